@@ -1,0 +1,185 @@
+//! The five traits through which the engine meets the world.
+
+use crate::fence::Fence;
+use crate::save::SavePermit;
+use oaf_model::Params;
+use oaf_model::ledger::{Delivery, Entry, Logged};
+use oaf_model::records::Table;
+use oaf_model::screen::{Screen, Uid};
+use oaf_model::workflow::Dialog;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// One input to an element of the latest observation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    pub document: String,
+    pub uid: Uid,
+    pub gesture: Gesture,
+    /// Elements that must still say what they said in that observation when the input lands.
+    pub watch: Vec<Uid>,
+    /// The dialog that it may raise, with its message as a pattern for [`crate::text::fits`].
+    pub dialog: Option<Dialog>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Gesture {
+    Click,
+    DoubleClick,
+    /// Replace the field's whole value. A secret is also masked on screen.
+    SetText {
+        text: String,
+        secret: bool,
+    },
+    /// Choose the select's option that has this value.
+    Choose(String),
+    /// Focus the element and press a key, named as in `KeyboardEvent.key`.
+    Press {
+        key: String,
+        modifiers: Vec<String>,
+    },
+    /// Take the focus away from any other text field, so that its change handlers run now.
+    LeaveField,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum SurfaceError {
+    /// The input did not land: the element went, moved, changed or is covered. Look again.
+    #[error("{0}")]
+    Missed(String),
+    /// The page did something that it was not taught, such as raising a dialog.
+    #[error("{0}")]
+    Unexpected(String),
+    /// The browser or the app is gone, or does not answer.
+    #[error("{0}")]
+    Broken(String),
+}
+
+/// An app's screen and its inputs. Every call has a deadline of its own.
+pub trait Surface {
+    /// Puts the fence up, then opens the app.
+    fn open(&mut self, url: &str, fence: Arc<Fence>) -> Result<(), SurfaceError>;
+    /// Waits for what the last input started (a page load, its requests), then reads the screen.
+    fn observe(&mut self) -> Result<Screen, SurfaceError>;
+    /// Returns when the screen may differ from the last observation, or after `limit`.
+    fn wait_for_change(&mut self, limit: Duration);
+    /// An input that cannot save, because the fence is shut. Returns where it landed.
+    fn act(&mut self, input: &Input) -> Result<[i64; 2], SurfaceError>;
+    /// The one input that may save. There is no `Result`, so no `?` can turn "may have saved" into "failed".
+    fn save(&mut self, permit: SavePermit, input: &Input) -> Delivery;
+    /// The screen as a PNG, if it can be had.
+    fn screenshot(&mut self) -> Option<Vec<u8>>;
+    /// Discards the page while the fence is still up, so that it cannot send a refused save later.
+    /// False when a page may live on unfenced.
+    fn close(&mut self) -> bool;
+}
+
+/// Rows of one table. The filter only narrows: a source may return more, never fewer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Query {
+    /// Empty: the list that the source's own query or path returns.
+    pub table: String,
+    /// Column and text. A stored number matches by value, and stored text in any Unicode normal form.
+    pub filter: Vec<(String, String)>,
+}
+
+/// One consistent view of the store.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    /// One for each query, in order.
+    pub answers: Vec<Table>,
+    /// Every table, when that was asked for.
+    pub everything: Vec<Table>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum SourceError {
+    /// Trying again cannot help: a missing file, table, column or variable. Names the fix.
+    #[error("{0}")]
+    Config(String),
+    /// No complete answer just now. This never means "absent".
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+/// The app's own store, read-only.
+pub trait RecordSource: Send {
+    /// `sql`, `rest` and so on, as reports name it.
+    fn substrate(&self) -> &str;
+    /// Equal for two sources that read the same store. Holds no secret.
+    fn identity(&self) -> String;
+    /// `params` fills the source's own query or path.
+    fn read(&mut self, queries: &[Query], everything: bool, params: &Params) -> Result<Reading, SourceError>;
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LedgerError {
+    /// Another attempt has appended to this request since we last did.
+    #[error("another process has taken over this request id")]
+    Overtaken,
+    #[error("another request has claimed the same row")]
+    RowClaimed,
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+/// A durable log shared by every process. It stores; [`crate::save`] says what the entries mean.
+pub trait Ledger: Send {
+    /// A hash of `inputs` under this ledger's own secret key.
+    fn fingerprint(&self, inputs: &[u8]) -> String;
+    /// Becomes the request's one live owner until `release` or the end of this value or process.
+    /// False if another still holds it after `wait`. This is courtesy: safety rests on `append`.
+    fn hold(&mut self, request: &str, wait: Duration) -> Result<bool, LedgerError>;
+    fn release(&mut self, request: &str);
+    /// Whether a live owner holds the request.
+    fn is_held(&mut self, request: &str) -> Result<bool, LedgerError>;
+    fn history(&mut self, request: &str) -> Result<Vec<Logged>, LedgerError>;
+    /// Appends durably and returns the new position, all in one transaction:
+    /// - `Overtaken` unless the request's newest position is `after` (0 for none);
+    /// - `RowClaimed` if a `Judged` entry credits a row that another request on the same store
+    ///   credited after this request's `Intent::since`;
+    /// - `baseline` is kept beside an `Intent`, and dropped by a confirming `Judged`, a `NotSent`
+    ///   delivery or `Finished`.
+    fn append(
+        &mut self,
+        request: &str,
+        after: u64,
+        entry: &Entry,
+        baseline: Option<&[u8]>,
+    ) -> Result<u64, LedgerError>;
+    fn baseline(&mut self, request: &str) -> Result<Option<Vec<u8>>, LedgerError>;
+    /// The newest position in the whole ledger.
+    fn head(&mut self) -> Result<u64, LedgerError>;
+    /// The ids of the requests that were reserved with this fingerprint, oldest first.
+    fn requests_like(&mut self, fingerprint: &str) -> Result<Vec<String>, LedgerError>;
+    /// The ids of the requests with an intent on `store` that have an entry after `since`, or
+    /// whose newest entry is an `Intent` or a `Delivered` other than `NotSent`.
+    fn requests_on(&mut self, store: &str, since: u64) -> Result<Vec<String>, LedgerError>;
+}
+
+/// What a person is asked to approve.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Proposal {
+    pub workflow_name: String,
+    pub request_id: String,
+    /// What the screen says about the open record, as label and text.
+    pub record: Vec<(String, String)>,
+    /// What is entered, as label and text. Secrets are left out.
+    pub values: Vec<(String, String)>,
+    /// Such as "an identical row is already in claims".
+    pub notes: Vec<String>,
+}
+
+/// Says yes or no to one save.
+pub trait Approver: Send {
+    /// Anything but a clear yes, in time, is `false`.
+    fn approve(&mut self, proposal: &Proposal) -> bool;
+}
+
+pub trait Clock: Send + Sync {
+    /// Time since an arbitrary start. Never goes back.
+    fn elapsed(&self) -> Duration;
+    fn unix_ms(&self) -> u64;
+    fn sleep(&self, duration: Duration);
+}

@@ -1,0 +1,175 @@
+//! Comparing an entered value with a stored or sent one, by the type of the latter.
+
+use serde_json::Value;
+use std::borrow::Cow;
+use unicode_normalization::UnicodeNormalization;
+
+/// A value that a check or the fence expects.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Expected {
+    pub text: String,
+    /// It is known to be a number, so it also equals other spellings of that number in text.
+    pub numeric: bool,
+}
+
+impl Expected {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), numeric: false }
+    }
+
+    pub fn is(&self, found: &Value) -> bool {
+        match found {
+            Value::String(text) => self.is_text(text),
+            other => equals(&self.text, other),
+        }
+    }
+
+    pub fn is_text(&self, found: &str) -> bool {
+        same_text(&self.text, found) || (self.numeric && same_number(&self.text, found))
+    }
+}
+
+/// Numbers as exact decimals when the stored value is a number; text otherwise exactly, so `071` is not `"71"`.
+pub fn equals(entered: &str, stored: &Value) -> bool {
+    match stored {
+        Value::Null => entered.is_empty(),
+        Value::Bool(flag) => boolean(entered) == Some(*flag),
+        Value::Number(number) => {
+            let number = number.to_string();
+            // SQLite and MySQL keep booleans as 0 and 1.
+            same_number(entered, &number) || matches!((entered, &*number), ("true", "1") | ("false", "0"))
+        }
+        Value::String(text) => same_text(entered, text),
+        container => serde_json::from_str::<Value>(entered).is_ok_and(|parsed| parsed == *container),
+    }
+}
+
+pub fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// NFC with LF line ends.
+pub fn normal_text(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() && !text.contains('\r') {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n").nfc().collect())
+}
+
+pub fn same_text(a: &str, b: &str) -> bool {
+    a == b || normal_text(a) == normal_text(b) || same_moment(a, b)
+}
+
+pub fn same_number(a: &str, b: &str) -> bool {
+    Decimal::parse(a).is_some_and(|a| Some(a) == Decimal::parse(b))
+}
+
+/// ISO dates and times that differ only in spelling: `T` or a space, zero seconds, a zero time.
+fn same_moment(a: &str, b: &str) -> bool {
+    fn digits(text: &str) -> Option<String> {
+        const FULL: &str = "0000-00-00T00:00:00.000000000";
+        let in_form = text.bytes().zip(FULL.bytes()).all(|(found, form)| match form {
+            b'0' => found.is_ascii_digit(),
+            b'T' => found == b'T' || found == b' ',
+            _ => found == form,
+        });
+        let whole = matches!(text.len(), 10 | 16 | 19 | 21..=29);
+        (in_form && whole).then(|| text.replace(' ', "T") + &FULL[text.len()..])
+    }
+    digits(a).is_some_and(|a| Some(a) == digits(b))
+}
+
+/// A cell as a person would read it.
+pub fn display(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// An exact decimal of any size: `digits` times ten to the `power`, with no zero at either end.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decimal {
+    negative: bool,
+    digits: String,
+    power: i64,
+}
+
+impl Decimal {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (mantissa, power) = match text.split_once(['e', 'E']) {
+            Some((mantissa, power)) => (mantissa, i64::from(power.parse::<i16>().ok()?)),
+            None => (text, 0),
+        };
+        let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+        let all = format!("{whole}{fraction}");
+        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let significant = all.trim_start_matches('0');
+        let digits = significant.trim_end_matches('0');
+        if digits.is_empty() {
+            return Some(Self { negative: false, digits: String::new(), power: 0 });
+        }
+        let power = power + (significant.len() - digits.len()) as i64 - fraction.len() as i64;
+        Some(Self { negative: mantissa.starts_with('-'), digits: digits.to_owned(), power })
+    }
+
+    /// This number times one hundred, if that is whole.
+    pub fn hundredths(&self) -> Option<String> {
+        if self.digits.is_empty() {
+            return Some("0".to_owned());
+        }
+        let zeros = "0".repeat(usize::try_from(self.power + 2).ok()?);
+        Some(format!("{}{}{zeros}", if self.negative { "-" } else { "" }, self.digits))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn compares_by_the_stored_type() {
+        let equal = [
+            ("20.50", json!(20.5)),
+            ("20", json!(20.0)),
+            ("0.00001", json!(1e-5)),
+            ("true", json!(true)),
+            ("true", json!(1)),
+            ("", json!(null)),
+            ("e\u{301}\nb", json!("é\r\nb")),
+            ("2026-03-04T10:30", json!("2026-03-04 10:30:00")),
+        ];
+        for (entered, stored) in equal {
+            assert!(equals(entered, &stored), "{entered} {stored}");
+        }
+        let different = [
+            ("071", json!("71")),
+            ("20.50", json!("20.5")),
+            ("9007199254740993", json!(9_007_199_254_740_992_u64)),
+            ("a", json!("a ")),
+            ("", json!(0)),
+            ("-1", json!(1)),
+            ("2026-03-04", json!("2026-03-04 00:00:01")),
+        ];
+        for (entered, stored) in different {
+            assert!(!equals(entered, &stored), "{entered} {stored}");
+        }
+    }
+
+    #[test]
+    fn hundredths_are_exact() {
+        let cents = |text| Decimal::parse(text).and_then(|number| number.hundredths());
+        assert_eq!(cents("19.95").as_deref(), Some("1995"));
+        assert_eq!(cents("-20").as_deref(), Some("-2000"));
+        assert_eq!(cents("0.001"), None);
+    }
+}

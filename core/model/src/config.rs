@@ -1,0 +1,103 @@
+//! `deploy.yaml`: where a bundle runs, and under which rules.
+
+use crate::is_default;
+use crate::source::SourceConfig;
+use crate::traffic::Shape;
+use serde::{Deserialize, Serialize};
+
+pub const DEPLOY_FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Profile {
+    /// A rehearsal: the best outcome is `COMPLETED_UNVERIFIED`.
+    Demo,
+    /// Every save needs a record check.
+    #[default]
+    Standard,
+    /// Needs an encrypted bundle, which this release cannot read, so a run is refused.
+    Regulated,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ApprovalMode {
+    /// Each save waits for a yes.
+    #[default]
+    EachItem,
+    /// No save waits.
+    NotGated,
+}
+
+/// Who puts the checked save on the wire.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SaveSender {
+    /// We do, once, on a fresh connection.
+    #[default]
+    Engine,
+    /// The browser does, with its own client certificate, proxy and integrated sign-in. It may
+    /// send again when a connection drops, which the read-back then reports.
+    Browser,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Deployment {
+    #[serde(skip_serializing_if = "is_default")]
+    pub deploy_format: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// When set, only the bundle with this digest runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bundle_digest: Option<String>,
+    /// What a draft still lacks. A file that lists anything here is refused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unresolved: Vec<serde_json::Value>,
+    pub backend: Backend,
+    #[serde(skip_serializing_if = "is_default")]
+    pub effects: SourceConfig,
+    #[serde(skip_serializing_if = "is_default")]
+    pub runtime: Runtime,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fence: FenceConfig,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Backend {
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub headed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub browser_cdp_endpoint: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub browser_page_url: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Runtime {
+    #[serde(skip_serializing_if = "is_default")]
+    pub profile: Option<Profile>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approval_mode: Option<ApprovalMode>,
+    /// The ledger's file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ledger: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FenceConfig {
+    /// Requests that the demonstration did not show and that never write, such as a token refresh.
+    #[serde(skip_serializing_if = "is_default")]
+    pub harmless: Vec<Shape>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub save_sender: SaveSender,
+}

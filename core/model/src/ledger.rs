@@ -1,0 +1,78 @@
+//! The ledger's entries. A request's outcome is a function of these and nothing else.
+
+use crate::check::{Audit, Effect};
+use crate::report::{Judgement, Stop};
+use serde::{Deserialize, Serialize};
+
+/// One fact about a request. Entries are appended, never changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "entry", rename_all = "snake_case")]
+pub enum Entry {
+    /// An attempt begins. It revokes any earlier one that has no intent.
+    Reserved {
+        /// Keyed hash of the program and its inputs.
+        fingerprint: String,
+        run_dir: String,
+    },
+    /// The attempt ended before any save.
+    Stopped {
+        stop: Stop,
+    },
+    /// A save may leave from now on.
+    Intent {
+        intent: Box<Intent>,
+    },
+    Delivered {
+        delivery: Delivery,
+    },
+    Judged {
+        judgement: Box<Judgement>,
+        /// The rows that confirm this request, which no overlapping request may claim.
+        credited: Vec<String>,
+    },
+    /// The attempt ran to its end with nothing to read back.
+    Finished,
+}
+
+/// What is about to be saved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Intent {
+    pub step_id: String,
+    /// The origin of the app.
+    pub app: String,
+    /// The record source's identity. Empty when nothing is read back.
+    pub store: String,
+    /// The checks, with every value resolved to a literal.
+    pub effects: Vec<Effect>,
+    pub audit: Option<Audit>,
+    /// The rows that the effects' reads returned before the save.
+    pub known_rows: Vec<String>,
+    /// The ledger's newest position before the baseline was read.
+    pub since: u64,
+    /// Unix time in milliseconds.
+    pub at_ms: u64,
+}
+
+/// What became of the one input that the permit paid for. `Sent` is not success.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Delivery {
+    /// Proven: no save left, and none can any more.
+    NotSent {
+        stop: Stop,
+    },
+    Sent {
+        status: Option<u16>,
+    },
+    Unknown {
+        why: String,
+    },
+}
+
+/// An entry with its position in the whole ledger. Positions start at 1 and only grow.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Logged {
+    pub position: u64,
+    pub entry: Entry,
+}

@@ -1,0 +1,32 @@
+//! The formats: what a recording, a bundle, a config file, the ledger and a report hold.
+//!
+//! Nothing here decides or does I/O. Start with [`workflow::Workflow`].
+
+pub mod canon;
+pub mod check;
+pub mod config;
+pub mod ledger;
+pub mod parse;
+pub mod recording;
+pub mod records;
+pub mod report;
+pub mod screen;
+pub mod source;
+pub mod target;
+pub mod traffic;
+pub mod workflow;
+
+/// Parameter names and their values, always as text.
+pub type Params = std::collections::BTreeMap<String, String>;
+
+/// The release, as written into bundles and reports.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// For `skip_serializing_if`: keeps optional fields out of the files.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub(crate) fn yes() -> bool {
+    true
+}

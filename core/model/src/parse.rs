@@ -1,0 +1,1 @@
+//! Turns the bytes of a file that a user brings into one of our formats.

@@ -1,0 +1,147 @@
+//! A recording folder: what a person did, what the browser sent, and what the store did then.
+
+use crate::check::Effect;
+use crate::records::{Record, Reference};
+use crate::screen::{Screen, Uid};
+use crate::source::SourceConfig;
+use crate::traffic::Request;
+use crate::workflow::Dialog;
+use crate::{Params, is_default};
+use serde::{Deserialize, Serialize};
+
+pub const RECORDING_FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recording {
+    /// `meta.json`
+    pub meta: Meta,
+    /// `events.jsonl`
+    pub events: Vec<Event>,
+    /// `screens.jsonl`: line N is the screen just before event N.
+    pub screens: Vec<Screen>,
+    /// `requests.jsonl`
+    pub exchanges: Vec<Exchange>,
+    /// `store.json`, when recorded with a record source.
+    pub store: Option<StoreLog>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Meta {
+    /// Zero in a recording that the reference wrote.
+    pub recording_format: u32,
+    pub id: String,
+    pub created_at: String,
+    pub viewport: [u32; 2],
+    pub app_url: String,
+    pub params: Params,
+    pub secret_params: Vec<String>,
+    /// Fields that the person marked as naming the record.
+    #[serde(skip_serializing_if = "is_default")]
+    pub identifiers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    #[default]
+    Click,
+    DoubleClick,
+    /// A field's whole value after a run of edits.
+    Type,
+    /// An option of a select or a radio group; `text` is its value.
+    Select,
+    /// A checkbox; `text` is `true` or `false`.
+    Check,
+    Key,
+    /// Something that cannot be replayed; `text` says what.
+    Unsupported,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    pub i: usize,
+    pub kind: EventKind,
+    /// Seconds from the start.
+    pub t: f64,
+    pub uid: Uid,
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub param: Option<String>,
+    /// The text is withheld, and `param` names the secret.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secret: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+    /// Of `Control`, `Alt`, `Meta` and `Shift`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub modifiers: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub dialog: Option<Dialog>,
+}
+
+/// A request that could have written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exchange {
+    /// How many events came before it.
+    pub after_events: usize,
+    pub request: Request,
+    pub status: Option<u16>,
+}
+
+/// What the record source showed during the demonstration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StoreLog {
+    pub source: SourceConfig,
+    /// The user's own checks, from a verify.yaml.
+    pub effects: Vec<Effect>,
+    pub changes: Vec<Change>,
+    /// Rows from before the demonstration that an entered value names.
+    pub named: Vec<NamedRow>,
+}
+
+/// The difference between two reads of the store.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    /// How many events and exchanges had begun when it was seen.
+    pub after_events: usize,
+    pub after_exchanges: usize,
+    pub rows: Vec<RowChange>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    #[default]
+    Added,
+    Changed,
+    Removed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RowChange {
+    pub table: String,
+    pub kind: ChangeKind,
+    pub key: Vec<String>,
+    pub references: Vec<Reference>,
+    /// The columns that differ, in a changed row.
+    pub columns: Vec<String>,
+    /// The row afterwards. Empty unless it holds an entered value, which keeps sessions off disk.
+    pub row: Record,
+}
+
+/// The only row of `table` whose column `by` holds an entered value.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NamedRow {
+    pub table: String,
+    pub by: String,
+    pub key: Vec<String>,
+    pub row: Record,
+}

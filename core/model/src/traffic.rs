@@ -1,0 +1,89 @@
+//! What leaves the browser, and the shapes that the fence sorts it by.
+
+use crate::check::ValueExpr;
+use crate::is_default;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A request, taken apart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub method: String,
+    pub origin: String,
+    /// Decoded path segments.
+    pub path: Vec<String>,
+    /// Query and body together, in order. JSON members have dotted names such as `lines.0.code`.
+    pub fields: Vec<(String, Value)>,
+    /// It loads a page, as a submitted form does.
+    pub navigation: bool,
+}
+
+/// A kind of request seen in the demonstration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Shape {
+    pub method: String,
+    /// Set only when it is not the app's own origin.
+    #[serde(skip_serializing_if = "is_default")]
+    pub origin: Option<String>,
+    /// Such as `/patient/*/change/`, where `*` is any one segment.
+    pub path: String,
+    /// The field names it may carry, with each run of digits as `#`. Absent: any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Option<Vec<String>>,
+    /// Fields that tell it from other requests to the same path.
+    #[serde(skip_serializing_if = "is_default")]
+    pub marks: Vec<Mark>,
+    /// What it must carry in a run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub carries: Vec<Carried>,
+}
+
+/// A field that must be present, with this value if one is given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mark {
+    pub field: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value: Option<String>,
+}
+
+/// A part of an address or a body.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Slot {
+    Segment(usize),
+    Field(String),
+}
+
+/// One thing that a request must carry.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Carried {
+    pub at: Slot,
+    pub holds: Held,
+    /// It says which record is meant, so a difference is a wrong record.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub identity: bool,
+}
+
+/// Where the value that a request must carry comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Held {
+    Value(ValueExpr),
+    /// This part of the address of the page on which the record was confirmed.
+    Address(Slot),
+    /// This column of the row being changed, which the form sends back untouched.
+    Stored(String),
+}
+
+/// The requests that a program may make.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Traffic {
+    /// Absent when the save is not a request that the browser shows; it is then fenced at the input.
+    pub save: Option<Shape>,
+    pub harmless: Vec<Shape>,
+}

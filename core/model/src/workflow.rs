@@ -1,0 +1,159 @@
+//! `workflow.json`: the reference's schema 2, plus optional fields of ours under `program_format`.
+
+use crate::check::{Audit, Effect, Risk};
+use crate::target::{Shown, Target};
+use crate::traffic::Traffic;
+use crate::{Params, is_default};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+pub const SCHEMA_VERSION: u32 = 2;
+/// The version of the fields that we add to the schema.
+pub const PROGRAM_FORMAT: u32 = 1;
+
+/// A compiled program.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workflow {
+    pub schema_version: u32,
+    /// Zero in a bundle that the reference wrote.
+    pub program_format: u32,
+    pub name: String,
+    pub recording_id: String,
+    pub created_at: String,
+    pub viewport: Option<[u32; 2]>,
+    /// The demonstration's values.
+    pub params: Params,
+    pub param_specs: BTreeMap<String, ParamSpec>,
+    pub secret_params: Vec<String>,
+    pub steps: Vec<Step>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub traffic: Traffic,
+    #[serde(skip_serializing_if = "is_default")]
+    pub manifest: Option<Manifest>,
+}
+
+impl Workflow {
+    /// The step that saves.
+    pub fn save_step(&self) -> Option<&Step> {
+        self.steps.iter().find(|step| step.saves())
+    }
+
+    pub fn digest(&self) -> &str {
+        self.manifest.as_ref().map_or("", |manifest| &manifest.content_digest)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ParamSpec {
+    pub name: String,
+    #[serde(rename = "type", default)]
+    pub kind: ParamKind,
+    #[serde(default)]
+    pub example: Option<String>,
+    #[serde(default = "crate::yes")]
+    pub required: bool,
+    #[serde(default)]
+    pub choices: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ParamKind {
+    #[default]
+    String,
+    Date,
+    Enum,
+    Number,
+    Boolean,
+    /// Names a record.
+    EntityRef,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    #[default]
+    Click,
+    DoubleClick,
+    /// Make a field hold the value.
+    Type,
+    /// Choose the value in a select or a radio group.
+    SelectOption,
+    /// Make a checkbox `true` or `false`.
+    SetChecked,
+    Key,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub id: String,
+    pub intent: String,
+    pub action: Action,
+    /// The value, unless `param` names one.
+    pub text: Option<String>,
+    pub param: Option<String>,
+    pub secret: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub field_label: Option<String>,
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub modifiers: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub dialog: Option<Dialog>,
+    pub risk: Risk,
+    pub timeout_s: f64,
+    pub effects: Vec<Effect>,
+    pub target: Target,
+    #[serde(skip_serializing_if = "is_default")]
+    pub shows: Vec<Shown>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub audit: Option<Audit>,
+    /// On the save: the ids of the steps whose fields must still hold their values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub form: Vec<String>,
+}
+
+impl Step {
+    pub fn saves(&self) -> bool {
+        self.risk == Risk::Irreversible
+    }
+
+    pub fn enters_a_value(&self) -> bool {
+        matches!(self.action, Action::Type | Action::SelectOption | Action::SetChecked)
+    }
+}
+
+/// A browser dialog that a step raises, and the answer given in the demonstration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dialog {
+    pub response: DialogResponse,
+    /// In a bundle, `{member}` stands for that parameter's value and `*` for any text.
+    #[serde(default)]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DialogResponse {
+    Accept,
+    Dismiss,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    pub schema_version: u32,
+    pub content_digest: String,
+    pub file_hashes: BTreeMap<String, String>,
+    pub provenance: Provenance,
+    pub encrypted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provenance {
+    pub compiler_version: String,
+    pub created_at: String,
+}
