@@ -1,1 +1,105 @@
+//! Record sources: read-only views of an app's own store.
+//!
+//! Start with [`open`]. A source returns all that was asked for or an error, never a part: what the
+//! rows mean is the engine's business.
 
+mod config;
+mod http;
+mod json;
+mod paging;
+mod rest;
+mod shorthand;
+mod sql;
+mod sqlite;
+mod tls;
+
+pub use config::{describe, with_absolute_paths};
+pub use shorthand::shorthand;
+
+use oaf_engine::ports::{Query, Reading, RecordSource, SourceError};
+use oaf_model::Params;
+use oaf_model::records::Table;
+use oaf_model::source::{SourceConfig, SourceKind};
+
+/// A reserved parameter. HTTP sources send its value as `X-OpenAdapt-Execution-Id`.
+pub const EXECUTION_ID: &str = "openadapt:execution_id";
+
+type Result<T> = std::result::Result<T, SourceError>;
+
+/// Checks the config and prepares the source. Nothing is sent over the network until the first read.
+pub fn open(config: &SourceConfig) -> Result<Box<dyn RecordSource>> {
+    config::check(config)?;
+    let inner: Box<dyn RecordSource> = match config.kind {
+        SourceKind::None => {
+            return Err(invalid("the record source has no `kind`; set one, such as sql or rest"));
+        }
+        SourceKind::Sql => Box::new(sqlite::Sqlite::open(config)?),
+        SourceKind::Rest => Box::new(rest::Rest::open(config)?),
+    };
+    Ok(Box::new(Source { inner, dropped: config.records_drop_fields.clone() }))
+}
+
+/// What every kind of source has in common.
+struct Source {
+    inner: Box<dyn RecordSource>,
+    dropped: Vec<String>,
+}
+
+impl RecordSource for Source {
+    fn substrate(&self) -> &str {
+        self.inner.substrate()
+    }
+
+    fn identity(&self) -> String {
+        self.inner.identity()
+    }
+
+    fn read(&mut self, queries: &[Query], everything: bool, params: &Params) -> Result<Reading> {
+        let mut reading = self.inner.read(queries, everything, params)?;
+        for table in reading.answers.iter_mut().chain(&mut reading.everything) {
+            drop_fields(table, &self.dropped);
+        }
+        Ok(reading)
+    }
+}
+
+/// Dropping `meta` also drops `meta.version`.
+fn drop_fields(table: &mut Table, fields: &[String]) {
+    let dropped = |column: &str| {
+        let mut rests = fields.iter().filter_map(|field| column.strip_prefix(field.as_str()));
+        rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    while let Some(at) = table.columns.iter().position(|column| dropped(column)) {
+        table.columns.remove(at);
+        for row in table.rows.iter_mut().filter(|row| at < row.len()) {
+            row.remove(at);
+        }
+    }
+    if table.key.iter().any(|column| dropped(column)) {
+        table.key.clear();
+    }
+    table.references.retain(|reference| !dropped(&reference.column));
+}
+
+/// The reading of a source that has one list and no named tables.
+fn one_list(list: Table, queries: &[Query], everything: bool) -> Reading {
+    let mut answers = vec![list; queries.len() + usize::from(everything)];
+    Reading { everything: answers.split_off(queries.len()), answers }
+}
+
+/// Runs `work` on a thread of its own, because blocking clients panic on a thread that drives a tokio runtime.
+fn off_runtime<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| unreadable(format!("could not start the read: {error}")))?;
+        thread.join().unwrap_or_else(|_| Err(unreadable("the read failed unexpectedly")))
+    })
+}
+
+fn invalid(message: impl Into<String>) -> SourceError {
+    SourceError::Config(message.into())
+}
+
+fn unreadable(message: impl Into<String>) -> SourceError {
+    SourceError::Unreadable(message.into())
+}

@@ -1,0 +1,225 @@
+//! Fetching JSON from one origin. Nothing is ever sent to another, so credentials cannot leak to it.
+
+use crate::config::{self, secret_from_env};
+use crate::tls::{self, Trust};
+use crate::{EXECUTION_ID, Result, invalid, unreadable};
+use base64::Engine;
+use oaf_model::Params;
+use oaf_model::source::{AuthRef, SourceConfig};
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
+use std::io::Read;
+use std::time::{Duration, Instant};
+use url::{Host, Origin, Url};
+
+const MOST_BYTES: u64 = 256 << 20;
+const MOST_REDIRECTS: usize = 5;
+/// A read of many pages may take this many times `timeout_s` in all.
+const TIMEOUTS_IN_A_READ: u32 = 12;
+
+pub(crate) struct Http {
+    origin: Origin,
+    headers: HeaderMap,
+    timeout: Duration,
+    trust: Trust,
+    loopback: bool,
+    /// Built at the first read, which runs off the caller's runtime.
+    client: Option<Client>,
+}
+
+/// The requests of one read, which share a deadline and a size limit.
+pub(crate) struct Session<'a> {
+    http: &'a Http,
+    client: Client,
+    headers: HeaderMap,
+    deadline: Instant,
+    bytes_left: u64,
+}
+
+pub(crate) struct Page {
+    /// After any redirect.
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Value,
+}
+
+impl Http {
+    pub fn new(url: &Url, accept: &'static str, config: &SourceConfig) -> Result<Self> {
+        let mut headers = HeaderMap::new();
+        headers.insert(header::ACCEPT, HeaderValue::from_static(accept));
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+        headers.insert(header::PRAGMA, HeaderValue::from_static("no-cache"));
+        if let Some(auth) = &config.auth {
+            let (name, value) = credential(auth)?;
+            set_header(&mut headers, &name, &value)?;
+        }
+        Ok(Self {
+            origin: url.origin(),
+            headers,
+            timeout: config::timeout(config),
+            trust: if url.scheme() == "https" { Trust::System } else { Trust::Nobody },
+            loopback: is_loopback(url),
+            client: None,
+        })
+    }
+
+    pub fn session(&mut self, params: &Params) -> Result<Session<'_>> {
+        let client = match self.client.clone() {
+            Some(client) => client,
+            None => self.connect()?,
+        };
+        self.client = Some(client.clone());
+        let mut headers = self.headers.clone();
+        if let Some(id) = params.get(EXECUTION_ID) {
+            set_header(&mut headers, "X-OpenAdapt-Execution-Id", id)?;
+        }
+        let deadline = Instant::now() + self.timeout * TIMEOUTS_IN_A_READ;
+        Ok(Session { http: self, client, headers, deadline, bytes_left: MOST_BYTES })
+    }
+
+    fn connect(&self) -> Result<Client> {
+        let builder = Client::builder()
+            .tls_backend_preconfigured(tls::client_config(&self.trust)?)
+            .redirect(reqwest::redirect::Policy::none())
+            .user_agent(concat!("openadapt-flow/", env!("CARGO_PKG_VERSION")))
+            // An idle connection would block a server that handles one at a time, and may be stale.
+            .pool_max_idle_per_host(0);
+        let builder = if self.loopback { builder.no_proxy() } else { builder };
+        builder.build().map_err(|error| invalid(format!("HTTP could not be set up: {}", root_cause(&error))))
+    }
+}
+
+impl Session<'_> {
+    pub fn get(&mut self, url: &Url) -> Result<Page> {
+        let mut url = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            if url.origin() != self.http.origin || !url.username().is_empty() || url.password().is_some() {
+                return Err(
+                    self.failed("pointed to another origin, which is never followed; check `base_url`")
+                );
+            }
+            let response = self.send(self.client.get(url.clone()))?;
+            if !response.status().is_redirection() {
+                return self.page(response);
+            }
+            let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
+            let target = location.and_then(|location| url.join(location).ok());
+            let target = target.ok_or_else(|| self.failed("answered with a redirect that leads nowhere"))?;
+            if is_sign_in(&target) && !is_sign_in(&url) {
+                return Err(self.failed("redirected to a sign-in page; check `auth`"));
+            }
+            url = target;
+        }
+        Err(self.failed("redirected too many times"))
+    }
+
+    fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let request = request.headers(self.headers.clone()).timeout(left.min(self.http.timeout));
+        request.send().map_err(|error| match error.is_timeout() {
+            true => self.failed("did not answer in time; raise `timeout_s` if it is slow"),
+            false => self.failed(&format!("could not be reached: {}", root_cause(&error.without_url()))),
+        })
+    }
+
+    fn page(&mut self, response: Response) -> Result<Page> {
+        match response.status().as_u16() {
+            200 | 203 => {}
+            status @ (401 | 403) => return Err(self.failed(&format!("answered HTTP {status}; check `auth`"))),
+            status => return Err(self.failed(&format!("answered HTTP {status}"))),
+        }
+        let (url, headers) = (response.url().clone(), response.headers().clone());
+        let mut bytes = Vec::new();
+        if response.take(self.bytes_left + 1).read_to_end(&mut bytes).is_err() {
+            return Err(self.failed("did not finish its reply in time, or broke it off"));
+        }
+        self.bytes_left = (self.bytes_left.checked_sub(bytes.len() as u64))
+            .ok_or_else(|| self.failed("sent more than 256 MiB; ask for fewer records"))?;
+        let body = crate::json::parse(&bytes)
+            .ok_or_else(|| self.failed("did not answer with complete JSON; check the path and `auth`"))?;
+        Ok(Page { url, headers, body })
+    }
+
+    /// Names only the origin, because a path may hold a record's values.
+    fn failed(&self, what: &str) -> oaf_engine::ports::SourceError {
+        unreadable(format!("the record source at {} {what}", self.http.origin.ascii_serialization()))
+    }
+}
+
+pub(crate) fn parse_url(text: &str, what: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.filter(|url| text.contains("://") && !url.host_str().unwrap_or_default().contains('{'));
+    let url = url.ok_or_else(|| invalid(format!("{what} must be a URL such as https://app.example/api")))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(invalid(format!(
+            "{what} holds a user name or password, which would be written to disk; put user:password in \
+             an environment variable and name it in verify.yaml as `auth: {{basic_env: NAME}}`"
+        )));
+    }
+    Ok(url)
+}
+
+/// A URL or a template of one, without the parts that may hold a credential.
+pub(crate) fn shown(url: &str) -> String {
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    match (url.split_once("://"), url.rsplit_once('@')) {
+        (Some((scheme, _)), Some((_, rest))) => format!("{scheme}://{rest}"),
+        _ => url.to_owned(),
+    }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+fn is_sign_in(url: &Url) -> bool {
+    let path = url.path().to_ascii_lowercase().replace(['-', '_'], "");
+    let names = ["login", "logon", "signin", "auth", "authorize", "oauth", "oauth2", "sso", "saml"];
+    path.split(['/', '.']).any(|part| names.contains(&part))
+}
+
+fn credential(auth: &AuthRef) -> Result<(String, String)> {
+    let authorization = |value| Ok(("Authorization".to_owned(), value));
+    match (&auth.bearer_env, &auth.basic_env, &auth.header, &auth.value_env) {
+        (Some(variable), None, None, None) => {
+            authorization(format!("Bearer {}", secret_from_env("auth.bearer_env", variable)?.trim()))
+        }
+        (None, Some(variable), None, None) => {
+            let pair = secret_from_env("auth.basic_env", variable)?;
+            if !pair.contains(':') {
+                return Err(invalid("the variable that `auth.basic_env` names must hold user:password"));
+            }
+            authorization(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair)))
+        }
+        (None, None, Some(name), Some(variable)) => {
+            Ok((name.clone(), secret_from_env("auth.value_env", variable)?))
+        }
+        _ => Err(invalid(
+            "`auth` needs exactly one of `bearer_env`, `basic_env`, or `header` with `value_env`",
+        )),
+    }
+}
+
+fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<()> {
+    let name = HeaderName::try_from(name)
+        .map_err(|_| invalid("a header's name may hold only letters, digits and dashes"))?;
+    let mut value = HeaderValue::from_str(value.trim()).map_err(|_| {
+        invalid(format!("the value for the header {name} holds a control character; remove it"))
+    })?;
+    value.set_sensitive(true);
+    headers.insert(name, value);
+    Ok(())
+}
+
+pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

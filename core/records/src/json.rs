@@ -1,0 +1,210 @@
+//! Finding the records in a JSON document.
+
+use crate::{Result, unreadable};
+use oaf_engine::ports::{Query, Reading};
+use oaf_model::records::{Record, Table};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+/// What APIs call the list inside an envelope.
+const ENVELOPES: &[&str] = &["records", "results", "result", "data", "items", "value", "rows", "entries"];
+/// Members of an envelope that describe the reply and hold no records.
+const ABOUT_THE_REPLY: &[&str] = &["links", "_links", "meta", "pagination", "paging"];
+
+/// The records of a document by table name. The name "" is the document's own list or record.
+#[derive(Default)]
+pub(crate) struct Lists {
+    pub by_name: BTreeMap<String, Vec<Record>>,
+    /// The document is itself one record, so its `total` or `next` is data.
+    pub is_record: bool,
+}
+
+pub(crate) fn parse(bytes: &[u8]) -> Option<Value> {
+    serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)).ok()
+}
+
+/// The value at a dotted path. A key may itself hold dots, as `@odata.count` does.
+pub(crate) fn at<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    let member = |name: &str| match value {
+        Value::Array(items) => items.get(name.parse::<usize>().ok()?),
+        _ => value.get(name),
+    };
+    member(path)
+        .or_else(|| path.match_indices('.').find_map(|(i, _)| at(member(&path[..i])?, &path[i + 1..])))
+}
+
+impl Lists {
+    /// `key` is `records_key`: absent, null or a dotted path.
+    pub fn find(body: &Value, key: &Option<Option<String>>) -> Result<Self> {
+        let named = key.as_ref().map(|key| key.as_deref().unwrap_or_default());
+        let lists = match (named, body) {
+            (None, Value::Object(members)) => Self::discover(members)?,
+            (None | Some(""), _) => Self::own(records(body)?, body.is_object() && !is_map_by_id(body)),
+            (Some(key), _) => {
+                let found = at(body, key).filter(|found| !found.is_null());
+                let found = found.ok_or_else(|| unreadable(format!("the reply has no `{key}`")))?;
+                Self::own(records(found)?, false)
+            }
+        };
+        if lists.reports_failure(body) {
+            return Err(unreadable("the reply reports an error instead of records"));
+        }
+        Ok(lists)
+    }
+
+    fn own(records: Vec<Record>, is_record: bool) -> Self {
+        Self { by_name: BTreeMap::from([(String::new(), records)]), is_record }
+    }
+
+    fn discover(members: &Map<String, Value>) -> Result<Self> {
+        if members.is_empty() {
+            return Err(unreadable("the reply is `{}`; if that means no records, set `records_key: null`"));
+        }
+        let all_objects = members.values().all(Value::is_object);
+        if all_objects && members.keys().all(|key| key.contains(|c: char| c.is_ascii_digit())) {
+            return Ok(Self::own(keyed_records(members), false));
+        }
+        let mut lists = Self::default();
+        let mut rest = Map::new();
+        for (name, member) in members {
+            let mut member_rest = None;
+            if ABOUT_THE_REPLY.contains(&name.as_str()) {
+                member_rest = Some(member.clone());
+            } else if is_list(member) || (is_map_by_id(member) && !members.contains_key("id")) {
+                lists.by_name.insert(name.clone(), records(member)?);
+            } else if let Some(inner) = member.as_object() {
+                let (tables, others): (Vec<_>, Vec<_>) = inner.iter().partition(|(_, value)| is_list(value));
+                for (inner_name, list) in tables {
+                    lists.by_name.insert(format!("{name}.{inner_name}"), records(list)?);
+                }
+                let others = others.into_iter().map(|(key, value)| (key.clone(), value.clone()));
+                member_rest = Some(Value::Object(others.collect()));
+            } else if ENVELOPES.contains(&name.as_str()) && !members.contains_key("id") && !member.is_number()
+            {
+                if member.is_null() || member.is_array() {
+                    return Err(unreadable(format!("`{name}` in the reply is not a list of records")));
+                }
+                member_rest = Some(member.clone());
+            } else {
+                member_rest = Some(member.clone());
+            }
+            rest.extend(member_rest.map(|value| (name.clone(), value)));
+        }
+        if lists.by_name.is_empty() && all_objects {
+            return Ok(Self::own(keyed_records(members), false));
+        }
+        let enveloped = lists.by_name.keys().any(|name| ENVELOPES.contains(&name.as_str()));
+        if lists.by_name.is_empty() || (members.contains_key("id") && !enveloped) {
+            lists.by_name.insert(String::new(), vec![flatten(&rest)]);
+            lists.is_record = true;
+        }
+        Ok(lists)
+    }
+
+    /// Some APIs answer HTTP 200 with an error, which must not pass for an empty store.
+    fn reports_failure(&self, body: &Value) -> bool {
+        if self.is_record && body.get("id").is_some() {
+            return false;
+        }
+        let is_set = |name| body.get(name).is_some_and(is_something);
+        // Beside other named tables, `errors` is one more table.
+        let errors_is_table = self.by_name.contains_key("errors")
+            && self.by_name.keys().any(|name| name != "errors" && !ENVELOPES.contains(&name.as_str()));
+        is_set("error")
+            || (is_set("errors") && !errors_is_table)
+            || ["ok", "success"].iter().any(|name| body[name] == false)
+            || (!self.is_record && body["status"] == "error")
+    }
+
+    /// The name of the list that a query for `table` means.
+    pub fn name_for(&self, table: &str) -> Option<&str> {
+        let only = |fits: &dyn Fn(&str) -> bool| {
+            let mut names = self.by_name.keys().map(String::as_str).filter(|name| fits(name));
+            names.next().filter(|_| names.next().is_none())
+        };
+        only(&|name| name == table).or_else(|| match table {
+            "" => only(&|name| name == "records")
+                .or_else(|| only(&|_| true))
+                .or_else(|| only(&|name| ENVELOPES.contains(&name))),
+            _ => only(&|name| name.rsplit_once('.').is_some_and(|(_, last)| last == table)),
+        })
+    }
+
+    pub fn into_reading(self, queries: &[Query], everything: bool) -> Result<Reading> {
+        let name = |query: &Query| match (self.name_for(&query.table), query.table.as_str()) {
+            (Some(name), _) => Ok(name.to_owned()),
+            (None, "") => Err(unreadable("the reply holds several lists; name one in `records_key`")),
+            (None, table) => Err(unreadable(format!("the reply holds no list named `{table}`"))),
+        };
+        let names = queries.iter().map(name).collect::<Result<Vec<_>>>()?;
+        let wanted = self.by_name.into_iter().filter(|(name, _)| everything || names.contains(name));
+        let tables: Vec<Table> = wanted.map(|(name, records)| Table::from_records(&name, records)).collect();
+        let answer = |(query, name): (&Query, &String)| {
+            let table = tables.iter().find(|table| table.name == *name)?;
+            Some(Table { name: query.table.clone(), ..table.clone() })
+        };
+        let answers = queries.iter().zip(&names).filter_map(answer).collect();
+        Ok(Reading { answers, everything: if everything { tables } else { Vec::new() } })
+    }
+}
+
+/// Not null, false, zero or empty.
+pub(crate) fn is_something(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(members) => !members.is_empty(),
+    }
+}
+
+fn is_list(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.iter().all(Value::is_object))
+}
+
+fn is_map_by_id(value: &Value) -> bool {
+    value.as_object().is_some_and(|members| members.values().all(Value::is_object))
+}
+
+/// The records of a list, of a map by id, or of one object.
+pub(crate) fn records(value: &Value) -> Result<Vec<Record>> {
+    let not_records = || unreadable("the reply is not a record or a list of records");
+    match value {
+        Value::Array(items) => {
+            items.iter().map(|item| item.as_object().map(flatten).ok_or_else(not_records)).collect()
+        }
+        Value::Object(members) if is_map_by_id(value) => Ok(keyed_records(members)),
+        Value::Object(members) => Ok(vec![flatten(members)]),
+        _ => Err(not_records()),
+    }
+}
+
+/// The map's key becomes `id`, or `_key` in a record that has an `id` of its own.
+fn keyed_records(members: &Map<String, Value>) -> Vec<Record> {
+    let record = |(key, member): (&String, &Value)| {
+        let mut record = flatten(member.as_object()?);
+        let field = if record.contains_key("id") { "_key" } else { "id" };
+        record.insert(field.to_owned(), key.as_str().into());
+        Some(record)
+    };
+    members.iter().filter_map(record).collect()
+}
+
+/// Nested objects become dotted names. One whose names would hide another field stays whole.
+pub(crate) fn flatten(members: &Map<String, Value>) -> Record {
+    let mut record = Record::new();
+    for (name, value) in members {
+        let inner = value.as_object().filter(|inner| !inner.is_empty());
+        let hides = |other: &String| other.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
+        match inner.filter(|_| !members.keys().any(hides)) {
+            Some(inner) => {
+                record
+                    .extend(flatten(inner).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
+            }
+            None => drop(record.insert(name.clone(), value.clone())),
+        }
+    }
+    record
+}
