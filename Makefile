@@ -1,0 +1,46 @@
+# Each target installs what it lacks. Only Rust must be there already.
+
+BIN := .venv/bin
+TOOLS := .venv/.installed
+
+.PHONY: demo test lint test-rust test-e2e test-install format system
+
+# Records, compiles and runs a task against the synthetic clinic, and opens the result.
+demo:
+	scripts/install-system.sh compiler browser
+	cargo run --locked -p oaf-cli -- demo $(ARGS)
+
+test: lint test-rust test-e2e
+
+lint: system $(TOOLS)
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff format --check python tests
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+
+test-rust: system
+	cargo test --locked
+
+# Choose tests with, for instance, ARGS="-k django".
+test-e2e: system $(TOOLS)
+	cargo build --locked --bins --examples
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --locked --quiet
+	$(BIN)/pytest $(ARGS)
+
+# Slow: two release builds.
+test-install: system $(TOOLS)
+	scripts/test-install.sh
+
+format: $(TOOLS)
+	cargo fmt --all
+	$(BIN)/ruff format python tests
+
+system:
+	scripts/install-system.sh compiler browser git
+
+$(TOOLS): tests/requirements.txt
+	scripts/install-system.sh python
+	python3 -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	touch $@

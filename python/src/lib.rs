@@ -1,0 +1,26 @@
+//! `openadapt_flow._native`: hands Python's calls to the Rust code, and decides nothing.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use pyo3::exceptions::PyKeyboardInterrupt;
+    use pyo3::prelude::*;
+    use std::ffi::OsString;
+
+    /// Runs the command with `args`, which leave out the program's name, and returns its exit status.
+    #[pyfunction]
+    fn main(py: Python<'_>, args: Vec<OsString>) -> PyResult<u8> {
+        let status = py.detach(|| oaf_cli::main(args));
+        // Python saw each Ctrl-C too. The command has dealt with it, so it must not be raised again.
+        match py.check_signals() {
+            Err(error) if !error.is_instance_of::<PyKeyboardInterrupt>(py) => Err(error),
+            _ => Ok(status),
+        }
+    }
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

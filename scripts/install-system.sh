@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs, from Debian's packages, whichever of the named needs this machine lacks.
+# Usage: install-system.sh [browser] [compiler] [git] [python]
+set -euo pipefail
+
+has() { command -v "$1" >/dev/null; }
+
+has_browser() {
+  [ -n "${OPENADAPT_FLOW_BROWSER:-}" ] || has chromium || has chromium-browser || has google-chrome ||
+    [ -d "/Applications/Google Chrome.app" ]
+}
+
+packages=()
+for need in "$@"; do
+  case $need in
+    browser) has_browser || packages+=(chromium) ;;
+    compiler)
+      has cargo || { echo "Rust is missing. Install it from https://rustup.rs and try again." >&2; exit 1; }
+      has cc || packages+=(build-essential) ;;
+    git) has git || packages+=(git) ;;
+    python) python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv) ;;
+    *) echo "install-system.sh: unknown need '$need'" >&2; exit 2 ;;
+  esac
+done
+[ ${#packages[@]} -gt 0 ] || exit 0
+
+has apt-get || { echo "Please install: ${packages[*]}" >&2; exit 1; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+echo "Installing ${packages[*]}"
+as_root apt-get update -qq
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "${packages[@]}"
