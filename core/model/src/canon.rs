@@ -10,6 +10,19 @@ pub fn utf8(value: &Value) -> String {
     out
 }
 
+/// Canonical JSON in which everything but printable ASCII is a `\uXXXX` escape.
+pub fn ascii(value: &Value) -> String {
+    let mut out = String::new();
+    for character in utf8(value).chars() {
+        if character < '\x7f' {
+            out.push(character);
+        } else {
+            out.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    out
+}
+
 /// SHA-256 in lowercase hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes.as_ref()))
@@ -67,5 +80,6 @@ mod tests {
     fn prints_as_python_does() {
         let value = json!({"é": [5.0, 1e-5, 1e16, 0.0001, 7, "a\n"], "b": null});
         assert_eq!(super::utf8(&value), r#"{"b":null,"é":[5.0,1e-05,1e+16,0.0001,7,"a\n"]}"#);
+        assert_eq!(super::ascii(&json!("é😀\x7f\x01")), r#""\u00e9\ud83d\ude00\u007f\u0001""#);
     }
 }

@@ -14,6 +14,7 @@ pub mod screen;
 pub mod source;
 pub mod target;
 pub mod traffic;
+pub mod verify;
 pub mod workflow;
 
 /// Parameter names and their values, always as text.

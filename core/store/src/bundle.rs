@@ -1,0 +1,221 @@
+//! The bundle folder, and the digests that show whether it has changed.
+
+use crate::files::{self, cannot};
+use crate::{StoreError, check_format, folder};
+use oaf_model::config::Deployment;
+use oaf_model::workflow::{Manifest, PROGRAM_FORMAT, Provenance, SCHEMA_VERSION, Workflow};
+use oaf_model::{canon, parse};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+/// The name of the deployment file in a bundle. It is the user's to edit, so no digest covers it.
+pub const DEPLOY: &str = "deploy.yaml";
+const WORKFLOW: &str = "workflow.json";
+const MANIFEST: &str = "manifest.json";
+const TEMPLATES: &str = "templates";
+const MAX_TEMPLATE_DEPTH: usize = 8;
+
+/// A bundle whose digest has been checked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bundle {
+    pub workflow: Workflow,
+    pub contract_sha256: String,
+    pub parameter_schema_sha256: String,
+}
+
+/// Whether [`write`] would accept `dir`: it is new, empty, or an earlier bundle of ours.
+pub fn check_target(dir: &Path) -> Result<(), StoreError> {
+    if is_ours(dir) { folder::check_writable(&dir.join("..")) } else { folder::check_free(dir) }
+}
+
+/// Writes the bundle, and returns the workflow with its manifest. An earlier bundle that holds
+/// anything of the user's is kept beside it; see [`previous_copies`].
+pub fn write(dir: &Path, workflow: &Workflow, deployment: &Deployment) -> Result<Workflow, StoreError> {
+    let mut workflow =
+        Workflow { schema_version: SCHEMA_VERSION, program_format: PROGRAM_FORMAT, ..workflow.clone() };
+    workflow.manifest = Some(Manifest {
+        schema_version: SCHEMA_VERSION,
+        content_digest: content_digest(&json!(workflow), &BTreeMap::new()),
+        provenance: Provenance {
+            compiler_version: oaf_model::VERSION.to_owned(),
+            created_at: workflow.created_at.clone(),
+        },
+        ..Manifest::default()
+    });
+    let deploy = parse::deployment_yaml(deployment).into_bytes();
+    let contents = [
+        (DEPLOY, deploy.clone()),
+        (MANIFEST, files::pretty(&workflow.manifest)?),
+        (WORKFLOW, files::pretty(&workflow)?),
+    ];
+    if !is_ours(dir) {
+        return folder::write(dir, &contents).map(|()| workflow);
+    }
+    let dir = &dir.canonicalize().map_err(cannot("replace", dir))?;
+    let nothing_to_keep = read(dir).is_ok()
+        && folder::names(dir)?.iter().all(|name| [DEPLOY, MANIFEST, WORKFLOW].contains(&name.as_str()))
+        && files::read(&dir.join(DEPLOY), parse::MAX_BYTES).is_ok_and(|old| old == deploy);
+    let aside = previous_names(dir).find(|path| !path.exists()).unwrap_or_default();
+    folder::swap(dir, &contents, &aside)?;
+    if nothing_to_keep {
+        // The new bundle is in place, so a leftover copy is no failure.
+        let _ = std::fs::remove_dir_all(aside);
+    }
+    Ok(workflow)
+}
+
+/// The folders `NAME.previous-N` in which [`write`] has kept earlier bundles, oldest first.
+pub fn previous_copies(dir: &Path) -> Vec<PathBuf> {
+    dir.canonicalize().iter().flat_map(|dir| previous_names(dir).take_while(|path| path.exists())).collect()
+}
+
+pub fn read(dir: &Path) -> Result<Bundle, StoreError> {
+    let path = dir.join(WORKFLOW);
+    if !path.exists() {
+        let why = match dir {
+            _ if !dir.exists() => "there is no such folder",
+            _ if dir.is_file() => "it is a file; give the folder that holds workflow.json",
+            _ if dir.join("events.jsonl").exists() => "it is a recording; compile it first",
+            _ if dir.join("workflow.json.enc").exists() => "it is encrypted, which this release cannot read",
+            _ => "it has no workflow.json",
+        };
+        return Err(StoreError(format!("{} is not a bundle: {why}", dir.display())));
+    }
+    let bytes = files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))?;
+    let mut raw = parse::document(&bytes).map_err(cannot("read", &path))?;
+    check_format(dir, "bundle", &raw["program_format"], PROGRAM_FORMAT)?;
+
+    let parsed = parse::file::<Workflow>(&bytes);
+    let manifest = match raw.as_object_mut().and_then(|members| members.remove("manifest")) {
+        None | Some(Value::Null) => document(&dir.join(MANIFEST)).unwrap_or_default(),
+        Some(embedded) => embedded,
+    };
+    let manifest = parse::typed::<Manifest>(manifest).ok();
+    let mut hashes = BTreeMap::new();
+    hash_files(dir, TEMPLATES, &mut hashes)?;
+    let digest = content_digest(&raw, &hashes);
+    if manifest.as_ref().is_none_or(|manifest| manifest.content_digest != digest) {
+        let sign = if manifest.is_some() { "its digest does not match" } else { "its manifest is missing" };
+        let also = parsed.err().map(|error| format!(". Also, in {WORKFLOW}, {error}")).unwrap_or_default();
+        return Err(StoreError(format!(
+            "the bundle {} was changed after compile ({sign}); restore it or compile it again{also}",
+            dir.display()
+        )));
+    }
+    let workflow = Workflow { manifest, ..parsed.map_err(cannot("read", &path))? };
+    if let Some(members) = raw.as_object_mut() {
+        members.remove("qualification");
+    }
+    Ok(Bundle {
+        contract_sha256: hash(&json!({"workflow": raw, "file_hashes": hashes})),
+        parameter_schema_sha256: hash(&parameter_schema(&workflow)),
+        workflow,
+    })
+}
+
+/// The digest of a workflow as parsed JSON, so that layout and key order do not matter and unknown
+/// keys do. Keys that the schema gained late are left out while they hold their defaults.
+pub fn content_digest(workflow: &Value, file_hashes: &BTreeMap<String, String>) -> String {
+    let mut workflow = workflow.clone();
+    if let Some(members) = workflow.as_object_mut() {
+        members.remove("manifest");
+    }
+    drop_if(&mut workflow, "interstitials", &json!([]));
+    for step in items(&mut workflow, "steps") {
+        let null_by_default = "field_label risk_explanation drag_end_anchor selection_commit_key \
+            selection_region hover submit_binding submit_binding_unbound_reason read read_gate surface \
+            surface_origin dialog";
+        drop_if(step, null_by_default, &Value::Null);
+        drop_if(step, "risk_review_required closes_surface", &json!(false));
+        drop_if(step, "modifiers opens", &json!([]));
+        timeout_as_float(step);
+        for pointer in ["/anchor/structural", "/drag_end_anchor/structural"] {
+            if let Some(locator) = step.pointer_mut(pointer) {
+                drop_if(locator, "frame_path", &Value::Null);
+                drop_if(locator, "frame_path", &json!([]));
+            }
+        }
+        for effect in items(step, "effects") {
+            drop_if(effect, "new_records", &json!([]));
+            drop_if(effect, "identity_field", &json!("id"));
+            drop_if(effect, "forbid_collateral_change", &json!(false));
+            timeout_as_float(effect);
+        }
+    }
+    hash(&json!({"workflow": workflow, "files": file_hashes}))
+}
+
+fn items<'a>(owner: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    owner.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+fn drop_if(owner: &mut Value, keys: &str, default: &Value) {
+    if let Some(members) = owner.as_object_mut() {
+        members.retain(|key, value| value != default || !keys.split(' ').any(|listed| listed == key));
+    }
+}
+
+/// Formatters written in JavaScript print `5.0` as `5`.
+fn timeout_as_float(owner: &mut Value) {
+    if let Some(timeout) = owner.get_mut("timeout_s")
+        && let Some(seconds) = timeout.as_f64()
+    {
+        *timeout = seconds.into();
+    }
+}
+
+fn parameter_schema(workflow: &Workflow) -> Value {
+    let names: BTreeSet<_> =
+        workflow.params.keys().chain(workflow.param_specs.keys()).chain(&workflow.secret_params).collect();
+    let describe = |name: &String| {
+        let (spec, secret) = (workflow.param_specs.get(name), workflow.secret_params.contains(name));
+        json!({
+            "name": name,
+            "type": spec.map(|spec| spec.kind).unwrap_or_default(),
+            "required": spec.map_or(secret, |spec| spec.required),
+            "secret": secret,
+            "choices": spec.map_or(&[][..], |spec| &spec.choices),
+        })
+    };
+    names.into_iter().map(describe).collect()
+}
+
+fn hash_files(dir: &Path, folder: &str, hashes: &mut BTreeMap<String, String>) -> Result<(), StoreError> {
+    if folder.matches('/').count() >= MAX_TEMPLATE_DEPTH {
+        return Err(cannot("read", &dir.join(folder))("folders are nested too deeply"));
+    }
+    for name in folder::names(&dir.join(folder))? {
+        let relative = format!("{folder}/{name}");
+        let path = dir.join(&relative);
+        if path.is_dir() && !path.is_symlink() {
+            hash_files(dir, &relative, hashes)?;
+        } else {
+            let bytes = files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))?;
+            hashes.insert(relative, canon::sha256(bytes));
+        }
+    }
+    Ok(())
+}
+
+fn hash(value: &Value) -> String {
+    canon::sha256(canon::utf8(value))
+}
+
+fn document(path: &Path) -> Option<Value> {
+    parse::document(&files::read(path, parse::MAX_BYTES).ok()?).ok()
+}
+
+/// The manifest counts too, so that a bundle with a mangled workflow can be compiled again.
+fn is_ours(dir: &Path) -> bool {
+    let ours = |version: &str| version.contains("+rs.");
+    document(&dir.join(WORKFLOW)).is_some_and(|raw| raw["program_format"].as_u64().is_some_and(|n| n > 0))
+        || document(&dir.join(MANIFEST))
+            .is_some_and(|raw| raw["provenance"]["compiler_version"].as_str().is_some_and(ours))
+}
+
+fn previous_names(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut prefix = dir.as_os_str().to_owned();
+    prefix.push(".previous-");
+    folder::numbered(prefix.into())
+}

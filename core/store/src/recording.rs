@@ -1,0 +1,84 @@
+//! The recording folder.
+
+use crate::files::{self, cannot};
+use crate::{StoreError, check_format, folder};
+use oaf_model::parse;
+use oaf_model::recording::{Meta, RECORDING_FORMAT, Recording};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::path::Path;
+
+const META: &str = "meta.json";
+const EVENTS: &str = "events.jsonl";
+const SCREENS: &str = "screens.jsonl";
+const REQUESTS: &str = "requests.jsonl";
+const STORE: &str = "store.json";
+
+/// For each `.jsonl` file. A large page takes a few MiB for each event.
+const MAX_LOG_BYTES: usize = 1 << 30;
+
+/// Whether [`write`] would accept `dir`. Ask before the demonstration, so that it is not lost.
+pub fn check_target(dir: &Path) -> Result<(), StoreError> {
+    folder::check_free(dir)
+}
+
+pub fn write(dir: &Path, recording: &Recording) -> Result<(), StoreError> {
+    let mut contents = vec![
+        (EVENTS, to_lines(&recording.events)?),
+        (SCREENS, to_lines(&recording.screens)?),
+        (REQUESTS, to_lines(&recording.exchanges)?),
+    ];
+    if let Some(store) = &recording.store {
+        contents.push((STORE, files::pretty(store)?));
+    }
+    let meta = Meta { recording_format: RECORDING_FORMAT, ..recording.meta.clone() };
+    contents.push((META, files::pretty(&meta)?));
+    folder::write(dir, &contents)
+}
+
+pub fn read(dir: &Path) -> Result<Recording, StoreError> {
+    let path = dir.join(META);
+    if !path.exists() {
+        let why = if dir.exists() { "it has no meta.json" } else { "there is no such folder" };
+        return Err(StoreError(format!("{} is not a recording: {why}", dir.display())));
+    }
+    let meta: serde_json::Value = document(&path)?;
+    check_format(dir, "recording", &meta["recording_format"], RECORDING_FORMAT)?;
+    let store = dir.join(STORE);
+    let recording = Recording {
+        meta: parse::typed(meta).map_err(cannot("read", &path))?,
+        events: from_lines(&dir.join(EVENTS))?,
+        screens: from_lines(&dir.join(SCREENS))?,
+        exchanges: from_lines(&dir.join(REQUESTS))?,
+        store: store.exists().then(|| document(&store)).transpose()?,
+    };
+    let (events, screens) = (recording.events.len(), recording.screens.len());
+    if screens < events {
+        let dir = dir.display();
+        return Err(StoreError(format!("{dir} has {events} events but {screens} screens; record it again")));
+    }
+    Ok(recording)
+}
+
+fn document<T: DeserializeOwned>(path: &Path) -> Result<T, StoreError> {
+    let bytes = files::read(path, parse::MAX_BYTES).map_err(cannot("read", path))?;
+    parse::file(&bytes).map_err(cannot("read", path))
+}
+
+fn to_lines<T: Serialize>(items: &[T]) -> Result<Vec<u8>, StoreError> {
+    let mut bytes = Vec::new();
+    for item in items {
+        serde_json::to_writer(&mut bytes, item).map_err(|error| StoreError(error.to_string()))?;
+        bytes.push(b'\n');
+    }
+    Ok(bytes)
+}
+
+fn from_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, StoreError> {
+    let bytes = files::read(path, MAX_LOG_BYTES).map_err(cannot("read", path))?;
+    let text = parse::text(&bytes).map_err(cannot("read", path))?;
+    serde_json::Deserializer::from_str(&text)
+        .into_iter()
+        .collect::<Result<_, _>>()
+        .map_err(cannot("read", path))
+}
