@@ -1,1 +1,54 @@
+//! Chromium over CDP. [`WebSurface`] runs a program behind the fence; [`Recorder`] hears a demonstration.
+//!
+//! This crate observes and acts, and leaves every decision to the engine. Calls are blocking, and
+//! safe inside an async runtime. Read `surface.rs` first, then `sender.rs` for how a save is sent.
 
+mod browser;
+mod cdp;
+mod events;
+mod find;
+mod gate;
+mod hand;
+mod input;
+mod keys;
+mod launch;
+mod page;
+mod profile;
+mod recorder;
+mod sender;
+mod surface;
+mod tabs;
+mod timeline;
+mod transport;
+
+pub use find::find_browser;
+pub use hand::Hand;
+pub use recorder::{Happening, Hold, Recorder};
+pub use surface::WebSurface;
+
+use oaf_model::config::SaveSender;
+
+/// Which browser to use, and how.
+#[derive(Clone, Debug, Default)]
+pub struct BrowserOptions {
+    /// Show the window of a launched browser.
+    pub headed: bool,
+    /// Attach to the browser at this loopback `http://` or `ws://` address instead of launching one.
+    pub cdp_endpoint: Option<String>,
+    /// The address of the open tab to use, when attached.
+    pub page_url: Option<String>,
+    /// Of a headless browser; 1280 by 800 unless given.
+    pub viewport: Option<[u32; 2]>,
+    pub save_sender: SaveSender,
+}
+
+/// Names the cause and, where there is one, the fix.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct WebError(pub String);
+
+impl From<cdp::Failure> for WebError {
+    fn from(failure: cdp::Failure) -> Self {
+        Self(failure.to_string())
+    }
+}

@@ -1,0 +1,231 @@
+// Readies one input and guards it while it lands.
+//
+// 1. `prepare` checks the element and what is watched, and finds a point or takes the focus.
+// 2. Rust sends real mouse or key events.
+// 3. The guard sees each one first. If it is off target, or something watched has changed, the
+//    page never gets it. Progress is sent as it happens, since a page that navigates answers no more.
+// 4. `finish` takes the guard down.
+
+/** A guard outlives a driver that died by no more than this. */
+const GUARD_MS = 60_000;
+
+class Miss extends Error {}
+
+let guard = null;
+
+const report = (token, stage, why) => send({ is: "landing", token, stage, why });
+
+/** Returns a function that says what has changed among the watched elements, if anything. */
+function watcher(watch) {
+  const watched = watch.map((uid) => {
+    const place = latest.places.get(uid);
+    return place && { ...place, said: saying(latest.nodes.slice(place.start, place.end)) };
+  });
+  return () => {
+    for (const place of watched) {
+      const now = place && isAlive(place.element) ? read(place.element).nodes : [];
+      if (!now.length) return "something that was checked has gone from the screen";
+      if (saying(now) !== place.said) return "something that was checked has changed on the screen";
+    }
+    return null;
+  };
+}
+
+function elementAt(view, x, y) {
+  let hit = view.document.elementFromPoint(x, y);
+  while (hit && shadowOf(hit)) {
+    const inner = shadowOf(hit).elementFromPoint(x, y);
+    if (!inner || inner === hit) break;
+    hit = inner;
+  }
+  return hit;
+}
+
+/** Whether a click on `hit` is one on the target, and not on another control inside it. */
+function reaches(hit, targets) {
+  for (const element of hit ? outwards(hit) : []) {
+    if (targets.includes(element)) return true;
+    const node = placeOf(element)?.node;
+    const nested = node && (node.control || NAMED_ROLES.has(node.role));
+    // Slotted text is hit as its host, though it is drawn inside the host's own button.
+    if (element === hit && shadowOf(hit) && targets.some((one) => rootOf(one) === shadowOf(hit) && one.querySelector?.("slot"))) return true;
+    if (nested && !targets.some((one) => shadowOf(one) === rootOf(element))) return false;
+  }
+  return false;
+}
+
+/** A point of a frame as a point of the top window, or null if something covers the frame there. */
+function inTopWindow(view, x, y) {
+  for (; view !== window; view = view.parent) {
+    const frame = view.frameElement;
+    const box = frame.getBoundingClientRect();
+    const style = getComputedStyle(frame);
+    const scale = box.width / frame.offsetWidth || 1;
+    x = box.left + (frame.clientLeft + parseFloat(style.paddingLeft) + x) * scale;
+    y = box.top + (frame.clientTop + parseFloat(style.paddingTop) + y) * scale;
+    if (elementAt(view.parent, x, y) !== frame) return null;
+  }
+  return [x, y];
+}
+
+function* pointsOn(element) {
+  const view = documentOf(element).defaultView;
+  const contents = documentOf(element).createRange();
+  contents.selectNodeContents(element);
+  for (const box of [...rectsOf(element), ...contents.getClientRects()].slice(0, 12)) {
+    const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
+    const width = Math.min(box.right, view.innerWidth) - left;
+    const height = Math.min(box.bottom, view.innerHeight) - top;
+    if (width < 1 || height < 1) continue;
+    for (const down of [0.5, 0.15, 0.85]) {
+      for (const across of [0.5, 0.25, 0.75, 0.03, 0.97]) yield [left + width * across, top + height * down];
+    }
+  }
+}
+
+function clickPoint(targets) {
+  for (const block of [null, "center", "end", "start"]) {
+    for (const element of targets) {
+      if (block) scrollIntoView(element, { block, inline: "center", behavior: "instant" });
+      const view = documentOf(element).defaultView;
+      for (const [x, y] of pointsOn(element)) {
+        const point = reaches(elementAt(view, x, y), targets) && inTopWindow(view, x, y);
+        if (point) return point;
+      }
+    }
+  }
+  throw new Miss("the element is covered, or out of reach");
+}
+
+function takeFocus(element) {
+  scrollIntoView(element, { block: "nearest", inline: "nearest", behavior: "instant" });
+  if (documentOf(element) !== document) documentOf(element).defaultView.focus();
+  (tagOf(element) === "form" ? HTMLElement.prototype : element).focus.call(element, { preventScroll: true });
+  return focused() !== null && [...outwards(focused())].includes(element);
+}
+
+function middleOf(element) {
+  const [point] = pointsOn(element);
+  return (point && inTopWindow(documentOf(element).defaultView, ...point)) ?? [0, 0];
+}
+
+function setWhole(element, token, changed, assign) {
+  if (!takeFocus(element) && isShown(element)) throw new Miss("the field does not take the focus");
+  const why = changed();
+  if (why) throw new Miss(why);
+  const point = middleOf(element);
+  report(token, "landed");
+  assign();
+  element.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
+  element.dispatchEvent(new Event("change", { bubbles: true }));
+  return { point, done: true };
+}
+
+function prepareText(element, { token, text, secret }, changed) {
+  if (!takesText(element) || element.readOnly) throw new Miss("the field does not take text");
+  if (secret) element.style.setProperty("-webkit-text-security", "disc", "important");
+  if (isInput(element, ...PICKER_TYPES)) return setWhole(element, token, changed, () => (element.value = text));
+  if (!takeFocus(element)) throw new Miss("the field does not take the focus");
+  if (isEditingHost(element)) documentOf(element).getSelection().selectAllChildren(element);
+  else element.select();
+  raiseGuard({ token, changed, targets: [element], ends: text ? "beforeinput" : "keydown" });
+  return { point: middleOf(element), single_line: tagOf(element) === "input", value: valueOf(element) };
+}
+
+function prepareGesture(input) {
+  const { token, gesture } = input;
+  if (input.document !== DOCUMENT_ID || !latest) throw new Miss("another page has loaded");
+  const element = latest.places.get(input.uid)?.element;
+  if (gesture === "leave") {
+    const field = focused();
+    report(token, "landed");
+    if (field && field !== element && takesText(field)) field.blur();
+    return { done: true };
+  }
+  if (!element || !isAlive(element)) throw new Miss("the element has gone");
+  if (matches(element, ":disabled")) throw new Miss("the element is disabled");
+  const changed = watcher(input.watch);
+  const why = changed();
+  if (why) throw new Miss(why);
+  if (gesture === "text") return prepareText(element, input, changed);
+  if (gesture === "choose") {
+    const options = tagOf(element) === "select" ? [...element.options] : [];
+    const option = options.find((one) => one.value === input.text && !matches(one, ":disabled"));
+    if (!option) throw new Miss("the list has no such option");
+    return setWhole(element, token, changed, () => (element.selectedIndex = option.index));
+  }
+  if (gesture === "press") {
+    const hasFocus = takeFocus(element);
+    if (!hasFocus && latest.places.get(input.uid).node.control) throw new Miss("the field does not take the focus");
+    if (!hasFocus) focused()?.blur();
+    raiseGuard({ token, changed, targets: [hasFocus ? element : documentOf(element).body], ends: "keydown" });
+    return { point: middleOf(element) };
+  }
+  const labels = FIELD_TAGS.has(tagOf(element)) ? [...(element.labels ?? [])] : [];
+  const targets = [element, ...labels];
+  const point = clickPoint(targets);
+  raiseGuard({ token, changed, targets, ends: "click" });
+  return { point };
+}
+
+async function prepare(input) {
+  guard = null;
+  try {
+    const plan = prepareGesture(input);
+    // An editor with a model of its own learns of the selection from an event.
+    if (plan.single_line === false) await nextTask();
+    return plan;
+  } catch (error) {
+    if (!(error instanceof Miss)) throw error;
+    return { missed: error.message };
+  }
+}
+
+function raiseGuard(fields) {
+  for (const target of fields.targets) listenTo(documentOf(target).defaultView);
+  guard = { ...fields, stage: "ready", until: performance.now() + GUARD_MS };
+}
+
+function advance(stage, why) {
+  if (guard.stage !== stage) report(guard.token, stage, why);
+  guard.stage = stage;
+}
+
+function judge(event) {
+  const byPointer = guard.ends === "click";
+  if (byPointer === /^key|input$/i.test(event.type)) return;
+  const path = event.composedPath();
+  const onTarget = byPointer ? reaches(targetOf(event), guard.targets) : path.includes(guard.targets[0]);
+  // A list that acts on the press, and closes, has had its input.
+  if (byPointer && guard.stage === "touched" && !guard.targets.some(isShown)) return advance("landed");
+  const decides = ["pointerdown", "pointerup", "click", "keydown"].includes(event.type);
+  const why = onTarget ? decides && guard.changed() : "the input would have landed on another element";
+  if (why) advance("missed", why);
+  else advance(event.type === guard.ends ? "landed" : "touched");
+}
+
+on("pointerdown mousedown pointerup mouseup click dblclick keydown keypress beforeinput textInput keyup", (event) => {
+  if (!guard || !event.isTrusted || guard.stage === "landed" || performance.now() > guard.until) return;
+  if (guard.stage !== "missed") judge(event);
+  if (guard.stage === "missed") {
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }
+});
+
+/** Waits one task, so that what the input set off (a submit, a request) has begun. */
+async function finish(token) {
+  const field = guard?.token === token ? guard.targets[0] : null;
+  if (field) guard = null;
+  await nextTask();
+  return field && takesText(field) ? valueOf(field) : null;
+}
+
+/** The visible elements that a selector matches, or with none the one that has the focus. */
+function find(css) {
+  readScreen();
+  const shown = [...latest.places.values()].filter(({ node }) => !node.hidden);
+  const active = [...outwards(focused() ?? document.documentElement)].find((element) => placeOf(element));
+  const found = shown.filter(({ element }) => (css === null ? element === active : matches(element, css)));
+  return { document: DOCUMENT_ID, nodes: found.slice(0, 50).map(({ node }) => node) };
+}
