@@ -72,7 +72,7 @@ pub(crate) fn perform(browser: &Arc<Browser>, input: &Input) -> Result<[i64; 2],
     Ok(plan.point.map(|coordinate| coordinate.round() as i64))
 }
 
-/// Also returns what a text field holds afterwards.
+/// Also returns what a text field holds afterwards, if nothing else on the page has changed.
 fn attempt(page: &Page, input: &Input, typing: Typing) -> Result<(Plan, Option<String>), Mishap> {
     let browser = &page.browser;
     let token = browser.update(|tabs| {

@@ -183,7 +183,7 @@ async function prepare(input) {
 
 function raiseGuard(fields) {
   for (const target of fields.targets) listenTo(documentOf(target).defaultView);
-  guard = { ...fields, stage: "ready", until: performance.now() + GUARD_MS };
+  guard = { ...fields, stage: "ready", redraws, until: performance.now() + GUARD_MS };
 }
 
 function advance(stage, why) {
@@ -213,11 +213,15 @@ on("pointerdown mousedown pointerup mouseup click dblclick keydown keypress befo
   }
 });
 
-/** Waits one task, so that what the input set off (a submit, a request) has begun. */
+/**
+ * Waits one task, so that what the input set off (a submit, a request) has begun.
+ * Returns a text field's value, unless the page took the text elsewhere, as into a tag.
+ */
 async function finish(token) {
-  const field = guard?.token === token ? guard.targets[0] : null;
-  if (field) guard = null;
+  const ended = guard?.token === token ? guard : null;
+  if (ended) guard = null;
   await nextTask();
+  const field = ended?.redraws === redraws && ended.targets[0];
   return field && takesText(field) ? valueOf(field) : null;
 }
 

@@ -10,6 +10,8 @@ let lastUid = 0;
 /** The latest reading of the whole page, which inputs refer to. */
 let latest = null;
 let changeIsNews = false;
+/** Counts the elements and texts that have come and gone. */
+let redraws = 0;
 
 function uidOf(element) {
   if (!uids.has(element)) uids.set(element, ++lastUid);
@@ -22,7 +24,8 @@ function noteChange() {
 }
 
 function noteMutations(records) {
-  for (const { attributeName, oldValue, target } of records) {
+  for (const { type, attributeName, oldValue, target } of records) {
+    if (type === "childList") redraws++;
     if (attributeName === "type" && oldValue?.toLowerCase() === "password") oncePasswords.add(target);
     // document.open() drops every listener.
     if (nodeType(target) === Node.DOCUMENT_NODE && target.defaultView) listenTo(target.defaultView);
