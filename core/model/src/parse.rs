@@ -59,7 +59,9 @@ pub fn params(bytes: &[u8]) -> Result<Params, ParseError> {
         return members.into_iter().map(spelt).collect();
     }
     // Once for the types and once for the spellings.
-    let Value::Object(members) = syntax::yaml(&text, true)? else { return Err(not_an_object()) };
+    let syntax::Strict(Value::Object(members)) = syntax::yaml(&text, true)? else {
+        return Err(not_an_object());
+    };
     let nested_or_null = |value: &Value| matches!(value, Value::Null | Value::Array(_) | Value::Object(_));
     if let Some((name, _)) = members.iter().find(|(_, value)| nested_or_null(value)) {
         return Err(not_a_scalar(name));

@@ -14,7 +14,8 @@ pub const REPORT_JSON: &str = "report.json";
 pub const REPORT_HTML: &str = "report.html";
 pub const SEAL: &str = "seal.json";
 /// Files that describe one report and must move with it. The last two are the reference's.
-const COMPANIONS: &[&str] = &[REPORT_HTML, SEAL, "seal.json.tsr", "REPORT.md", "pending_escalation.json"];
+const COMPANIONS: &[&str] =
+    &[REPORT_HTML, SEAL, "seal.tsa.json", "seal.tsr", "REPORT.md", "pending_escalation.json"];
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {

@@ -34,7 +34,7 @@ pub(super) fn is_json(text: &str) -> bool {
 }
 
 pub(super) fn value(text: &str) -> Result<Value, ParseError> {
-    let value = if is_json(text) { json::<Strict>(text)?.0 } else { yaml(text, false)? };
+    let value = if is_json(text) { json::<Strict>(text)?.0 } else { yaml::<Strict>(text, false)?.0 };
     if depth(&value) > MAX_DEPTH {
         return Err(ParseError(format!("the file nests deeper than the limit of {MAX_DEPTH} levels")));
     }
@@ -45,14 +45,17 @@ pub(super) fn json<T: DeserializeOwned>(text: &str) -> Result<T, ParseError> {
     serde_json::from_str(text).map_err(|error| ParseError(error.to_string()))
 }
 
-/// With `strict_booleans`, `yes` and `no` stay text.
-pub(super) fn yaml<T: DeserializeOwned>(text: &str, strict_booleans: bool) -> Result<T, ParseError> {
+/// With `as_typed`, `yes`, `no` and `12e4567` are text, as they are to someone filling in a form.
+pub(super) fn yaml<T: DeserializeOwned>(text: &str, as_typed: bool) -> Result<T, ParseError> {
     // The default budget bounds depth, nodes and alias expansion.
     let mut options = serde_saphyr::Options::default();
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::Error;
     options.leading_zero_numbers_as_strings = true;
     options.reject_unsupported_tags = true;
-    options.strict_booleans = strict_booleans;
+    if as_typed {
+        options.strict_booleans = true;
+        options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::AsString;
+    }
     // A snippet would print neighbouring lines, which may hold a secret.
     options.with_snippet = false;
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
@@ -100,7 +103,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for MembersVisitor<T> {
 }
 
 /// A value whose objects are all [`Members`].
-struct Strict(Value);
+pub(super) struct Strict(pub Value);
 
 impl<'de> Deserialize<'de> for Strict {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -126,6 +129,14 @@ impl<'de> Visitor<'de> for StrictVisitor {
     }
 
     visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_i128<E>(self, number: i128) -> Result<Value, E> {
+        Ok((number as f64).into())
+    }
+
+    fn visit_u128<E>(self, number: u128) -> Result<Value, E> {
+        Ok((number as f64).into())
+    }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
         Ok(Value::Null)

@@ -47,7 +47,7 @@ fn record_check(check: &Judgement) -> Vec<String> {
     let mut lines = vec![finding(check.verdict, &check.reason)];
     for effect in &check.effects {
         lines.push(format!("- {}", effect.claim));
-        if check.effects.len() > 1 || effect.reason != check.reason {
+        if check.effects.len() > 1 || !(effect.reason.is_empty() || effect.reason == check.reason) {
             lines.push(format!("  {}", finding(effect.verdict, &effect.reason)));
         }
         lines.extend(effect.fields.iter().map(|field| {
