@@ -1,1 +1,102 @@
+//! The `openadapt-flow` command. Each verb converts its arguments, delegates, and prints.
 
+#[macro_use]
+mod terminal;
+
+mod compile;
+mod demo;
+mod record;
+mod run;
+mod signals;
+
+use clap::Parser;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// The verb did what was asked.
+const DONE: u8 = 0;
+/// It ran, and the result needs a look.
+const STOPPED: u8 = 1;
+/// It did not begin, and wrote nothing.
+const REFUSED: u8 = 2;
+
+/// The reference's verbs for its vendor's hosted service and its qualification campaigns.
+const OUT_OF_SCOPE: [&str; 13] = [
+    "connect",
+    "connector",
+    "countersign",
+    "login",
+    "propose-qualification",
+    "pull",
+    "push",
+    "qualify",
+    "report-break",
+    "report-run",
+    "serve-execute",
+    "serve-reward",
+    "validate-hosted",
+];
+
+type Outcome = Result<u8, Box<dyn std::error::Error>>;
+
+/// Show a data-entry task once, then run it with a checked save.
+#[derive(Parser)]
+#[command(name = "openadapt-flow", version = openadapt_flow::VERSION, no_binary_name = true, bin_name = "openadapt-flow", arg_required_else_help = true)]
+enum Verb {
+    /// Watch you do a task in a browser
+    Record(record::Args),
+    /// Turn a recording into a program with a record check
+    Compile(compile::Args),
+    /// Name each gap in what a program checks
+    Lint(compile::LintArgs),
+    /// Run a program: confirm the record, save once, read it back
+    Run(run::Args),
+    /// Rehearse a program: it does save, but reads nothing back
+    Replay(run::Args),
+    /// Tell what happened in a run
+    Explain {
+        /// A run folder, or its report.json
+        run: PathBuf,
+    },
+    /// Record, compile and run a task on a built-in clinic app
+    Demo(demo::Args),
+}
+
+/// Runs the command and returns its exit status. `args` leaves out the program's name.
+pub fn main(args: Vec<OsString>) -> u8 {
+    let name = args.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
+    if OUT_OF_SCOPE.contains(&name.as_str()) {
+        warn!(
+            "`{name}` is out of scope for this implementation, which has no hosted service and no qualification campaigns."
+        );
+        return REFUSED;
+    }
+    let verb = match Verb::try_parse_from(args) {
+        Ok(verb) => verb,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { REFUSED } else { DONE };
+        }
+    };
+    // Scripts written for the reference look for a run's refusal on standard output.
+    let is_a_run = matches!(verb, Verb::Run(_) | Verb::Replay(_));
+    let outcome = match verb {
+        Verb::Record(args) => record::main(args),
+        Verb::Compile(args) => compile::main(args),
+        Verb::Lint(args) => compile::lint(&args),
+        Verb::Run(args) => run::main(args, false),
+        Verb::Replay(args) => run::main(args, true),
+        Verb::Explain { run } => run::explain(&run),
+        Verb::Demo(args) => demo::main(&args),
+    };
+    outcome.unwrap_or_else(|why| {
+        let why = why.to_string();
+        let message = format!("{name} REFUSED: {}.", why.trim_end_matches('.'));
+        if is_a_run {
+            say!("{message} Nothing was written.")
+        } else {
+            warn!("{message}")
+        }
+        REFUSED
+    })
+}

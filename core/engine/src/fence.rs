@@ -7,7 +7,7 @@ use crate::save::SavePermit;
 use crate::text::{quoted, without_numbers};
 use crate::value::{Expected, display};
 use oaf_model::report::{Stop, StopKind};
-use oaf_model::traffic::{Request, Shape, Slot, Traffic};
+use oaf_model::traffic::{Mark, Request, Shape, Slot, Traffic};
 use serde_json::Value;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -88,16 +88,14 @@ impl Fence {
 
     pub fn rule(&self, request: &Request) -> Ruling {
         let mut state = self.state();
-        let harmless = self.traffic.harmless.iter().position(|shape| fits(shape, request, &self.app_origin));
         // Whatever might be the save counts as the save.
-        if self.traffic.save.as_ref().is_some_and(|save| fits(save, request, &self.app_origin))
-            && harmless.is_none_or(|index| self.traffic.harmless[index].marks.is_empty())
-        {
+        if self.traffic.save.as_ref().is_some_and(|save| fits(save, request, &self.app_origin)) {
             return state.rule_save(request);
         }
         if is_read(&request.method) {
             return Ruling::Pass;
         }
+        let harmless = self.traffic.harmless.iter().position(|shape| fits(shape, request, &self.app_origin));
         let Some(index) = harmless else {
             if self.origins().contains(&request.origin) {
                 state.note(request, "the demonstration showed no such request");
@@ -198,9 +196,9 @@ pub fn is_read(method: &str) -> bool {
 
 pub(crate) fn fits(shape: &Shape, request: &Request, app_origin: &str) -> bool {
     let pattern = shape.path.strip_prefix('/').unwrap_or(&shape.path).split('/');
-    let marked = |mark: &oaf_model::traffic::Mark| {
+    let marked = |mark: &Mark| {
         let found = values_at(&Slot::Field(mark.field.clone()), request);
-        !found.is_empty()
+        found.is_empty() == mark.absent
             && mark.value.as_ref().is_none_or(|value| found.iter().all(|one| display(one) == *value))
     };
     shape.method.eq_ignore_ascii_case(&request.method)

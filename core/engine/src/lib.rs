@@ -1,10 +1,20 @@
 //! The decisions: compile, locate, identity, judge, and the life of a save.
 //!
 //! No socket, file or real clock is touched here; [`ports`] names what the adapters supply.
+//! Read [`save`] first, then [`fence`] and [`judge`]. [`teach`] and [`compile`] make a program,
+//! and [`run`] runs one.
 
+pub mod compile;
 pub mod fence;
+pub mod inputs;
+pub mod judge;
+pub mod lint;
+mod names;
 pub mod ports;
 pub mod request;
+pub mod run;
 pub mod save;
+pub mod screen;
+pub mod teach;
 pub mod text;
 pub mod value;

@@ -52,6 +52,23 @@ pub fn address(url: &str) -> Request {
     request
 }
 
+/// The parts of a page's address. Single-page apps keep theirs after the `#`.
+pub fn page_address(url: &str) -> Request {
+    let mut page = address(url);
+    if let Some((_, fragment)) = url.split_once('#') {
+        let route = address(&format!("http://page/{}", fragment.trim_start_matches(['!', '/'])));
+        page.path.extend(route.path);
+        page.fields.extend(route.fields);
+    }
+    page
+}
+
+/// Whether a path segment names a record rather than a route: `7` or `K-2041`, but not `v2` or `form1.aspx`.
+pub fn looks_like_an_id(segment: &str) -> bool {
+    let digits = segment.bytes().filter(u8::is_ascii_digit).count();
+    digits > 0 && (digits == segment.len() || digits >= 3)
+}
+
 fn json_container(text: &str) -> Option<Value> {
     text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str(text).ok())?
 }

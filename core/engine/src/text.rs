@@ -75,6 +75,20 @@ pub fn replace_whole(text: &str, value: &str, with: &str) -> String {
     out + &text[from..]
 }
 
+pub fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// Whether a value reads as a record's number, such as `K-2041`, rather than as words or an amount.
+pub fn is_an_id(text: &str) -> bool {
+    has_digit(text) && !text.contains(char::is_whitespace) && !is_an_amount(text)
+}
+
+pub fn is_an_amount(text: &str) -> bool {
+    let digits = text.trim_start_matches(['-', '$', '€', '£']);
+    digits.contains(['.', ',']) && digits.chars().all(|c| c.is_ascii_digit() || c == '.' || c == ',')
+}
+
 /// Each run of digits as `#`, so that numbered names compare equal.
 pub fn without_numbers(text: &str) -> String {
     let mut out = String::new();

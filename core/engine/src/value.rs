@@ -4,6 +4,13 @@ use serde_json::Value;
 use std::borrow::Cow;
 use unicode_normalization::UnicodeNormalization;
 
+/// A number with more digits than JSON numbers keep is an object with this one member, its digits.
+pub const LONG_NUMBER: &str = "$number";
+
+pub fn long_number(value: &Value) -> Option<&str> {
+    value.as_object().filter(|members| members.len() == 1)?.get(LONG_NUMBER)?.as_str()
+}
+
 /// A value that a check or the fence expects.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expected {
@@ -40,7 +47,10 @@ pub fn equals(entered: &str, stored: &Value) -> bool {
             same_number(entered, &number) || matches!((entered, &*number), ("true", "1") | ("false", "0"))
         }
         Value::String(text) => same_text(entered, text),
-        container => serde_json::from_str::<Value>(entered).is_ok_and(|parsed| parsed == *container),
+        container => match long_number(container) {
+            Some(digits) => same_number(entered, digits),
+            None => serde_json::from_str::<Value>(entered).is_ok_and(|parsed| parsed == *container),
+        },
     }
 }
 
@@ -88,7 +98,7 @@ pub fn display(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        other => other.to_string(),
+        other => long_number(other).map_or_else(|| other.to_string(), str::to_owned),
     }
 }
 

@@ -1,1 +1,43 @@
+//! Show a data-entry task once; run it with a checked save.
+//!
+//! This crate is the public Rust API. It wires the engine to a browser, a record source and a
+//! ledger. Calls block, and print nothing.
+//!
+//! ```no_run
+//! use openadapt_flow::{ApprovalMode, Hooks, Outcome, Run, RunOptions};
+//!
+//! let mut options = RunOptions::new("bundle");
+//! options.params.insert("member".into(), "K-3307".into());
+//! options.request_id = Some("claim-0001".into());
+//! options.approval_mode = Some(ApprovalMode::NotGated);
+//! let result = Run::prepare(&options)?.execute(Hooks::default())?;
+//! assert_eq!(result.outcome(), Outcome::Verified, "{}", result.summary());
+//! # Ok::<(), openadapt_flow::Error>(())
+//! ```
 
+mod clock;
+mod compile;
+mod error;
+mod files;
+mod record;
+mod result;
+mod run;
+mod watcher;
+
+pub use compile::{CompileOptions, Draft, lint};
+pub use error::{Error, ErrorKind, Result};
+pub use files::read_params;
+pub use oaf_engine::lint::{Gap, Severity};
+pub use oaf_engine::ports::{Approver, Proposal};
+pub use oaf_engine::run::Progress;
+pub use oaf_model::config::{ApprovalMode, Profile};
+pub use oaf_model::report::Outcome;
+pub use oaf_model::{Params, VERSION};
+pub use record::{Hand, RecordOptions, Recorded, Recorder};
+pub use result::{RunResult, side_by_side};
+pub use run::{Hooks, Run, RunOptions};
+
+/// The Chrome, Edge or Chromium that would be launched.
+pub fn find_browser() -> Result<std::path::PathBuf> {
+    oaf_web::find_browser().map_err(error::unavailable)
+}

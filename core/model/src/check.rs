@@ -1,5 +1,6 @@
 //! Record checks: claims about the app's own store. An unknown key in any of them is an error.
 
+use crate::traffic::Slot;
 use crate::{is_default, yes};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -10,6 +11,9 @@ use std::collections::BTreeMap;
 pub struct ValueExpr {
     pub literal: Option<String>,
     pub param: Option<String>,
+    /// A part of the page on which the record was confirmed: of its address, or else a hidden field.
+    #[serde(skip_serializing_if = "is_default")]
+    pub page: Option<Slot>,
     /// Entered value to stored value.
     #[serde(skip_serializing_if = "is_default")]
     pub map: Option<BTreeMap<String, String>>,
@@ -77,7 +81,8 @@ impl<'de> Deserialize<'de> for ValueExpr {
                 ));
             }
         };
-        if expr.literal.is_some() == expr.param.is_some() {
+        let bases = [expr.literal.is_some(), expr.param.is_some(), expr.page.is_some()];
+        if bases.iter().filter(|given| **given).count() != 1 {
             return Err(Error::custom("a value needs exactly one of `literal` and `param`"));
         }
         Ok(expr)

@@ -111,6 +111,8 @@ pub struct Change {
     /// How many events and exchanges had begun when it was seen.
     pub after_events: usize,
     pub after_exchanges: usize,
+    /// The exchange between whose start and answer it happened.
+    pub during: Option<usize>,
     pub rows: Vec<RowChange>,
 }
 
@@ -132,7 +134,7 @@ pub struct RowChange {
     pub references: Vec<Reference>,
     /// The columns that differ, in a changed row.
     pub columns: Vec<String>,
-    /// The row afterwards. Empty unless it holds an entered value, which keeps sessions off disk.
+    /// The row afterwards, with secrets and tokens as null. Empty for a removed row or a session.
     pub row: Record,
 }
 

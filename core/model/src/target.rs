@@ -18,13 +18,13 @@ pub struct Target {
     /// The fixed value of a button, checkbox or radio button.
     #[serde(skip_serializing_if = "is_default")]
     pub value: String,
-    /// Its name or label. `{member}` stands for that parameter's value.
+    /// Its name or label. `{member}` stands for that parameter's value, and `*` for any text.
     #[serde(skip_serializing_if = "is_default")]
     pub name: String,
     /// A link's path, with `*` for ids.
     #[serde(skip_serializing_if = "is_default")]
     pub link: String,
-    /// The heading or legend above it.
+    /// The heading or legend above it, or in a table its column's heading.
     #[serde(skip_serializing_if = "is_default")]
     pub section: String,
     /// The nearest landmark, such as `main`, `navigation` or `dialog`.

@@ -47,6 +47,9 @@ pub struct Mark {
     pub field: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub value: Option<String>,
+    /// It must be missing instead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub absent: bool,
 }
 
 /// A part of an address or a body.
@@ -73,8 +76,6 @@ pub struct Carried {
 #[serde(rename_all = "snake_case")]
 pub enum Held {
     Value(ValueExpr),
-    /// This part of the address of the page on which the record was confirmed.
-    Address(Slot),
     /// This column of the row being changed, which the form sends back untouched.
     Stored(String),
 }

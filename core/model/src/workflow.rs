@@ -29,6 +29,9 @@ pub struct Workflow {
     pub steps: Vec<Step>,
     #[serde(skip_serializing_if = "is_default")]
     pub traffic: Traffic,
+    /// What `compile` could not tie to a check, in plain words.
+    #[serde(skip_serializing_if = "is_default")]
+    pub notes: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub manifest: Option<Manifest>,
 }
@@ -129,7 +132,7 @@ impl Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dialog {
     pub response: DialogResponse,
-    /// In a bundle, `{member}` stands for that parameter's value and `*` for any text.
+    /// In a bundle, `*` stands for any text.
     #[serde(default)]
     pub message: String,
 }

@@ -23,18 +23,18 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    /// Makes the folder, by default a new one under `runs`, and checks that it can be written.
-    pub fn create(path: Option<&Path>) -> Result<Self, StoreError> {
-        let path = match path {
-            Some(path) if path.as_os_str().is_empty() => {
-                return Err(StoreError("the run folder's name is empty".to_owned()));
-            }
-            Some(path) => path.to_owned(),
-            None => {
-                let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
-                Path::new("runs").join(format!("run-{time}-{}", hex::encode(files::random::<4>()?)))
-            }
-        };
+    /// A new name under `runs`.
+    pub fn default_path() -> Result<PathBuf, StoreError> {
+        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+        Ok(Path::new("runs").join(format!("run-{time}-{}", hex::encode(files::random::<4>()?))))
+    }
+
+    /// Makes the folder, and checks that it can be written.
+    pub fn create(path: &Path) -> Result<Self, StoreError> {
+        if path.as_os_str().is_empty() {
+            return Err(StoreError("the run folder's name is empty".to_owned()));
+        }
+        let path = path.to_owned();
         files::create_dir(&path).map_err(cannot("create the run folder", &path))?;
         folder::check_writable(&path)?;
         Ok(Self { path })

@@ -105,7 +105,7 @@ fn racing_runs_each_keep_their_report_with_its_picture() {
     let dir = tempfile::tempdir().unwrap();
     std::thread::scope(|scope| {
         for name in "abcdefgh".chars().map(String::from) {
-            let folder = RunFolder::create(Some(dir.path())).unwrap();
+            let folder = RunFolder::create(dir.path()).unwrap();
             let report =
                 Report { workflow_name: name, screen_png: Some("s.png".into()), ..Report::default() };
             scope.spawn(move || folder.write(&report, Some(report.workflow_name.as_bytes())).unwrap());
@@ -133,7 +133,7 @@ fn values_stay_text_on_the_page_and_in_the_terminal() {
         ..Report::default()
     };
     let dir = tempfile::tempdir().unwrap();
-    RunFolder::create(Some(dir.path())).unwrap().write(&report, None).unwrap();
+    RunFolder::create(dir.path()).unwrap().write(&report, None).unwrap();
     let (heading, caption, link) = (value.into(), value.into(), value.into());
     let both = run_folder::side_by_side(
         value,
@@ -163,7 +163,7 @@ fn everything_is_owner_only() {
     recording::write(&dir.path().join("a/rec"), &Recording::default()).unwrap();
     bundle::write(&dir.path().join("b"), &workflow(), &Deployment::default()).unwrap();
     oaf_store::ledger::SqliteLedger::open(&dir.path().join("c/ledger.db")).unwrap();
-    let run = RunFolder::create(Some(&dir.path().join("runs/1"))).unwrap();
+    let run = RunFolder::create(&dir.path().join("runs/1")).unwrap();
     (0..2).for_each(|_| run.write(&Report::default(), None).unwrap());
     assert!(check(dir.path()) >= 13);
 }

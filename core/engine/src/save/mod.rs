@@ -1,8 +1,32 @@
-//! The life of a save.
+//! The life of a save. Every path that can write goes through an [`Attempt`]:
+//!
+//! 1. [`Attempt::open`] reserves the request id with a fingerprint of the program and its inputs.
+//! 2. The caller observes the record and the form,
+//! 3. asks the approver,
+//! 4. reads the baseline with [`Attempt::prepare`], and observes again.
+//! 5. [`Attempt::commit`] makes the intent and baseline durable. Only this yields a [`SavePermit`].
+//! 6. The permit is spent on one input, and [`Attempt::delivered`] notes what became of it.
+//! 7. [`Attempt::read_back`] judges the store and records the verdict.
+//!
+//! Why it cannot save twice: `commit` appends to the ledger only if this attempt's reservation is
+//! still the request's newest entry, and `open` reserves only while no intent stands. An intent
+//! stands until a `NotSent` proves that nothing left.
+
+mod read_back;
+mod standing;
+
+pub use read_back::{Pace, Store};
+pub use standing::Standing;
 
 use crate::fence::Demand;
+use crate::judge::{Baseline, Check};
+use crate::ports::{Ledger, LedgerError, Reading, SourceError};
+use crate::text::quoted;
+use oaf_model::ledger::{Delivery, Entry, Intent, Logged};
+use oaf_model::report::{Stop, StopKind};
+use std::time::Duration;
 
-/// Leave to send one save. Not `Clone`; only this module makes one, once the intent is durable.
+/// Leave to send one save. Not `Clone`; only [`Attempt::commit`] makes one.
 #[derive(Debug)]
 pub struct SavePermit {
     demands: Vec<Demand>,
@@ -18,4 +42,219 @@ impl SavePermit {
     pub fn for_test(demands: Vec<Demand>) -> Self {
         Self { demands }
     }
+}
+
+/// What a caller asks the ledger for.
+#[derive(Clone, Debug, Default)]
+pub struct Claim {
+    pub request_id: String,
+    /// We made the id up, so a repeat of the request would come under another one.
+    pub generated: bool,
+    /// The program and its inputs. Only a keyed hash of this is stored.
+    pub inputs: Vec<u8>,
+    pub app: String,
+    /// The record source's identity, or empty.
+    pub store: String,
+    pub run_dir: String,
+    /// How long to wait for a live owner of the same id.
+    pub wait: Duration,
+}
+
+/// Why an attempt did not begin. Nothing was written by this call.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("request id {} was already used with another program or other inputs; give a new entry a new id", quoted(.0))]
+    OtherInputs(String),
+    #[error("request id {} was already saved against another app or record source; give a new entry a new id", quoted(.0))]
+    OtherApp(String),
+    #[error("request id {} is still being run by another process; ask again when that has ended", quoted(.0))]
+    Busy(String),
+    #[error(
+        "an earlier run with the same inputs is unsettled and may have saved. Run again with --request-id {0} to see \
+         its result. If you have looked in the app and the entry is missing, give a new --request-id"
+    )]
+    Unsettled(String),
+    #[error("the ledger cannot be used: {0}")]
+    Ledger(#[from] LedgerError),
+}
+
+/// A read of the store made for an intent.
+pub struct Prepared {
+    pub reading: Reading,
+    intent: Intent,
+    baseline: Option<Baseline>,
+}
+
+/// One process's dealings with one request id.
+#[derive(Debug)]
+pub struct Attempt {
+    claim: Claim,
+    history: Vec<Logged>,
+    /// This process reserved the id, rather than finding a save already under it.
+    fresh: bool,
+}
+
+impl Attempt {
+    /// Takes the request id. The caller gives it back with [`Attempt::close`].
+    pub fn open(ledger: &mut dyn Ledger, claim: Claim) -> Result<Self, Refusal> {
+        if !ledger.hold(&claim.request_id, claim.wait)? {
+            return Err(Refusal::Busy(claim.request_id));
+        }
+        let mut attempt = Self { claim, history: Vec::new(), fresh: false };
+        match attempt.reserve(ledger) {
+            Ok(()) => Ok(attempt),
+            Err(refusal) => {
+                attempt.close(ledger);
+                Err(refusal)
+            }
+        }
+    }
+
+    fn reserve(&mut self, ledger: &mut dyn Ledger) -> Result<(), Refusal> {
+        let id = self.claim.request_id.clone();
+        let fingerprint = ledger.fingerprint(&self.claim.inputs);
+        self.history = ledger.history(&id)?;
+        let standing = self.standing();
+        if standing.fingerprint.is_some_and(|earlier| earlier != fingerprint) {
+            return Err(Refusal::OtherInputs(id));
+        }
+        if let Some(intent) = standing.intent {
+            let same_place = intent.app == self.claim.app && intent.store == self.claim.store;
+            return if same_place { Ok(()) } else { Err(Refusal::OtherApp(id)) };
+        }
+        self.append(
+            ledger,
+            Entry::Reserved { fingerprint: fingerprint.clone(), run_dir: self.claim.run_dir.clone() },
+            None,
+        )?;
+        self.fresh = true;
+        // Reserved first, so that of two such runs starting together the later one sees the earlier.
+        if self.claim.generated {
+            for earlier in ledger.requests_like(&fingerprint)?.into_iter().take_while(|other| *other != id) {
+                let live = ledger.is_held(&earlier)?;
+                if Standing::of(&ledger.history(&earlier)?).is_unsettled(live) {
+                    let refusal = Refusal::Unsettled(earlier);
+                    self.stop(ledger, Stop::new(StopKind::Canceled, refusal.to_string()));
+                    return Err(refusal);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn close(&self, ledger: &mut dyn Ledger) {
+        ledger.release(&self.claim.request_id);
+    }
+
+    pub fn request_id(&self) -> &str {
+        &self.claim.request_id
+    }
+
+    /// False when an earlier attempt already let a save out, so that only reading back is left.
+    pub fn is_fresh(&self) -> bool {
+        self.fresh
+    }
+
+    pub fn standing(&self) -> Standing<'_> {
+        Standing::of(&self.history)
+    }
+
+    /// Reads the baseline for `check`. With no store the save will go unchecked.
+    pub fn prepare(
+        &self,
+        ledger: &mut dyn Ledger,
+        step_id: &str,
+        check: &Check,
+        store: Option<&mut Store>,
+    ) -> Result<Prepared, Stop> {
+        let mut intent = Intent {
+            step_id: step_id.to_owned(),
+            app: self.claim.app.clone(),
+            store: self.claim.store.clone(),
+            ..Intent::default()
+        };
+        let Some(store) = store.filter(|_| !check.effects.is_empty()) else {
+            return Ok(Prepared { reading: Reading::default(), intent, baseline: None });
+        };
+        intent.since = ledger.head().map_err(ledger_stop)?;
+        intent.at_ms = store.clock.unix_ms();
+        let reading = store.read(check).map_err(source_stop)?;
+        let baseline = check.baseline(&reading);
+        intent.known_rows = baseline.known_rows();
+        (intent.effects, intent.audit) = (check.effects.clone(), check.audit.clone());
+        Ok(Prepared { reading, intent, baseline: Some(baseline) })
+    }
+
+    pub fn commit(
+        &mut self,
+        ledger: &mut dyn Ledger,
+        prepared: Prepared,
+        demands: Vec<Demand>,
+    ) -> Result<SavePermit, Stop> {
+        if !matches!(self.history.last(), Some(Logged { entry: Entry::Reserved { .. }, .. })) {
+            return Err(Stop::new(StopKind::Platform, "this attempt has already saved or stopped"));
+        }
+        let baseline = prepared.baseline.map(|baseline| baseline.to_bytes());
+        self.append(ledger, Entry::Intent { intent: Box::new(prepared.intent) }, baseline.as_deref())
+            .map_err(ledger_stop)?;
+        Ok(SavePermit { demands })
+    }
+
+    pub fn delivered(&mut self, ledger: &mut dyn Ledger, delivery: Delivery) {
+        self.note(ledger, Entry::Delivered { delivery });
+    }
+
+    /// Ends an attempt that has no intent. If another has taken the id over, its entries speak instead.
+    pub fn stop(&mut self, ledger: &mut dyn Ledger, stop: Stop) {
+        if self.standing().intent.is_none() {
+            self.note(ledger, Entry::Stopped { stop });
+        }
+    }
+
+    /// Ends an attempt that has nothing to read back.
+    pub fn finish(&mut self, ledger: &mut dyn Ledger) {
+        self.note(ledger, Entry::Finished);
+    }
+
+    fn append(
+        &mut self,
+        ledger: &mut dyn Ledger,
+        entry: Entry,
+        baseline: Option<&[u8]>,
+    ) -> Result<(), LedgerError> {
+        let position = ledger.append(&self.claim.request_id, self.position(), &entry, baseline)?;
+        self.history.push(Logged { position, entry });
+        Ok(())
+    }
+
+    /// Appends a fact that holds whether or not the ledger takes it. Losing it only leaves the
+    /// ledger more cautious than this attempt's report.
+    fn note(&mut self, ledger: &mut dyn Ledger, entry: Entry) {
+        match self.append(ledger, entry.clone(), None) {
+            Ok(()) => {}
+            Err(LedgerError::Overtaken) if self.catch_up(ledger) => {}
+            Err(_) => self.history.push(Logged { position: self.position(), entry }),
+        }
+    }
+
+    /// Adopts the ledger's entries if another attempt has let a save out under this id.
+    fn catch_up(&mut self, ledger: &mut dyn Ledger) -> bool {
+        let saved = ledger
+            .history(&self.claim.request_id)
+            .ok()
+            .filter(|history| Standing::of(history).intent.is_some());
+        saved.map(|history| self.history = history).is_some()
+    }
+
+    fn position(&self) -> u64 {
+        self.history.last().map_or(0, |logged| logged.position)
+    }
+}
+
+fn ledger_stop(error: LedgerError) -> Stop {
+    Stop::new(StopKind::Platform, format!("the ledger could not be written: {error}"))
+}
+
+pub(crate) fn source_stop(error: SourceError) -> Stop {
+    Stop::new(StopKind::Platform, format!("the record source could not be read: {error}"))
 }

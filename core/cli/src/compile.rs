@@ -1,0 +1,88 @@
+//! `compile` and `lint`.
+
+use crate::terminal::{self, shell_word};
+use crate::{DONE, Outcome, STOPPED};
+use openadapt_flow::{CompileOptions, Draft, Severity};
+use std::path::PathBuf;
+use std::time::Duration;
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(900);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder that `record` wrote
+    recording: PathBuf,
+    /// The folder to write the bundle to
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// What to call the program
+    #[arg(long)]
+    name: String,
+    /// Accept the proposed record checks without being asked
+    #[arg(long)]
+    accept_checks: bool,
+    /// Do not compare other rows and tables, for a store that others write to as well
+    #[arg(long)]
+    no_audit: bool,
+    /// The reference asks about parameters here; we never do.
+    #[arg(long, hide = true)]
+    no_confirm_params: bool,
+}
+
+#[derive(clap::Args)]
+pub struct LintArgs {
+    bundle: PathBuf,
+    /// Exit 1 for a warning too
+    #[arg(long)]
+    strict: bool,
+}
+
+pub fn main(args: Args) -> Outcome {
+    let mut options = CompileOptions::new(args.recording, args.out, args.name);
+    options.no_audit = args.no_audit;
+    let draft = Draft::compile(&options)?;
+    show(&draft);
+    let checked = !draft.checks().is_empty();
+    if checked && !args.accept_checks {
+        if !terminal::has_a_person() {
+            return Err("the checks above need a yes; run this at a terminal, or add --accept-checks".into());
+        }
+        if !terminal::confirm("Are these the right checks?", ANSWER_LIMIT, &|| false) {
+            return Err("the checks were not accepted, so no bundle was written".into());
+        }
+    }
+    let params: String =
+        draft.params().iter().map(|name| format!(" --param {}=VALUE", shell_word(name))).collect();
+    let secrets = draft.secret_variables();
+    let bundle = shell_word(&draft.accept()?.to_string_lossy());
+    say!("Wrote {bundle}.");
+    if !secrets.is_empty() {
+        say!("A run needs {} in its environment.", secrets.join(" and "));
+    }
+    say!("Next: openadapt-flow {} {bundle}{params} --request-id ID", if checked { "run" } else { "replay" });
+    Ok(DONE)
+}
+
+pub fn show(draft: &Draft) {
+    say!("Steps:");
+    draft.steps().iter().zip(1..).for_each(|(step, number)| say!("  {number}. {step}"));
+    let (checks, gaps) = (draft.checks(), draft.gaps());
+    if !checks.is_empty() {
+        say!("After the save, each run checks in {}:", draft.record_source());
+        checks.iter().for_each(|check| say!("  - {check}."));
+    }
+    if !gaps.is_empty() {
+        say!("Worth knowing:");
+        gaps.iter().for_each(|gap| say!("  - {}", gap.message));
+    }
+}
+
+pub fn lint(args: &LintArgs) -> Outcome {
+    let gaps = openadapt_flow::lint(&args.bundle)?;
+    gaps.iter().for_each(|gap| say!("{gap}"));
+    if gaps.iter().all(|gap| gap.severity == Severity::Info) {
+        say!("No gaps: the record and every entered value are checked.");
+    }
+    let failing = if args.strict { Severity::Warning } else { Severity::Error };
+    Ok(if gaps.iter().any(|gap| gap.severity <= failing) { STOPPED } else { DONE })
+}

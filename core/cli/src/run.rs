@@ -1,0 +1,174 @@
+//! `run`, `replay` and `explain`.
+
+use crate::signals::Signals;
+use crate::{DONE, Outcome, STOPPED, terminal};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use openadapt_flow::{
+    ApprovalMode, Approver, Hooks, Params, Profile, Progress, Proposal, Run, RunOptions, RunResult,
+};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder that `compile` wrote
+    bundle: PathBuf,
+    /// A parameter's value; `run` needs every one
+    #[arg(long, value_name = "NAME=VALUE")]
+    param: Vec<String>,
+    /// A JSON or YAML file of parameters; --param comes before it
+    #[arg(long, value_name = "FILE")]
+    params_file: Option<PathBuf>,
+    /// Names this entry; one id gives at most one save
+    #[arg(long, value_name = "ID")]
+    request_id: Option<String>,
+    /// each_item asks at the terminal before each save [default for `run`]
+    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["each_item", "not_gated"])
+        .map(|mode| if mode == "not_gated" { ApprovalMode::NotGated } else { ApprovalMode::EachItem }))]
+    approval_mode: Option<ApprovalMode>,
+    /// How long to wait for that yes
+    #[arg(long, value_name = "SECONDS", default_value_t = 900.0)]
+    approval_wait: f64,
+    /// [default: standard]
+    #[arg(long, value_parser = PossibleValuesParser::new(["demo", "standard", "regulated"]).map(|name| match name.as_str() {
+        "demo" => Profile::Demo,
+        "regulated" => Profile::Regulated,
+        _ => Profile::Standard,
+    }))]
+    profile: Option<Profile>,
+    /// A deploy file to use in place of BUNDLE/deploy.yaml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The app's address, in place of the deploy file's
+    #[arg(long)]
+    url: Option<String>,
+    /// Where to write the report [default: a new folder in ./runs]
+    #[arg(long, value_name = "DIR")]
+    run_dir: Option<PathBuf>,
+    /// The file that remembers request ids [default: $OPENADAPT_FLOW_LEDGER, or ~/.openadapt/flow/ledger.db]
+    #[arg(long, value_name = "FILE")]
+    ledger: Option<PathBuf>,
+    /// Check the bundle, the parameters and the set-up, and do nothing
+    #[arg(long, alias = "explain")]
+    dry_run: bool,
+    /// Show the browser's window
+    #[arg(long)]
+    headed: bool,
+    /// Use the running browser at this DevTools address
+    #[arg(long, value_name = "URL")]
+    browser_cdp_endpoint: Option<String>,
+    /// Use this tab of it, rather than a new one
+    #[arg(long, value_name = "URL")]
+    browser_page_url: Option<String>,
+    /// Refuse any bundle but the one with this digest
+    #[arg(long, value_name = "SHA256")]
+    pin_digest: Option<String>,
+    #[command(flatten)]
+    unneeded: Unneeded,
+}
+
+/// The reference's flags for what always holds here.
+#[derive(clap::Args)]
+#[allow(dead_code, reason = "accepted so that existing command lines work")]
+struct Unneeded {
+    #[arg(long, hide = true, value_parser = ["web"])]
+    backend: Option<String>,
+    #[arg(long, hide = true)]
+    durable: bool,
+    #[arg(long, hide = true)]
+    allow_unencrypted: bool,
+}
+
+pub fn main(args: Args, replay: bool) -> Outcome {
+    let wait = Duration::try_from_secs_f64(args.approval_wait)
+        .map_err(|_| "--approval-wait must be zero or more seconds")?;
+    let mut options = RunOptions::new(args.bundle);
+    options.params = params(args.params_file.as_deref(), &args.param)?;
+    (options.request_id, options.approval_mode, options.profile) =
+        (args.request_id, args.approval_mode, args.profile);
+    (options.config, options.url, options.run_dir, options.ledger) =
+        (args.config, args.url, args.run_dir, args.ledger);
+    (options.browser_cdp_endpoint, options.browser_page_url) =
+        (args.browser_cdp_endpoint, args.browser_page_url);
+    (options.headed, options.pin_digest, options.replay) = (args.headed, args.pin_digest, replay);
+    let run = Run::prepare(&options)?;
+    run.warnings().iter().for_each(|warning| warn!("warning: {warning}"));
+    let is_gated = run.approval_mode() != ApprovalMode::NotGated;
+    if args.dry_run {
+        say!("The bundle, the parameters and the set-up are in order. A run would:");
+        run.steps().iter().zip(1..).for_each(|(step, number)| say!("  {number}. {step}"));
+        if is_gated {
+            say!("It would ask before saving, so it needs a terminal or --approval-mode not_gated.");
+        }
+        say!("This was a dry run. Nothing was written.");
+        return Ok(DONE);
+    }
+    if is_gated && !terminal::has_a_person() {
+        return Err("each save needs approval, and there is no terminal to ask at; run this at a terminal, or add --approval-mode not_gated".into());
+    }
+
+    let signals = Signals::catch()?;
+    let canceled = || signals.raised();
+    let (mut approver, mut progress) = (AtTheTerminal { wait, canceled: &canceled }, show_progress);
+    let hooks = Hooks::default().approver(&mut approver).progress(&mut progress).canceled(&canceled);
+    let result = run.execute(hooks)?;
+    show_result(&result);
+    Ok(if result.is_success() { DONE } else { STOPPED })
+}
+
+pub fn explain(run: &Path) -> Outcome {
+    say!("{}", RunResult::load(run)?.explain().trim_end());
+    Ok(DONE)
+}
+
+pub fn show_progress(progress: Progress<'_>) {
+    match progress {
+        Progress::Step { number, of, intent } => say!("  [{number}/{of}] {intent}"),
+        Progress::ReadingBack => say!("  reading the record back"),
+        _ => {}
+    }
+}
+
+pub fn show_result(result: &RunResult) {
+    say!("{}: {}", result.outcome().as_str(), result.summary());
+    result.details().iter().for_each(|detail| say!("  {detail}"));
+    if !result.is_success() || result.next_step().len() > "Nothing.".len() {
+        say!("What to do: {}", result.next_step());
+    }
+    result.warnings().iter().for_each(|warning| warn!("warning: {warning}"));
+    say!("Request id: {}\nReport: {}", result.request_id(), result.report_page().display());
+}
+
+fn params(file: Option<&Path>, pairs: &[String]) -> Result<Params, Box<dyn std::error::Error>> {
+    let mut given = Params::new();
+    for pair in pairs {
+        let (name, value) =
+            pair.split_once('=').ok_or_else(|| format!("--param takes NAME=VALUE, but got {pair:?}"))?;
+        if given.insert(name.to_owned(), value.to_owned()).is_some_and(|earlier| earlier != value) {
+            return Err(format!("--param {name} is given twice, with different values").into());
+        }
+    }
+    let mut params = file.map(openadapt_flow::read_params).transpose()?.unwrap_or_default();
+    params.extend(given);
+    Ok(params)
+}
+
+struct AtTheTerminal<'a> {
+    wait: Duration,
+    canceled: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Approver for AtTheTerminal<'_> {
+    // On standard error, so that the question shows even when the output goes to a file.
+    fn approve(&mut self, proposal: &Proposal) -> bool {
+        warn!("\nReady to save {} (request {}).", proposal.workflow_name, proposal.request_id);
+        proposal.record.iter().for_each(|(_, text)| warn!("  Open record: {text}"));
+        // Further lines are indented, so that a value cannot pose as another field.
+        proposal
+            .values
+            .iter()
+            .for_each(|(label, text)| warn!("  {label}: {}", text.replace('\n', "\n    | ")));
+        proposal.notes.iter().for_each(|note| warn!("  Note: {note}"));
+        terminal::confirm("Save?", self.wait, self.canceled)
+    }
+}

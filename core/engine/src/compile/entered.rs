@@ -1,0 +1,220 @@
+//! The values that the person gave, and where each turns up again: in a request, or in a row.
+
+use crate::inputs::rewrite;
+use crate::names::{is_a_key, kinship};
+use crate::screen::Tree;
+use crate::teach::{chosen_label, is_entry};
+use crate::text::is_an_amount;
+use crate::value::{Expected, equals, same_number};
+use oaf_model::check::{Form, ValueExpr};
+use oaf_model::recording::{Event, EventKind, Recording};
+use oaf_model::screen::Choice;
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Entered {
+    /// A parameter, or the literal that is entered in every run.
+    pub expr: ValueExpr,
+    pub text: String,
+    pub choice: Option<Choice>,
+    /// The control's kind, such as `number` or `checkbox`.
+    pub kind: String,
+    /// What its field is called, in every way.
+    pub names: Vec<String>,
+    /// The event that first entered it. None for a parameter that was only clicked on.
+    pub event: Option<usize>,
+}
+
+/// An entered value found in a named place.
+pub(super) struct Binding<'e> {
+    /// Index among the places.
+    pub place: usize,
+    pub entered: &'e Entered,
+    pub expr: ValueExpr,
+}
+
+/// The parameter that an event enters. A value that equals a parameter's is that parameter, or else
+/// a run would search for the demonstration's record and save under another's number.
+pub(super) fn param_of(recording: &Recording, event: &Event, text: &str) -> Option<String> {
+    let params = &recording.meta.params;
+    let marked = event
+        .param
+        .clone()
+        .filter(|name| event.secret || params.get(name).is_some_and(|value| value == text));
+    let is_telling = text.chars().count() > 2 && event.kind == EventKind::Type;
+    marked.or_else(|| {
+        params.iter().find(|(_, value)| is_telling && *value == text).map(|(name, _)| name.clone())
+    })
+}
+
+/// Whether the person went on to change the same field before doing anything else but fill in others.
+pub(super) fn is_overwritten(recording: &Recording, trees: &[Tree], index: usize) -> bool {
+    let field = |at: usize| {
+        let (event, tree) = (&recording.events[at], &trees[at]);
+        let node = tree.by_uid(event.uid)?;
+        let group = tree.control(node).filter(|control| control.kind == "radio" && !control.field.is_empty());
+        Some((&tree.screen.document, group.map_or(Err(event.uid), |control| Ok(&control.field))))
+    };
+    let fills = |at: &usize| {
+        is_entry(&recording.events[*at])
+            || trees[*at].by_uid(recording.events[*at].uid).is_some_and(|node| {
+                recording.events[*at].kind != EventKind::Key
+                    && (trees[*at].is_field(node) || trees[*at].node(node).tag == "label")
+            })
+    };
+    (index + 1..recording.events.len())
+        .take_while(fills)
+        .any(|later| is_entry(&recording.events[later]) && field(later) == field(index))
+}
+
+pub(super) fn list(recording: &Recording, trees: &[Tree]) -> Vec<Entered> {
+    let mut list: Vec<Entered> = Vec::new();
+    for (index, (event, tree)) in recording.events.iter().zip(trees).enumerate() {
+        let Some(at) = tree
+            .by_uid(event.uid)
+            .filter(|_| is_entry(event) && !event.secret && !is_overwritten(recording, trees, index))
+        else {
+            continue;
+        };
+        let control = tree.control(at).cloned().unwrap_or_default();
+        let text = chosen_label(event, tree.screen).or_else(|| event.text.clone()).unwrap_or_default();
+        let param = param_of(recording, event, &text);
+        let names = [Some(control.field), Some(tree.node(at).id.clone()), Some(tree.name(at)), param.clone()]
+            .into_iter()
+            .flatten();
+        if let Some(earlier) = list.iter_mut().find(|one| param.is_some() && one.expr.param == param) {
+            earlier.names.extend(names);
+            continue;
+        }
+        let choice = tree
+            .choices(at)
+            .into_iter()
+            .map(|(_, choice)| choice)
+            .find(|choice| Some(&choice.value) == event.text.as_ref());
+        let expr = param.map_or_else(|| ValueExpr::literal(&text), ValueExpr::param);
+        list.push(Entered {
+            expr,
+            text,
+            choice,
+            kind: control.kind,
+            names: names.collect(),
+            event: Some(index),
+        });
+    }
+    for (name, text) in &recording.meta.params {
+        if list.iter().all(|one| one.expr.param.as_ref() != Some(name)) {
+            let names = vec![name.clone()];
+            list.push(Entered {
+                expr: ValueExpr::param(name),
+                text: text.clone(),
+                choice: None,
+                kind: String::new(),
+                names,
+                event: None,
+            });
+        }
+    }
+    list
+}
+
+impl Entered {
+    /// How to get `found` from this value, if the app could have.
+    pub fn expr_for(&self, found: &Value) -> Option<ValueExpr> {
+        const REWRITES: [Form; 6] = [
+            Form::Decimal,
+            Form::Hundredths,
+            Form::Upper,
+            Form::Lower,
+            Form::DateFromMonthFirst,
+            Form::DateFromDayFirst,
+        ];
+        let gives = |form: &Form| {
+            let applies = match form {
+                Form::Decimal => {
+                    is_an_amount(&self.text)
+                        || self.kind == "number"
+                        || found.as_str().is_some_and(is_an_amount)
+                }
+                Form::Hundredths => !same_number(&self.text, "0"),
+                _ => true,
+            };
+            let text = rewrite(&self.text, *form, self.choice.as_ref()).filter(|_| applies)?;
+            Expected { text: text.clone(), numeric: *form == Form::Decimal }
+                .is(found)
+                .then_some((*form, text))
+        };
+        let formed = |(form, text): (Form, String)| match self.expr.param {
+            Some(_) => ValueExpr { form: Some(form), ..self.expr.clone() },
+            None => ValueExpr {
+                form: Some(form).filter(|form| *form == Form::Decimal),
+                ..ValueExpr::literal(text)
+            },
+        };
+        if self.choice.is_some() {
+            return [Form::OptionValue, Form::OptionLabel].iter().find_map(gives).map(formed);
+        }
+        // A number field's value that is kept as text may come back with more or fewer zeros.
+        let is_number_as_text = self.kind == "number" && found.is_string();
+        if equals(&self.text, found) && !is_number_as_text {
+            return Some(self.expr.clone());
+        }
+        REWRITES.iter().find_map(gives).map(formed)
+    }
+
+    pub fn kinship(&self, name: &str) -> u8 {
+        let last = name.rsplit('.').next().unwrap_or(name);
+        self.names.iter().map(|own| kinship(own, name).max(kinship(own, last))).max().unwrap_or_default()
+    }
+
+    /// Unlikely to equal something else by chance.
+    pub fn is_telling(&self) -> bool {
+        self.kind != "checkbox" && self.text.chars().count() > 2
+    }
+
+    /// Whether `found` is this value or has it inside.
+    pub fn is_within(&self, found: &Value) -> bool {
+        let inside = || {
+            self.text.chars().count() > 3
+                && found.as_str().is_some_and(|text| crate::text::mentions(text, &self.text))
+        };
+        self.kind != "checkbox" && !self.text.is_empty() && (self.expr_for(found).is_some() || inside())
+    }
+}
+
+/// Pairs places with the entered values that they hold. Equal values are told apart by their names.
+pub(super) fn bind<'e>(entered: &[&'e Entered], places: &[(String, Value)]) -> Vec<Binding<'e>> {
+    let mut pairs = Vec::new();
+    for one in entered {
+        for (place, (name, value)) in places.iter().enumerate() {
+            pairs.extend(
+                one.expr_for(value).map(|expr| (one.kinship(name), Binding { place, entered: one, expr })),
+            );
+        }
+    }
+    let mut bound: Vec<Binding> = Vec::new();
+    for level in [2, 1, 0] {
+        let is_open = |pair: &Binding| {
+            bound.iter().all(|done| done.place != pair.place && !std::ptr::eq(done.entered, pair.entered))
+        };
+        let (open, rest): (Vec<_>, Vec<_>) =
+            pairs.into_iter().partition(|(kinship, pair)| *kinship == level && is_open(pair));
+        pairs = rest;
+        let alone =
+            |test: &dyn Fn(&Binding) -> bool| open.iter().filter(|(_, other)| test(other)).count() == 1;
+        let is_sure = |pair: &Binding| {
+            let one = pair.entered;
+            let by_value = if one.is_telling() {
+                true
+            } else {
+                let is_plain = one.expr.param.is_some() && one.kind != "checkbox" && !one.text.is_empty();
+                is_plain
+                    && !is_a_key(&places[pair.place].0)
+                    && alone(&|other| std::ptr::eq(other.entered, one) && !is_a_key(&places[other.place].0))
+            };
+            (level > 0 || by_value) && alone(&|other| other.place == pair.place)
+        };
+        let sure: Vec<_> = open.iter().map(|(_, pair)| is_sure(pair)).collect();
+        bound.extend(open.into_iter().zip(sure).filter(|(_, sure)| *sure).map(|((_, pair), _)| pair));
+    }
+    bound
+}

@@ -1,0 +1,192 @@
+//! Makes a step of each input that mattered, and proves that each finds its control again.
+
+use super::entered::{is_overwritten, param_of};
+use super::{CompileError, Demo, Result};
+use crate::run::check_entry;
+use crate::screen::locate::{describe, label, locate};
+use crate::screen::row::ROW_ROLES;
+use crate::teach::{chosen_label, is_entry};
+use crate::text::quoted;
+use oaf_model::recording::EventKind;
+use oaf_model::workflow::{Action, Step};
+
+const STEP_TIMEOUT_S: f64 = 10.0;
+
+/// A step, with the event and the node that it came from.
+pub(super) struct Draft {
+    pub step: Step,
+    pub event: usize,
+    pub node: usize,
+}
+
+/// Drafts the first `end` events. When `saves`, the last draft is the input that saved.
+pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> {
+    let events = &demo.recording.events;
+    let mut drafts: Vec<Draft> = Vec::new();
+    for (index, event) in events.iter().enumerate().take(end) {
+        let tree = &demo.trees[index];
+        let Some(node) = tree.by_uid(event.uid) else {
+            return Err(CompileError(format!(
+                "input {} went to something that was not on the screen; record again",
+                index + 1
+            )));
+        };
+        let on_same = |draft: &Draft| {
+            draft.step.action == Action::Click
+                && events[draft.event].uid == event.uid
+                && demo.trees[draft.event].screen.document == tree.screen.document
+        };
+        let action = match event.kind {
+            // Two quick presses of a button are two presses, and in a field they select a word.
+            EventKind::DoubleClick
+                if tree.control(node).is_some()
+                    || ["button", "link"].contains(&tree.node(node).role.as_str()) =>
+            {
+                continue;
+            }
+            EventKind::DoubleClick => {
+                while drafts.pop_if(|draft| on_same(draft)).is_some() {}
+                Action::DoubleClick
+            }
+            EventKind::Click => Action::Click,
+            EventKind::Key => Action::Key,
+            EventKind::Unsupported => continue,
+            _ if is_overwritten(demo.recording, &demo.trees, index) => continue,
+            EventKind::Type => Action::Type,
+            EventKind::Select => Action::SelectOption,
+            EventKind::Check => Action::SetChecked,
+        };
+        let text =
+            chosen_label(event, tree.screen).or_else(|| event.text.clone()).filter(|_| is_entry(event));
+        let target = describe(tree, node);
+        let field_label = [&target.name, &target.field, &target.id]
+            .into_iter()
+            .find(|name| !name.is_empty() && is_entry(event))
+            .cloned();
+        let step = Step {
+            action,
+            param: param_of(demo.recording, event, text.as_deref().unwrap_or_default())
+                .filter(|_| is_entry(event)),
+            secret: event.secret && is_entry(event),
+            key: event.key.clone(),
+            modifiers: event.modifiers.clone(),
+            dialog: event.dialog.clone(),
+            timeout_s: STEP_TIMEOUT_S,
+            text,
+            field_label,
+            target,
+            ..Step::default()
+        };
+        drafts.push(Draft { step, event: index, node });
+    }
+    let idle: Vec<_> = (0..drafts.len()).map(|at| is_idle_click(demo, &drafts, at, saves)).collect();
+    let mut idle = idle.into_iter();
+    drafts.retain(|_| idle.next() == Some(false));
+    // An impatient second press of Save is no step.
+    while let [.., earlier, last] = drafts.as_slice()
+        && saves
+        && earlier.step == last.step
+        && events[earlier.event].uid == events[last.event].uid
+        && demo.trees[earlier.event].screen.nodes.len() == demo.trees[last.event].screen.nodes.len()
+        && events[last.event].t - events[earlier.event].t < 1.0
+        && demo.recording.exchanges.iter().all(|exchange| exchange.after_events != earlier.event + 1)
+    {
+        drafts.pop();
+    }
+    if drafts.is_empty() {
+        return Err(CompileError("the recording holds no input that did anything; record again".to_owned()));
+    }
+    Ok(drafts)
+}
+
+/// A click that only moved the focus or hit plain text, and that nothing later depends on.
+fn is_idle_click(demo: &Demo, drafts: &[Draft], at: usize, saves: bool) -> bool {
+    let Draft { step, event, node } = &drafts[at];
+    let tree = &demo.trees[*event];
+    let is_focus = tree.is_field(*node) || tree.node(*node).tag == "label";
+    if !matches!(step.action, Action::Click | Action::DoubleClick)
+        || step.dialog.is_some()
+        || (tree.is_pressable(*node) && !is_focus)
+    {
+        return false;
+    }
+    let Some(next) = drafts.get(at + 1) else {
+        // Leaving a field is what saves, in a page that saves by itself.
+        return !saves || at.checked_sub(1).is_some_and(|before| !drafts[before].step.enters_a_value());
+    };
+    let later = &demo.trees[next.event];
+    let was_there = later.screen.document == tree.screen.document
+        && tree.by_uid(later.node(next.node).uid).is_some_and(|found| !tree.node(found).disabled);
+    let picks_a_row = !is_focus
+        && tree.closest(*node, &ROW_ROLES).is_some_and(|row| {
+            !tree.subtree(row).any(|inside| tree.is_field(inside) && tree.node(inside).role == "textbox")
+        });
+    was_there && !picks_a_row
+}
+
+/// Names each step, and checks that on the demonstration's own screen it finds the control that was used.
+pub(super) fn prove(demo: &Demo, drafts: &mut [Draft]) -> Result<()> {
+    for (number, Draft { step, event, node }) in drafts.iter_mut().enumerate() {
+        step.id = format!("step_{number:03}");
+        step.intent = intent(step);
+        let tree = &demo.trees[*event];
+        let why = match locate(tree, &step.target, &demo.inputs) {
+            Ok(found)
+                if found.node == *node || crate::screen::locate::interchangeable(tree, found.node, *node) =>
+            {
+                continue;
+            }
+            Ok(_) => "another control looks more like it".to_owned(),
+            Err(stop) => stop.reason,
+        };
+        return Err(CompileError(format!(
+            "step {} ({}) cannot be found again without a guess: {why}. Show the task another way, such as by searching for the record first",
+            number + 1,
+            step.intent
+        )));
+    }
+    Ok(())
+}
+
+/// The entry steps whose fields were on the save's screen and still held their values.
+pub(super) fn still_on_screen(demo: &Demo, earlier: &[Draft], event: usize) -> Vec<String> {
+    let tree = &demo.trees[event];
+    let is_there = |draft: &&Draft| {
+        let entered_on = &demo.trees[draft.event];
+        let Ok(found) = locate(tree, &draft.step.target, &demo.inputs) else { return false };
+        let same_page = entered_on.screen.document == tree.screen.document;
+        if draft.step.secret {
+            return same_page && entered_on.node(draft.node).uid == tree.node(found.node).uid;
+        }
+        check_entry(tree, found.node, &draft.step, &demo.inputs).is_ok()
+    };
+    earlier
+        .iter()
+        .filter(|draft| draft.step.enters_a_value())
+        .filter(is_there)
+        .map(|draft| draft.step.id.clone())
+        .collect()
+}
+
+fn intent(step: &Step) -> String {
+    let control = label(&step.target, &crate::inputs::Inputs::default()).replace('{', "<").replace('}', ">");
+    let value = step
+        .param
+        .as_ref()
+        .map_or_else(|| quoted(step.text.as_deref().unwrap_or_default()), |name| format!("<{name}>"));
+    let action = match step.action {
+        Action::Click => format!("click {control}"),
+        Action::DoubleClick => format!("double-click {control}"),
+        Action::Type => format!("type {value} into {control}"),
+        Action::SelectOption => format!("choose {value} in {control}"),
+        Action::SetChecked => format!("set {control} to {value}"),
+        Action::Key => format!(
+            "press {} in {control}",
+            step.modifiers.iter().chain(&step.key).cloned().collect::<Vec<_>>().join("+")
+        ),
+    };
+    match step.target.row.iter().flat_map(|row| &row.keys).next() {
+        Some(key) => format!("{action} in the row with {}", crate::judge::words::value(&key.value)),
+        None => action,
+    }
+}

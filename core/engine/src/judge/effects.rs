@@ -1,0 +1,148 @@
+//! Judges one effect, and marks the rows that confirm it as this save's.
+
+use super::baseline::{Comparison, Fate, Owner};
+use super::{Check, Selector, expected, tests, words};
+use crate::text::{count, quoted};
+use crate::value::{Expected, display};
+use oaf_model::check::{Effect, EffectKind};
+use oaf_model::report::{EffectFinding, FieldCheck, Observed, Verdict};
+
+pub(super) fn unknown(effect: &Effect, reason: &str) -> EffectFinding {
+    EffectFinding {
+        kind: effect.kind.as_str().to_owned(),
+        claim: words::claim(effect),
+        reason: reason.to_owned(),
+        ..EffectFinding::default()
+    }
+}
+
+pub(super) fn judge(check: &Check, effect: &Effect, table: &mut Comparison) -> EffectFinding {
+    let wanted: Vec<_> =
+        tests(effect).chain(effect.field.iter().zip(effect.value.iter().map(expected))).collect();
+    if let Some(missing) = missing_field(effect, table.table) {
+        return unknown(effect, &format!("{} has no field {}", words::table(table.name), quoted(missing)));
+    }
+    let selector = Selector::of(table.table, effect);
+    // A row that another save added is not evidence; one that it only changed is still the record.
+    let ours = |&at: &usize| table.rows[at].owner != Owner::AnotherSave || table.rows[at].fate != Fate::Added;
+    let mut rows: Vec<_> = table.matching(&selector).filter(ours).collect();
+    let is_new = |at: &usize| table.rows[*at].fate == Fate::Added;
+    let only_new = effect.count_new_only
+        || check.wants_a_new_row(effect)
+        || (effect.kind == EffectKind::FieldEquals && rows.iter().any(is_new));
+    if only_new {
+        rows.retain(is_new);
+    }
+    let shown = rows.first().copied().or_else(|| nearest(table, &wanted));
+    let fields = field_checks(table, shown, &wanted);
+    let fault = match effect.kind {
+        EffectKind::RecordWritten => {
+            miscount(rows.len(), effect.expected_count, only_new, table.name, &fields)
+        }
+        EffectKind::FieldEquals => {
+            miscount(rows.len(), 1, only_new, table.name, &fields).or_else(|| difference(&fields))
+        }
+        EffectKind::ExactNewSet => other_set(effect, table, &rows),
+    };
+    if fault.is_none() {
+        for &at in &rows {
+            let row = &mut table.rows[at];
+            if row.fate != Fate::Same && row.owner == Owner::Nobody {
+                row.owner = Owner::ThisSave;
+            }
+        }
+    }
+    let (verdict, observed) = match (&fault, rows.len()) {
+        (None, _) => (Verdict::Confirmed, Observed::Present),
+        (Some(_), 0) => (Verdict::Refuted, Observed::Absent),
+        (Some(_), _) => (Verdict::Refuted, Observed::Conflicting),
+    };
+    let reason = fault.unwrap_or_else(|| "the store shows it".to_owned());
+    EffectFinding { verdict, observed, observed_count: rows.len(), fields, ..unknown(effect, &reason) }
+}
+
+/// A field that the effect names and the table lacks. An empty list from a source with no schema lacks none.
+pub(crate) fn missing_field<'e>(effect: &'e Effect, table: &oaf_model::records::Table) -> Option<&'e String> {
+    let listed = effect.new_records.iter().flat_map(|record| record.keys());
+    let mut named = tests(effect).map(|(field, _)| field).chain(&effect.field).chain(listed);
+    named.find(|field| !table.columns.is_empty() && table.column(field).is_none())
+}
+
+fn miscount(
+    found: usize,
+    wanted: usize,
+    only_new: bool,
+    table: &str,
+    nearest: &[FieldCheck],
+) -> Option<String> {
+    let (noun, table) = (if only_new { "new row" } else { "row" }, words::table(table));
+    match (found, difference(nearest)) {
+        _ if found == wanted => None,
+        (0, Some(difference)) => Some(format!("a {noun} is in {table}, but {difference}")),
+        (0, None) => Some(format!("no such {noun} is in {table}")),
+        _ => Some(format!("{table} has {} with these values instead of {wanted}", count(found, noun))),
+    }
+}
+
+fn difference(fields: &[FieldCheck]) -> Option<String> {
+    let field = fields.iter().find(|field| !field.matched)?;
+    let found = match field.observed.as_deref()? {
+        "" => "empty".to_owned(),
+        text => quoted(text),
+    };
+    Some(format!("its {} is {found} instead of {}", field.field, quoted(&field.expected)))
+}
+
+/// Each listed record needs a new row of its own. One row may fit several, so this is a matching.
+fn other_set(effect: &Effect, table: &Comparison, rows: &[usize]) -> Option<String> {
+    fn seat(record: usize, fits: &[Vec<usize>], seated: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+        fits[record].iter().any(|&row| {
+            let free = !std::mem::replace(&mut tried[row], true)
+                && seated[row].is_none_or(|other| seat(other, fits, seated, tried));
+            if free {
+                seated[row] = Some(record);
+            }
+            free
+        })
+    }
+    if rows.len() != effect.new_records.len() {
+        return miscount(rows.len(), effect.new_records.len(), true, table.name, &[]);
+    }
+    let fitting = |record: &std::collections::BTreeMap<_, _>| {
+        let selector =
+            Selector::new(table.table, record.iter().map(|(field, value)| (field, expected(value))));
+        (0..rows.len()).filter(|&row| selector.matches(&table.table.rows[rows[row]])).collect()
+    };
+    let fits: Vec<_> = effect.new_records.iter().map(fitting).collect();
+    let mut seated = vec![None; rows.len()];
+    let all_seated =
+        (0..fits.len()).all(|record| seat(record, &fits, &mut seated, &mut vec![false; rows.len()]));
+    (!all_seated).then(|| format!("the new rows in {} are not the intended ones", words::table(table.name)))
+}
+
+/// The unexplained new row that comes closest, to show a person how it differs.
+fn nearest(table: &Comparison, wanted: &[(&String, Expected)]) -> Option<usize> {
+    let strays = (0..table.rows.len())
+        .filter(|&at| table.rows[at].fate == Fate::Added && table.rows[at].owner == Owner::Nobody);
+    let agreeing =
+        |at: usize| field_checks(table, Some(at), wanted).iter().filter(|field| field.matched).count();
+    strays
+        .take(1000)
+        .map(|at| (agreeing(at), at))
+        .filter(|(agreeing, _)| *agreeing > 0)
+        .max()
+        .map(|(_, at)| at)
+}
+
+fn field_checks(table: &Comparison, row: Option<usize>, wanted: &[(&String, Expected)]) -> Vec<FieldCheck> {
+    let check = |(field, value): &(&String, Expected)| {
+        let cell = row.and_then(|at| table.table.rows[at].get(table.table.column(field)?));
+        FieldCheck {
+            field: (*field).clone(),
+            expected: value.text.clone(),
+            observed: cell.map(display),
+            matched: cell.is_some_and(|cell| value.is(cell)),
+        }
+    };
+    wanted.iter().map(check).collect()
+}

@@ -1,0 +1,72 @@
+//! Checks in plain words, for a person who must accept them or read their result.
+
+use crate::text::{count, quoted};
+use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, ValueExpr};
+use std::collections::BTreeMap;
+
+pub fn table(name: &str) -> &str {
+    if name.is_empty() { "the records" } else { name }
+}
+
+pub fn claim(effect: &Effect) -> String {
+    let (table, holding) = (table(&effect.table), fields(&effect.selector));
+    let rows = count(effect.expected_count, if effect.count_new_only { "new row" } else { "row" });
+    match (effect.kind, &effect.field, &effect.value) {
+        (EffectKind::FieldEquals, Some(field), Some(expr)) => {
+            format!("In {table}, the one row with {holding} has {field} = {}", value(expr))
+        }
+        (EffectKind::ExactNewSet, ..) => {
+            let listed: Vec<_> = effect.new_records.iter().map(fields).collect();
+            format!("In {table}, the new rows are exactly these: {}", listed.join("; "))
+        }
+        _ if effect.expected_count == 0 => format!("In {table}, there is no row with {holding}"),
+        _ => format!("In {table}, there is exactly {rows} with {holding}"),
+    }
+}
+
+pub fn audit(audit: &Audit) -> String {
+    let exceptions: Vec<_> = audit.allowed.iter().map(allowance).collect();
+    match exceptions.as_slice() {
+        [] => "Nothing else in the store changes".to_owned(),
+        _ => format!("Nothing else in the store changes, except that {}", exceptions.join("; ")),
+    }
+}
+
+fn allowance(one: &Allowance) -> String {
+    let rows = |number| if one.routine { "rows".to_owned() } else { count(number, "row") };
+    let scope =
+        if one.selector.is_empty() { String::new() } else { format!(" with {}", fields(&one.selector)) };
+    let ways = [
+        (one.added, format!("gain {}", rows(one.added))),
+        (one.removed, format!("lose {}", rows(one.removed))),
+        (one.changed, format!("have {} change in {}{scope}", one.columns.join(", "), rows(one.changed))),
+    ];
+    let ways: Vec<_> = ways.into_iter().filter(|(number, _)| *number > 0).map(|(_, way)| way).collect();
+    format!("{} may {}", table(&one.table), ways.join(" and "))
+}
+
+fn fields(fields: &BTreeMap<String, ValueExpr>) -> String {
+    fields.iter().map(|(field, expr)| format!("{field} = {}", value(expr))).collect::<Vec<_>>().join(", ")
+}
+
+pub fn value(expr: &ValueExpr) -> String {
+    let base = match (&expr.param, &expr.literal) {
+        (Some(param), _) => format!("<{param}>"),
+        (_, Some(literal)) => quoted(literal),
+        _ => "the key of the open record".to_owned(),
+    };
+    let formed = match expr.form {
+        Some(Form::Hundredths) => format!("{base} in hundredths"),
+        Some(Form::Upper) => format!("{base} in capitals"),
+        Some(Form::Lower) => format!("{base} in lower case"),
+        Some(Form::DateFromMonthFirst) => format!("{base} read month first"),
+        Some(Form::DateFromDayFirst) => format!("{base} read day first"),
+        _ => base,
+    };
+    match &expr.lookup {
+        Some(lookup) => {
+            format!("the {} of the {} row whose {} is {formed}", lookup.column, lookup.table, lookup.by)
+        }
+        None => formed,
+    }
+}

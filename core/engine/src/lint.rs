@@ -1,0 +1,173 @@
+//! Names each gap in what a program checks.
+
+use crate::judge::words;
+use crate::text::quoted;
+use oaf_model::check::{Effect, ValueExpr};
+use oaf_model::target::Subject;
+use oaf_model::traffic::Held;
+use oaf_model::workflow::{Action, ParamKind, Step, Workflow};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Severity {
+    /// `run` refuses the program under the standard profile.
+    Error,
+    Warning,
+    Info,
+}
+
+/// Something that a program does not check.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Gap {
+    pub severity: Severity,
+    /// A fixed name, such as `field_not_compared`.
+    pub code: &'static str,
+    pub step_id: Option<String>,
+    pub message: String,
+}
+
+impl std::fmt::Display for Gap {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let severity = match self.severity {
+            Severity::Error => "error",
+            Severity::Warning => "warn",
+            Severity::Info => "info",
+        };
+        let step = self.step_id.as_ref().map(|id| format!(" [{id}]")).unwrap_or_default();
+        write!(out, "{severity} ({}){step} {}", self.code, self.message)
+    }
+}
+
+/// The worst first.
+pub fn lint(workflow: &Workflow) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    let mut add = |severity, code, step: Option<&Step>, message: String| {
+        gaps.push(Gap { severity, code, step_id: step.map(|step| step.id.clone()), message })
+    };
+    for note in &workflow.notes {
+        add(Severity::Info, "note", None, note.clone());
+    }
+    for step in &workflow.steps {
+        for key in step.target.row.iter().flat_map(|row| &row.keys).filter(|key| key.value.param.is_none()) {
+            let message = format!(
+                "Every run uses the row with {}. To choose it in each run, record with --param NAME=VALUE.",
+                words::value(&key.value)
+            );
+            add(Severity::Warning, "fixed_record", Some(step), message);
+        }
+    }
+    let Some(save) = workflow.save_step() else {
+        add(
+            Severity::Error,
+            "no_save",
+            None,
+            "The recording showed no save, so there is nothing to verify.".to_owned(),
+        );
+        gaps.sort_by_key(|gap| gap.severity);
+        return gaps;
+    };
+    let compared: Vec<&ValueExpr> = save.effects.iter().flat_map(Effect::values).collect();
+    let carries =
+        workflow.traffic.save.iter().chain(&workflow.traffic.harmless).flat_map(|shape| &shape.carries);
+    let carried: Vec<&ValueExpr> = carries
+        .clone()
+        .filter_map(|carried| if let Held::Value(expr) = &carried.holds { Some(expr) } else { None })
+        .collect();
+    let is_key =
+        |name: &String| workflow.param_specs.get(name).is_some_and(|spec| spec.kind == ParamKind::EntityRef);
+    let uses = |exprs: &[&ValueExpr], name: &String| {
+        exprs.iter().any(|expr| expr.param.as_ref() == Some(name) || (expr.page.is_some() && is_key(name)))
+    };
+
+    if save.effects.is_empty() {
+        add(
+            Severity::Error,
+            "missing_effect_contract",
+            Some(save),
+            "No record check follows the save. Record again with --verify.".to_owned(),
+        );
+    } else {
+        for name in workflow.params.keys().filter(|name| !uses(&compared, name)) {
+            let step = workflow.steps.iter().find(|step| step.param.as_ref() == Some(name));
+            let message = if is_key(name) {
+                format!("No check confirms that the save is filed under <{name}>.")
+            } else {
+                format!("No check compares <{name}> with the store.")
+            };
+            add(Severity::Warning, "field_not_compared", step, message);
+        }
+        let fixed = workflow
+            .steps
+            .iter()
+            .filter(|step| save.form.contains(&step.id) && (step.param.is_none() || step.secret));
+        for step in fixed.filter(|step| !is_compared(step, &save.effects)) {
+            let message = format!(
+                "No check compares the field {} with the store.",
+                quoted(step.field_label.as_deref().unwrap_or_default())
+            );
+            add(Severity::Warning, "field_not_compared", Some(step), message);
+        }
+        if save.audit.is_none() {
+            add(Severity::Info, "no_audit", Some(save), "Other rows and tables are not compared.".to_owned());
+        }
+    }
+    if workflow.traffic.save.is_none() {
+        let message = "The save is not a request that the browser shows, so only its input is gated: a page that sends it twice is not stopped.";
+        add(Severity::Warning, "input_fence", Some(save), message.to_owned());
+    } else {
+        let is_a_box = |name: &String| {
+            workflow
+                .steps
+                .iter()
+                .any(|step| step.action == Action::SetChecked && step.param.as_ref() == Some(name))
+        };
+        for name in workflow.params.keys().filter(|name| !uses(&carried, name) && !is_a_box(name)) {
+            add(
+                Severity::Warning,
+                "field_not_fenced",
+                Some(save),
+                format!("<{name}> was not found in the save's request, so it is not checked there."),
+            );
+        }
+    }
+    for name in workflow.params.keys().filter(|name| is_key(name)) {
+        let is_it = |expr: &ValueExpr| expr.param.as_ref() == Some(name);
+        let on_screen = save.shows.iter().any(|shown| matches!(&shown.what, Subject::Key(key) if is_it(key)))
+            || save.target.row.iter().flat_map(|row| &row.keys).any(|key| is_it(&key.value))
+            || workflow
+                .steps
+                .iter()
+                .any(|step| save.form.contains(&step.id) && step.param.as_ref() == Some(name));
+        if !on_screen {
+            add(
+                Severity::Warning,
+                "unarmed_click",
+                Some(save),
+                format!(
+                    "The screen of the save does not show <{name}>, so the record is not confirmed there."
+                ),
+            );
+        }
+    }
+    gaps.sort_by_key(|gap| gap.severity);
+    gaps
+}
+
+/// Whether a check speaks of a field whose value is fixed. An option may be stored by its key, so its name counts too.
+fn is_compared(step: &Step, effects: &[Effect]) -> bool {
+    let mut fields = effects
+        .iter()
+        .flat_map(|effect| effect.selector.iter().chain(effect.field.iter().zip(&effect.value)));
+    let names = [&step.target.field, &step.target.id, &step.target.name];
+    let by_value = |expr: &ValueExpr| {
+        step.action != Action::SetChecked
+            && expr.literal.as_ref().zip(step.text.as_ref()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+    };
+    !step.secret
+        && fields.any(|(column, expr)| {
+            by_value(expr)
+                || (expr.literal.is_some()
+                    && names.iter().any(|name| crate::names::kinship(name, column) > 0))
+        })
+}

@@ -1,0 +1,116 @@
+//! What the names of fields, columns and tables suggest. Names only ever choose among places whose
+//! values already agree, or keep something off disk.
+
+/// Lowercase words, split at punctuation, digits and humps, and without a plural `s`.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lower = false;
+    for c in name.chars() {
+        if c.is_uppercase() && after_lower {
+            spaced.push(' ');
+        }
+        after_lower = c.is_lowercase();
+        spaced.extend(if c.is_alphabetic() { c } else { ' ' }.to_lowercase());
+    }
+    let singular =
+        |word: &str| word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word).to_owned();
+    spaced.split_whitespace().map(singular).collect()
+}
+
+fn has_word(name: &str, list: &[&str]) -> bool {
+    words(name).iter().any(|word| list.contains(&word.as_str()))
+}
+
+const KEY_WORDS: [&str; 6] = ["id", "pk", "key", "uuid", "rowid", "guid"];
+
+/// 2 when two names say the same, 1 when they share a word, else 0.
+pub fn kinship(a: &str, b: &str) -> u8 {
+    let telling =
+        |name| words(name).into_iter().filter(|word| !KEY_WORDS.contains(&word.as_str())).collect::<Vec<_>>();
+    let (a, b) = (telling(a), telling(b));
+    match a.iter().any(|word| b.contains(word)) {
+        _ if !a.is_empty() && a.concat() == b.concat() => 2,
+        shared => u8::from(shared),
+    }
+}
+
+/// Such as `id`, `patient_id`, `pid` or `pk`.
+pub fn is_a_key(name: &str) -> bool {
+    words(name)
+        .last()
+        .is_some_and(|word| KEY_WORDS.contains(&word.as_str()) || (word.len() == 3 && word.ends_with("id")))
+}
+
+/// Just `id` or the like, naming no kind of record.
+pub fn is_a_bare_key(name: &str) -> bool {
+    let last = name.rsplit('.').next().unwrap_or(name);
+    is_a_key(last)
+        && words(last)
+            .iter()
+            .all(|word| KEY_WORDS.contains(&word.as_str()) || word == "record" || word == "object")
+}
+
+pub fn holds_credentials(name: &str) -> bool {
+    let name = name.to_lowercase();
+    [
+        "csrf",
+        "xsrf",
+        "token",
+        "session",
+        "passw",
+        "secret",
+        "nonce",
+        "cookie",
+        "viewstate",
+        "apikey",
+        "api_key",
+    ]
+    .iter()
+    .any(|word| name.contains(word))
+}
+
+/// A field that says what a request does, where one address serves many purposes.
+pub fn names_an_operation(name: &str) -> bool {
+    let words = words(name.rsplit('.').next().unwrap_or(name)).concat();
+    ["action", "op", "operation", "operationname", "cmd", "command", "method", "do", "intent", "eventtarget"]
+        .contains(&words.as_str())
+}
+
+/// A column that an app keeps up by itself as records are looked at.
+pub fn is_bookkeeping(name: &str) -> bool {
+    has_word(
+        name,
+        &[
+            "at",
+            "on",
+            "time",
+            "timestamp",
+            "last",
+            "seen",
+            "view",
+            "viewed",
+            "opened",
+            "accessed",
+            "lock",
+            "locked",
+            "count",
+            "expire",
+            "expiry",
+            "hit",
+        ],
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_compared_by_their_words() {
+        assert_eq!(kinship("id_remark", "Remark"), 2);
+        assert_eq!(kinship("patientId", "patients"), 2);
+        assert_eq!(kinship("clinic_patient", "patient"), 1);
+        assert_eq!(kinship("clinic_id", "patient_id"), 0);
+        assert!(is_a_bare_key("params.id") && !is_a_bare_key("clinic_id") && !is_a_key("paid"));
+    }
+}

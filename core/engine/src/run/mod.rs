@@ -1,0 +1,220 @@
+//! Runs a program on a surface. [`Runner::run`] walks the steps; `step` does an ordinary one, and
+//! `saving` takes the save through [`crate::save`].
+
+mod report;
+mod saving;
+mod step;
+mod store;
+
+pub(crate) use saving::page;
+pub(crate) use step::check_entry;
+pub use store::preflight;
+
+use crate::fence::Fence;
+use crate::inputs::Inputs;
+use crate::ports::{Approver, Clock, Ledger, RecordSource, Surface, SurfaceError};
+use crate::request::address;
+use crate::save::{Attempt, Pace, Store};
+use oaf_model::config::Profile;
+use oaf_model::records::Record;
+use oaf_model::report::{Outcome, Report, StepResult, Stop, StopKind};
+use oaf_model::screen::Screen;
+use oaf_model::traffic::Traffic;
+use oaf_model::workflow::{Step, Workflow};
+use std::sync::Arc;
+
+/// What a run is asked to do.
+pub struct Job<'a> {
+    pub workflow: &'a Workflow,
+    pub url: &'a str,
+    /// The program's requests, with any that the deployment declares harmless.
+    pub traffic: Traffic,
+    pub profile: Profile,
+    pub pace: Pace,
+}
+
+/// What a run acts through.
+pub struct World<'a> {
+    pub ledger: &'a mut dyn Ledger,
+    /// None: a rehearsal, which reads nothing back.
+    pub source: Option<&'a mut dyn RecordSource>,
+    /// None: no save waits for a yes.
+    pub approver: Option<&'a mut dyn Approver>,
+    pub clock: &'a dyn Clock,
+    pub progress: &'a mut dyn FnMut(Progress<'_>),
+    /// Asked between inputs. Once the permit is spent, the run reads back whatever this says.
+    pub canceled: &'a dyn Fn() -> bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// A step begins. `number` counts from 1.
+    Step {
+        number: usize,
+        of: usize,
+        intent: &'a str,
+    },
+    ReadingBack,
+}
+
+pub struct Runner<'a> {
+    job: Job<'a>,
+    world: World<'a>,
+    inputs: Inputs,
+    attempt: Attempt,
+    fence: Arc<Fence>,
+    results: Vec<StepResult>,
+    /// The latest observation.
+    screen: Screen,
+    /// The rows to be changed, as they were before their form was opened.
+    opened: Option<Vec<Record>>,
+    approved: Option<bool>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(job: Job<'a>, world: World<'a>, inputs: Inputs, attempt: Attempt) -> Self {
+        let fence = Arc::new(Fence::new(&address(job.url).origin, job.traffic.clone()));
+        Self {
+            job,
+            world,
+            inputs,
+            attempt,
+            fence,
+            results: Vec::new(),
+            screen: Screen::default(),
+            opened: None,
+            approved: None,
+        }
+    }
+
+    /// Runs the program, or only reads back if a save has already left under this request id.
+    /// `start` is called only when a surface is needed. Returns the report and the last screen,
+    /// which is kept for a stop or when `always_screenshot` is set.
+    pub fn run(
+        mut self,
+        start: impl FnOnce() -> Result<Box<dyn Surface>, SurfaceError>,
+        always_screenshot: bool,
+    ) -> (Report, Option<Vec<u8>>) {
+        let began = self.world.clock.elapsed();
+        let mut picture = None;
+        if self.attempt.is_fresh() {
+            match self.read_opened().and_then(|()| start().map_err(surface_stop)) {
+                Ok(mut surface) => picture = self.run_on(surface.as_mut(), always_screenshot),
+                Err(stop) => self.stop(stop),
+            }
+        } else {
+            self.read_back();
+        }
+        self.attempt.close(self.world.ledger);
+        let mut report = self.report(picture.is_some());
+        report.total_ms = self.ms_since(began);
+        (report, picture)
+    }
+
+    fn run_on(&mut self, surface: &mut dyn Surface, always_screenshot: bool) -> Option<Vec<u8>> {
+        let ended = self.steps(surface);
+        let saved = self.attempt.standing().intent.is_some();
+        if saved && ended.is_ok() {
+            self.read_back();
+        }
+        let fine =
+            ended.is_ok() && (!saved || self.attempt.standing().outcome() != Outcome::ReconciliationRequired);
+        let picture = if fine && !always_screenshot { None } else { self.screenshot(surface) };
+        let discarded = surface.close();
+        match ended {
+            Err(stop) => self.end_unsaved(stop, discarded),
+            Ok(()) if !saved => self.attempt.finish(self.world.ledger),
+            Ok(()) => {}
+        }
+        picture
+    }
+
+    fn steps(&mut self, surface: &mut dyn Surface) -> Result<(), Stop> {
+        surface.open(self.job.url, Arc::clone(&self.fence)).map_err(surface_stop)?;
+        let steps = &self.job.workflow.steps;
+        for (index, step) in steps.iter().enumerate() {
+            (self.world.progress)(Progress::Step {
+                number: index + 1,
+                of: steps.len(),
+                intent: &step.intent,
+            });
+            let began = self.world.clock.elapsed();
+            let mut result = StepResult {
+                step_id: step.id.clone(),
+                intent: step.intent.clone(),
+                risk: step.risk,
+                ..StepResult::default()
+            };
+            let done = self.step(surface, step, &mut result);
+            (result.ok, result.elapsed_ms) = (done.is_ok(), self.ms_since(began));
+            self.results.push(result);
+            done?;
+            if step.saves() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, surface: &mut dyn Surface, step: &Step, result: &mut StepResult) -> Result<(), Stop> {
+        self.demand_of_harmless();
+        if step.saves() {
+            return self.save(surface, step, result);
+        }
+        if step.target.row.is_some() && !step.enters_a_value() {
+            self.read_opened()?;
+        }
+        self.ordinary_step(surface, step, result)
+    }
+
+    fn stop(&mut self, stop: Stop) {
+        self.attempt.stop(self.world.ledger, self.inputs.conceal_stop(stop));
+    }
+
+    fn read_back(&mut self) {
+        let standing = self.attempt.standing();
+        if standing.intent.is_some_and(|intent| intent.effects.is_empty()) && !standing.finished {
+            // With nothing to read back, only an answer that reports no error counts as finished.
+            if matches!(
+                standing.delivery,
+                Some(oaf_model::ledger::Delivery::Sent { status: None | Some(..400) })
+            ) {
+                self.attempt.finish(self.world.ledger);
+            }
+        } else if let Some(source) = self.world.source.as_deref_mut().filter(|_| standing.awaits_read_back())
+        {
+            (self.world.progress)(Progress::ReadingBack);
+            let mut store =
+                Store { source, inputs: &self.inputs, clock: self.world.clock, pace: self.job.pace };
+            self.attempt.read_back(self.world.ledger, &mut store);
+        }
+    }
+
+    /// No picture is kept of a page that prints a secret. One typed into a field is masked there.
+    fn screenshot(&mut self, surface: &mut dyn Surface) -> Option<Vec<u8>> {
+        if self.inputs.secrets.is_empty() && self.attempt.standing().intent.is_none() {
+            return surface.screenshot();
+        }
+        let screen = surface.observe().unwrap_or_else(|_| self.screen.clone());
+        let typed_here = screen.document == self.screen.document;
+        let texts = screen.nodes.iter().flat_map(|node| {
+            let open_field =
+                node.control.iter().filter(|control| !node.hidden && !control.secret && !typed_here);
+            open_field.map(|control| &control.value).chain([&node.text])
+        });
+        let prints_a_secret = texts.into_iter().any(|text| self.inputs.conceal(text) != *text);
+        if prints_a_secret { None } else { surface.screenshot() }
+    }
+
+    fn ms_since(&self, began: std::time::Duration) -> f64 {
+        self.world.clock.elapsed().saturating_sub(began).as_secs_f64() * 1000.0
+    }
+}
+
+fn surface_stop(error: SurfaceError) -> Stop {
+    match error {
+        SurfaceError::Broken(why) => Stop::new(StopKind::Platform, why),
+        SurfaceError::Missed(why) | SurfaceError::Unexpected(why) => Stop::new(StopKind::Screen, why),
+    }
+}

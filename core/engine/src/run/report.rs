@@ -1,0 +1,390 @@
+//! The report: a view of the ledger's entries, with the steps that led to them.
+
+use super::Runner;
+use crate::judge::expected;
+use crate::request::address;
+use crate::save::Standing;
+use oaf_model::canon;
+use oaf_model::check::{Effect, EffectKind, ValueExpr};
+use oaf_model::config::{ApprovalMode, Profile};
+use oaf_model::ledger::Delivery;
+use oaf_model::report::*;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+const SCREEN_FILE: &str = "screen.png";
+
+impl Runner<'_> {
+    pub(super) fn report(&self, has_picture: bool) -> Report {
+        let (workflow, standing) = (self.job.workflow, self.attempt.standing());
+        let outcome = match standing.outcome() {
+            Outcome::Verified if self.job.profile == Profile::Demo => Outcome::CompletedUnverified,
+            outcome => outcome,
+        };
+        let finished = matches!(outcome, Outcome::Verified | Outcome::CompletedUnverified);
+        let execution_outcome = match outcome {
+            _ if finished => outcome.as_str(),
+            Outcome::FailedPlatform => "FAILED",
+            _ => "HALTED",
+        };
+        let repeat = !self.attempt.is_fresh();
+        let (summary, next_step) = words(outcome, &standing, repeat);
+        let results = self.step_results(&standing, finished);
+        let checked_how = if standing.judgement.is_some() { "system_of_record" } else { "unchecked" };
+        let armed =
+            workflow.steps.iter().filter(|step| step.target.row.is_some() || !step.shows.is_empty()).count();
+        let saves = standing.intent.map(|intent| SaveReadback {
+            step_id: intent.step_id.clone(),
+            checked_how: checked_how.to_owned(),
+        });
+        let mut report = Report {
+            report_format: REPORT_FORMAT,
+            workflow_name: workflow.name.clone(),
+            transaction_outcome: outcome,
+            execution_outcome: execution_outcome.to_owned(),
+            success: outcome == Outcome::Verified || (finished && self.job.profile == Profile::Demo),
+            execution_completed: finished,
+            production_eligible: outcome == Outcome::Verified,
+            canceled: outcome == Outcome::Canceled,
+            idempotent_replay: repeat,
+            transaction_platform_fault: outcome == Outcome::FailedPlatform,
+            execution_profile: Some(self.job.profile),
+            execution_target_kind: Some("web".to_owned()),
+            execution_origin: Some(address(self.job.url).origin),
+            execution_entry_url: Some(self.job.url.to_owned()),
+            params: self.inputs.params.clone(),
+            idempotency_key: Some(self.attempt.request_id().to_owned()),
+            bundle_content_digest: Some(workflow.digest().to_owned()),
+            halt: (!finished).then(|| halt(&results, &summary, &standing)),
+            readback: Some(Readback {
+                minimum: None,
+                checked_how: checked_how.to_owned(),
+                saves: saves.into_iter().collect(),
+            }),
+            approval: Some(self.approval()),
+            rung_counts: BTreeMap::from([(
+                "structural".to_owned(),
+                results.iter().filter(|result| result.resolution.is_some()).count(),
+            )]),
+            identity_applicable_steps: armed,
+            identity_armed_steps: armed,
+            external_network_calls: "unknown".to_owned(),
+            steps_not_reached: workflow
+                .steps
+                .iter()
+                .skip(results.len())
+                .filter(|_| !repeat)
+                .map(|step| step.intent.clone())
+                .collect(),
+            stop: standing.stop.cloned(),
+            record_check: standing.judgement.cloned(),
+            fence: Some(FenceReport {
+                kind: if self.fence.sees_the_save() || workflow.save_step().is_none() {
+                    "request"
+                } else {
+                    "input"
+                }
+                .to_owned(),
+                held_back: self.fence.held_back().iter().map(|note| self.inputs.conceal(note)).collect(),
+            }),
+            earlier_run_dir: repeat.then(|| standing.run_dir.to_owned()),
+            screen_png: has_picture.then(|| SCREEN_FILE.to_owned()),
+            summary,
+            next_step,
+            results,
+            ..Report::default()
+        };
+        self.add_journal(&mut report, &standing);
+        report.outcome_envelope = Some(self.envelope(&report, armed));
+        report
+    }
+
+    fn step_results(&self, standing: &Standing, finished: bool) -> Vec<StepResult> {
+        let mut results = self.results.clone();
+        for identity in results.iter_mut().filter_map(|result| result.identity.as_mut()) {
+            identity.observed = self.inputs.conceal(&identity.observed);
+        }
+        if let Some(step) =
+            self.job.workflow.save_step().filter(|_| standing.intent.is_some() && results.is_empty())
+        {
+            results.push(StepResult {
+                step_id: step.id.clone(),
+                intent: step.intent.clone(),
+                risk: step.risk,
+                skipped: true,
+                ..StepResult::default()
+            });
+        }
+        let Some(last) = results.last_mut() else { return results };
+        last.ok = finished;
+        last.safety_halt = !finished && standing.stop.is_none_or(|stop| stop.kind != StopKind::Platform);
+        last.failure_category =
+            (!finished).then(|| if last.safety_halt { "safety_halt" } else { "runtime_failure" }.to_owned());
+        last.error = standing
+            .stop
+            .map(|stop| &stop.reason)
+            .or(standing.judgement.map(|found| &found.reason))
+            .filter(|_| !finished)
+            .cloned();
+        if let Some(stop) = standing.stop.filter(|stop| stop.kind == StopKind::WrongRecord) {
+            let (status, mode) = ("mismatch".to_owned(), "structured".to_owned());
+            last.identity = Some(Identity {
+                status,
+                mode,
+                coverage: 0.0,
+                expected: stop.expected.clone(),
+                observed: stop.found.join(" | "),
+            });
+        }
+        if let (Some(Delivery::Sent { status: Some(status) }), Some(save)) =
+            (standing.delivery, &self.job.traffic.save)
+        {
+            last.server_responses.push(ServerResponse { method: save.method.clone(), status: *status });
+        }
+        last.effect_contract_hashes =
+            standing.intent.iter().flat_map(|intent| &intent.effects).map(contract_hash).collect();
+        let Some(judgement) = standing.judgement else { return results };
+        let substrate = self.world.source.as_ref().map_or("", |source| source.substrate());
+        last.effect_verified = Some(judgement.verdict == Verdict::Confirmed);
+        for (finding, hash) in judgement.effects.iter().zip(&last.effect_contract_hashes) {
+            let verdict = format!("{:?}", finding.verdict).to_uppercase();
+            last.effect_results
+                .push(format!("[{substrate}] {}: {verdict}: {}", finding.kind, finding.reason));
+            last.effect_field_checks.extend(finding.fields.iter().cloned());
+            last.effect_evidence.push(EffectEvidence {
+                effect_contract_hash: hash.clone(),
+                substrate: substrate.to_owned(),
+                verifier_identity: self
+                    .world
+                    .source
+                    .as_ref()
+                    .map(|source| format!("sha256:{}", canon::sha256(source.identity()))),
+                verification_tier: Some(1),
+                initial_verdict: finding.verdict,
+                final_verdict: finding.verdict,
+                observed_effect: finding.observed,
+            });
+        }
+        results
+    }
+
+    fn add_journal(&self, report: &mut Report, standing: &Standing) {
+        let steps = &self.job.workflow.steps;
+        let Some((position, step)) = steps.iter().enumerate().find(|(_, step)| step.saves()) else { return };
+        let attempt_state = match (standing.intent, standing.delivery) {
+            (None, _) => "not_actuated",
+            (_, Some(Delivery::Sent { .. })) => "delivered",
+            _ => "delivery_uncertain",
+        };
+        let verdict = standing.judgement.map(|judgement| judgement.verdict);
+        let observed = standing.judgement.and_then(|all| {
+            all.effects.iter().find(|one| one.verdict != Verdict::Confirmed).or(all.effects.first())
+        });
+        report.effect_journal.push(JournalEntry {
+            step_id: step.id.clone(),
+            intent: step.intent.clone(),
+            consequential: true,
+            attempt_state: attempt_state.to_owned(),
+            observed_effect: observed.map_or(
+                if standing.intent.is_some() { Observed::Unknown } else { Observed::Absent },
+                |one| one.observed,
+            ),
+            effect_verified: verdict.map(|verdict| verdict == Verdict::Confirmed),
+            intended_effect_contract_hashes: standing
+                .intent
+                .iter()
+                .flat_map(|intent| &intent.effects)
+                .map(contract_hash)
+                .collect(),
+        });
+        let status = match verdict {
+            Some(Verdict::Confirmed) => "confirmed",
+            Some(Verdict::Refuted) => "refuted",
+            _ => "unknown",
+        };
+        report.change_ledger.extend(standing.intent.map(|_| ChangeEntry {
+            position: position + 1,
+            step_id: step.id.clone(),
+            intent: step.intent.clone(),
+            attempt_state: attempt_state.to_owned(),
+            status: status.to_owned(),
+            may_need_undo: true,
+        }));
+    }
+
+    fn approval(&self) -> Approval {
+        let gated = self.world.approver.is_some();
+        let decision = match self.approved {
+            Some(true) => "approved",
+            Some(false) => "declined",
+            None if gated => "stop_before_saving",
+            None => "not_gated",
+        };
+        Approval {
+            mode: if gated { ApprovalMode::EachItem } else { ApprovalMode::NotGated },
+            decision: decision.to_owned(),
+            needs_person: gated,
+        }
+    }
+
+    fn envelope(&self, report: &Report, armed: usize) -> Envelope {
+        let (results, steps) = (&report.results, &self.job.workflow.steps);
+        let identities = results
+            .iter()
+            .filter(|result| result.identity.as_ref().is_some_and(|one| one.status == "verified"))
+            .count();
+        let findings = report.record_check.iter().flat_map(|judgement| &judgement.effects);
+        let passed = Contracts {
+            authorization: usize::from(self.approved == Some(true)),
+            identity: identities,
+            postcondition: results.iter().filter(|result| result.input_verified == Some(true)).count(),
+            effect: findings.filter(|finding| finding.verdict == Verdict::Confirmed).count(),
+        };
+        let classes = [
+            ("effect_tier_1", passed.effect),
+            ("identity", passed.identity),
+            ("postcondition", passed.postcondition),
+        ];
+        Envelope {
+            version: "openadapt.execution-outcome/v1".to_owned(),
+            outcome: report.execution_outcome.clone(),
+            profile: report.execution_profile,
+            production_eligible: report.production_eligible,
+            execution_completed: report.execution_completed,
+            required_contracts: Contracts {
+                authorization: usize::from(self.world.approver.is_some()),
+                identity: armed,
+                postcondition: steps.iter().filter(|step| step.enters_a_value() || step.saves()).count(),
+                effect: steps.iter().map(|step| step.effects.len()).sum(),
+            },
+            evidence_classes: classes
+                .iter()
+                .filter(|(_, count)| *count > 0)
+                .map(|(class, _)| (*class).to_owned())
+                .collect(),
+            passed_contracts: passed,
+            model_calls: 0,
+            external_network_calls: report.external_network_calls.clone(),
+        }
+    }
+}
+
+fn halt(results: &[StepResult], summary: &str, standing: &Standing) -> Halt {
+    Halt {
+        state_id: results.last().map(|last| last.step_id.clone()).unwrap_or_default(),
+        intent: results.last().map(|last| last.intent.clone()).unwrap_or_default(),
+        reason: summary.to_owned(),
+        outcome: "halt".to_owned(),
+        observed_texts: standing.stop.map(|stop| stop.found.clone()).unwrap_or_default(),
+        completed_intents: results
+            .iter()
+            .filter(|result| result.ok)
+            .map(|result| result.intent.clone())
+            .collect(),
+    }
+}
+
+/// One sentence for the outcome, and what to do next.
+fn words(outcome: Outcome, standing: &Standing, repeat: bool) -> (String, String) {
+    let (summary, next) = match (outcome, standing.stop) {
+        (Outcome::Verified, _) if repeat => (
+            "This request was already saved, and the app's records confirmed it".to_owned(),
+            "Nothing. It was not saved again.",
+        ),
+        (Outcome::Verified, _) => ("Saved, and the app's own records confirm it".to_owned(), "Nothing."),
+        (Outcome::CompletedUnverified, _) if standing.judgement.is_some() => (
+            "Saved and found in the app's records, but the demo profile does not count that as verified"
+                .to_owned(),
+            "Use the standard profile for real entries.",
+        ),
+        (Outcome::CompletedUnverified, _) if standing.intent.is_some() => (
+            "The save was sent, but nothing was read back".to_owned(),
+            "Look at the record in the app, or use `run` with a record check.",
+        ),
+        (Outcome::CompletedUnverified, _) => {
+            ("The steps finished, and this program saves nothing".to_owned(), "Nothing.")
+        }
+        (_, Some(stop)) => (format!("Nothing was written: {}", stop.reason), advice(stop.kind)),
+        (_, None) => doubt(standing),
+    };
+    (format!("{}.", summary.trim_end_matches('.')), next.to_owned())
+}
+
+fn doubt(standing: &Standing) -> (String, &'static str) {
+    let sent = match standing.delivery {
+        Some(Delivery::Sent { status: Some(status @ 400..) }) => {
+            format!("The app answered the save with status {status}")
+        }
+        Some(Delivery::Sent { .. }) => "The save was sent".to_owned(),
+        Some(Delivery::Unknown { why }) => format!("The save may have been sent ({why})"),
+        _ => "An interrupted run may have sent the save".to_owned(),
+    };
+    match standing.judgement {
+        Some(found) if found.write_is_right => {
+            (format!("{sent}; {}", found.reason), "Do not enter it again. Look into the other change.")
+        }
+        Some(found) if found.verdict == Verdict::Refuted => (
+            format!("{sent}, and the app's records do not confirm it: {}", found.reason),
+            "Look at the record in the app before anything else. Correct it there; only if nothing was saved, run again with a new request id.",
+        ),
+        Some(found) => (
+            format!("{sent}, but {}", found.reason),
+            "Run again with the same request id once the record source answers. That only reads.",
+        ),
+        None => (
+            format!("{sent}, and no read-back confirms it"),
+            "Look at the record in the app before you enter it again.",
+        ),
+    }
+}
+
+fn advice(kind: StopKind) -> &'static str {
+    match kind {
+        StopKind::WrongRecord => {
+            "Check the record's number and look it up in the app. Once the app shows the right record, the same request id can be used again."
+        }
+        StopKind::Screen => {
+            "Look at the screen in the report. If the app has changed, record the task again."
+        }
+        StopKind::WrongValue => "Check that the app accepts this value. Other values need a new request id.",
+        StopKind::RecordChanged => {
+            "Look at the other change. If the entry is still right, run again with the same request id."
+        }
+        StopKind::AlreadyThere => "Nothing, unless other values were meant.",
+        StopKind::Declined | StopKind::Canceled => {
+            "Run again with the same request id if the entry is still wanted."
+        }
+        StopKind::Platform => "Run again with the same request id once it is back.",
+    }
+}
+
+/// The reference's digest of a resolved effect.
+pub fn contract_hash(effect: &Effect) -> String {
+    let text = |expr: &ValueExpr| Value::from(expected(expr).text);
+    let texts = |fields: &BTreeMap<String, ValueExpr>| {
+        Value::from_iter(fields.iter().map(|(field, expr)| (field.clone(), text(expr))))
+    };
+    let mut contract = json!({
+        "kind": effect.kind,
+        "match": texts(&effect.selector),
+        "field": effect.field,
+        "value": effect.value.as_ref().map(text),
+        "expected_count": effect.expected_count,
+        "idempotency_key": effect.idempotency_key.as_ref().map(text),
+        "key_field": effect.key_field,
+        "forbid_collateral_loss": effect.forbid_collateral_loss,
+    });
+    for (key, set) in [
+        ("count_new_only", effect.count_new_only),
+        ("forbid_collateral_change", effect.forbid_collateral_change),
+    ] {
+        if set {
+            contract[key] = json!(true);
+        }
+    }
+    if effect.kind == EffectKind::ExactNewSet {
+        contract["new_records"] = effect.new_records.iter().map(texts).collect();
+        contract["identity_field"] = json!(effect.identity_field);
+    }
+    format!("sha256:{}", canon::sha256(canon::ascii(&contract)))
+}

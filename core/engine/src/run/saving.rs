@@ -1,0 +1,255 @@
+//! The save step: parts 2 to 6 of the life of a save, on a screen.
+
+use super::step::{Aim, IDLE_FOR_TARGET, aim, check_entry, value};
+use super::{Runner, store, surface_stop};
+use crate::fence::Demand;
+use crate::inputs::Inputs;
+use crate::judge::Check;
+use crate::ports::{Gesture, Input, Proposal, Surface, SurfaceError};
+use crate::request::page_address;
+use crate::save::Store;
+use crate::screen::Tree;
+use crate::screen::locate::locate;
+use crate::text::quoted;
+use crate::value::{Expected, display};
+use oaf_model::ledger::Delivery;
+use oaf_model::records::Record;
+use oaf_model::report::{StepResult, Stop, StopKind};
+use oaf_model::screen::Screen;
+use oaf_model::traffic::{Carried, Held, Request};
+use oaf_model::workflow::{Action, Step};
+use serde_json::Value;
+
+/// The record and the form, confirmed on one observation.
+struct Look {
+    aim: Aim,
+    /// What every visible field holds, ours or not.
+    form: Vec<(String, String)>,
+    /// What the browser would object to, in case no save comes.
+    invalid: Vec<String>,
+}
+
+impl Runner<'_> {
+    /// `Ok` once a save may have left. After `Err`, none has.
+    pub(super) fn save(
+        &mut self,
+        surface: &mut dyn Surface,
+        step: &Step,
+        result: &mut StepResult,
+    ) -> Result<(), Stop> {
+        let began = self.world.clock.elapsed();
+        let mut look = self.look(surface, step)?;
+        if step.action == Action::Click {
+            // A page may rewrite a field as the focus leaves it. Let that happen before the check.
+            match surface.act(&Input { gesture: Gesture::LeaveField, ..look.aim.input.clone() }) {
+                Ok(_) | Err(SurfaceError::Missed(_)) => {}
+                Err(other) => return Err(surface_stop(other)),
+            }
+        }
+        if self.world.approver.is_some() {
+            look = self.look(surface, step)?;
+            self.ask(step, &look)?;
+        }
+
+        let check = self.resolve_check(step)?;
+        let mut store = self.world.source.as_deref_mut().map(|source| Store {
+            source,
+            inputs: &self.inputs,
+            clock: self.world.clock,
+            pace: self.job.pace,
+        });
+        let prepared = self.attempt.prepare(self.world.ledger, &step.id, &check, store.as_mut())?;
+        let rows = store::rows_to_change(&check, &prepared.reading)?;
+        store::unchanged(&check, self.opened.as_deref(), &rows)?;
+        store::not_already_there(&check, &prepared.reading)?;
+
+        let page = self.inputs.page.clone();
+        let last = self.look(surface, step)?;
+        let same_record = last.aim.sightings.iter().map(|seen| &seen.expected).eq(look
+            .aim
+            .sightings
+            .iter()
+            .map(|seen| &seen.expected));
+        let moved = page.as_ref().map(|page| &page.path) != self.inputs.page.as_ref().map(|page| &page.path);
+        if moved || (self.approved.is_some() && !(same_record && last.form == look.form)) {
+            return Err(Stop::new(StopKind::RecordChanged, "the form changed after it was checked"));
+        }
+        self.inputs.page = page;
+        last.aim.report(result, [0, 0], self.ms_since(began));
+        result.input_verified = Some(true);
+        let carries = self.job.traffic.save.iter().flat_map(|shape| &shape.carries);
+        let demands = carries
+            .filter_map(|carried| self.demand(carried, rows.first()).transpose())
+            .collect::<Result<_, _>>()?;
+
+        let permit = self.attempt.commit(self.world.ledger, prepared, demands)?;
+        result.delivery_attempted = Some(true);
+        match surface.save(permit, &last.aim.input) {
+            // Recorded only once the page is discarded, as it may try a refused save again.
+            Delivery::NotSent { mut stop } => {
+                stop.found.extend(last.invalid);
+                Err(stop)
+            }
+            delivery => {
+                self.attempt.delivered(self.world.ledger, delivery);
+                Ok(())
+            }
+        }
+    }
+
+    /// Ends a run whose surface let no save out.
+    pub(super) fn end_unsaved(&mut self, stop: Stop, discarded: bool) {
+        if self.attempt.standing().intent.is_none() {
+            return self.stop(stop);
+        }
+        let mut store = self.world.source.as_deref_mut().map(|source| Store {
+            source,
+            inputs: &self.inputs,
+            clock: self.world.clock,
+            pace: self.job.pace,
+        });
+        // The app may have come to save by a way that the fence does not see.
+        let landed = store.as_mut().is_some_and(|store| self.attempt.has_landed(self.world.ledger, store));
+        let delivery = match (landed, discarded) {
+            (false, true) => Delivery::NotSent { stop: self.inputs.conceal_stop(stop) },
+            (true, _) => Delivery::Unknown {
+                why: "the app saved by a way that the demonstration did not show".to_owned(),
+            },
+            (_, false) => Delivery::Unknown {
+                why: "the page could not be closed, so it may still send the save".to_owned(),
+            },
+        };
+        self.attempt.delivered(self.world.ledger, delivery);
+        self.read_back();
+    }
+
+    fn look(&mut self, surface: &mut dyn Surface, step: &Step) -> Result<Look, Stop> {
+        let entries: Vec<_> =
+            self.job.workflow.steps.iter().filter(|entry| step.form.contains(&entry.id)).collect();
+        self.until(surface, step, IDLE_FOR_TARGET, |inputs, screen, _| {
+            look_once(screen, step, &entries, inputs)
+        })
+    }
+
+    fn ask(&mut self, step: &Step, look: &Look) -> Result<(), Stop> {
+        // Nobody should be asked about a save that the store already rules out.
+        let check = self.resolve_check(step)?;
+        let mut notes = Vec::new();
+        if let Some(source) = self.world.source.as_deref_mut() {
+            let reading = source
+                .read(&check.queries(), false, &self.inputs.params)
+                .map_err(crate::save::source_stop)?;
+            store::unchanged(&check, self.opened.as_deref(), &store::rows_to_change(&check, &reading)?)?;
+            store::not_already_there(&check, &reading)?;
+            notes = store::notes(&check, &reading);
+        }
+        let mut record: Vec<_> = look.aim.row.iter().map(|row| ("row".to_owned(), row.clone())).collect();
+        for seen in &look.aim.sightings {
+            if record.iter().all(|(_, text)| *text != seen.text) {
+                record.push((seen.subject.clone(), self.inputs.conceal(&seen.text)));
+            }
+        }
+        let entries = self.job.workflow.steps.iter().filter(|entry| entry.enters_a_value() && !entry.secret);
+        let entries = entries
+            .filter(|entry| entry.param.is_some() || entry.id == step.id || step.form.contains(&entry.id));
+        let values = entries
+            .map(|entry| (entry.field_label.clone().unwrap_or_default(), value(entry, &self.inputs)))
+            .collect();
+        let proposal = Proposal {
+            workflow_name: self.job.workflow.name.clone(),
+            request_id: self.attempt.request_id().to_owned(),
+            record,
+            values,
+            notes,
+        };
+        self.approved = self.world.approver.as_deref_mut().map(|approver| approver.approve(&proposal));
+        match self.approved {
+            _ if (self.world.canceled)() => Err(Stop::new(StopKind::Canceled, "the run was cancelled")),
+            Some(true) => Ok(()),
+            _ => Err(Stop::new(StopKind::Declined, "the save was not approved")),
+        }
+    }
+
+    fn resolve_check(&mut self, step: &Step) -> Result<Check, Stop> {
+        if self.world.source.is_none() {
+            return Ok(Check::default());
+        }
+        self.look_up_keys()?;
+        Check::resolve(&step.effects, step.audit.as_ref(), &self.inputs)
+    }
+
+    /// `None` for what only the store could tell, in a run that has none.
+    fn demand(&self, carried: &Carried, stored: Option<&Record>) -> Result<Option<Demand>, Stop> {
+        let (expected, kind) = match &carried.holds {
+            Held::Value(expr) if expr.lookup.is_some() && self.world.source.is_none() => return Ok(None),
+            Held::Value(expr) => {
+                let mut expected = self.inputs.resolve(expr)?;
+                expected.numeric |= expr.lookup.is_none()
+                    && expr.param.as_ref().is_some_and(|name| self.inputs.numbers.contains(name));
+                (expected, StopKind::WrongValue)
+            }
+            Held::Stored(column) => match stored.and_then(|row| row.get(column)) {
+                Some(cell) => {
+                    (Expected { text: display(cell), numeric: cell.is_number() }, StopKind::RecordChanged)
+                }
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(Demand {
+            at: carried.at.clone(),
+            expected,
+            kind: if carried.identity { StopKind::WrongRecord } else { kind },
+        }))
+    }
+
+    /// The earlier pages of a form carry values too, and the app may keep them for the save.
+    pub(super) fn demand_of_harmless(&self) {
+        let of_shape = |carries: &[Carried]| {
+            carries.iter().filter_map(|carried| self.demand(carried, None).ok().flatten()).collect()
+        };
+        self.fence.demand_of_harmless(
+            self.job.traffic.harmless.iter().map(|shape| of_shape(&shape.carries)).collect(),
+        );
+    }
+}
+
+fn look_once(screen: &Screen, step: &Step, entries: &[&Step], inputs: &mut Inputs) -> Result<Look, Stop> {
+    let tree = Tree::new(screen);
+    let mut aim = aim(&tree, step, inputs)?;
+    if aim.done {
+        return Err(Stop::new(StopKind::AlreadyThere, "the field already holds this value"));
+    }
+    for entry in entries {
+        let at = locate(&tree, &entry.target, inputs)?.node;
+        check_entry(&tree, at, entry, inputs)?;
+        aim.input.watch.push(tree.node(at).uid);
+    }
+    inputs.page = Some(page(&tree, tree.by_uid(aim.input.uid)));
+    let fields = tree
+        .all()
+        .filter(|&at| tree.is_field(at) && !tree.node(at).hidden)
+        .filter_map(|at| Some((at, tree.control(at)?)));
+    let objection = |(at, control): (usize, &oaf_model::screen::Control)| {
+        format!("{}: {}", quoted(&tree.name(at)), control.invalid)
+    };
+    Ok(Look {
+        invalid: fields.clone().filter(|(_, control)| !control.invalid.is_empty()).map(objection).collect(),
+        form: fields
+            .map(|(_, control)| (control.field.clone(), format!("{}{}", control.checked, control.value)))
+            .collect(),
+        aim,
+    })
+}
+
+/// The page's address, then the hidden fields of the form that `control` belongs to.
+pub(crate) fn page(tree: &Tree, control: Option<usize>) -> Request {
+    let mut page = page_address(&tree.screen.url);
+    let scope = control.and_then(|at| tree.form(at)).map_or(tree.all(), |form| tree.subtree(form));
+    for at in scope.filter(|&at| tree.node(at).hidden) {
+        if let Some(control) = tree.control(at).filter(|control| control.kind == "hidden") {
+            let name = if control.field.is_empty() { &tree.node(at).id } else { &control.field };
+            page.fields.push((name.clone(), Value::from(control.value.as_str())));
+        }
+    }
+    page
+}

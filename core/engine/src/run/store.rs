@@ -1,0 +1,213 @@
+//! What a run asks the record source before it saves.
+
+use super::Runner;
+use crate::inputs::Inputs;
+use crate::judge::{Check, Selector, cell_hash, expected, missing_field, words};
+use crate::ports::{Query, Reading, RecordSource, SourceError};
+use crate::save::source_stop;
+use crate::text::{count, quoted};
+use crate::value::display;
+use oaf_model::check::{Effect, EffectKind, Lookup, ValueExpr};
+use oaf_model::records::Record;
+use oaf_model::report::{Stop, StopKind};
+use oaf_model::traffic::Held;
+use oaf_model::workflow::Workflow;
+
+/// Fails only for a fault in the set-up, such as a table or column that the store lacks.
+/// A source that is merely down is for the run to report.
+pub fn preflight(workflow: &Workflow, source: &mut dyn RecordSource, inputs: &Inputs) -> Result<(), String> {
+    let effects: Vec<_> = workflow.steps.iter().flat_map(|step| &step.effects).collect();
+    let probe = |table: &str, column: Option<&String>| Query {
+        table: table.to_owned(),
+        filter: column.map(|column| (column.clone(), "?".to_owned())).into_iter().collect(),
+    };
+    let of_effects = effects.iter().map(|effect| probe(&effect.table, effect.keyed_by.first()));
+    let queries: Vec<_> = of_effects
+        .chain(lookups(workflow).map(|(_, lookup)| probe(&lookup.table, Some(&lookup.by))))
+        .collect();
+    let reading = match source.read(&queries, false, &inputs.params) {
+        Ok(reading) => reading,
+        Err(SourceError::Config(why)) => return Err(why),
+        Err(SourceError::Unreadable(_)) => return Ok(()),
+    };
+    for (effect, table) in effects.iter().zip(&reading.answers) {
+        // Only a schema can show a field to be missing; a list may just not have it yet.
+        if let Some(field) = missing_field(effect, table).filter(|_| source.substrate() == "sql") {
+            return Err(format!(
+                "a check names the field {}, but {} has only {}",
+                quoted(field),
+                words::table(&effect.table),
+                table.columns.join(", ")
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn lookups(workflow: &Workflow) -> impl Iterator<Item = (&ValueExpr, &Lookup)> {
+    let of_effects = workflow.steps.iter().flat_map(|step| &step.effects).flat_map(Effect::values);
+    let allowances = workflow.steps.iter().flat_map(|step| &step.audit).flat_map(|audit| &audit.allowed);
+    let carried = workflow.traffic.save.iter().flat_map(|shape| &shape.carries).filter_map(|carried| {
+        match &carried.holds {
+            Held::Value(expr) => Some(expr),
+            Held::Stored(_) => None,
+        }
+    });
+    of_effects
+        .chain(allowances.flat_map(|one| one.selector.values()))
+        .chain(carried)
+        .filter_map(|expr| Some((expr, expr.lookup.as_ref()?)))
+}
+
+impl Runner<'_> {
+    /// Finds the surrogate key of each record that this run's values name.
+    pub(super) fn look_up_keys(&mut self) -> Result<(), Stop> {
+        let mut wanted = Vec::new();
+        for (expr, lookup) in lookups(self.job.workflow) {
+            if let Some(one) = self
+                .inputs
+                .before_lookup(expr)
+                .ok()
+                .map(|value| (lookup, value))
+                .filter(|one| !wanted.contains(one))
+            {
+                wanted.push(one);
+            }
+        }
+        let Some(source) = self.world.source.as_deref_mut().filter(|_| !wanted.is_empty()) else {
+            return Ok(());
+        };
+        let query = |(lookup, value): &(&Lookup, crate::value::Expected)| Query {
+            table: lookup.table.clone(),
+            filter: vec![(lookup.by.clone(), value.text.clone())],
+        };
+        let queries: Vec<_> = wanted.iter().map(query).collect();
+        let reading = source.read(&queries, false, &self.inputs.params).map_err(source_stop)?;
+        self.inputs.keys.clear();
+        for ((lookup, value), table) in wanted.into_iter().zip(&reading.answers) {
+            let selector = Selector::new(table, [(&lookup.by, value.clone())]);
+            let key = |row: &Vec<_>| row.get(table.column(&lookup.column)?).map(display);
+            let keys = table.rows.iter().filter(|row| selector.matches(row)).filter_map(key).collect();
+            self.inputs.keys.push((lookup.clone(), value.text, keys));
+        }
+        Ok(())
+    }
+
+    /// Notes the row that the save will change, before its form is drawn from it. A record that
+    /// is missing is left for the screen to show.
+    pub(super) fn read_opened(&mut self) -> Result<(), Stop> {
+        let Some(step) = self.job.workflow.save_step() else { return Ok(()) };
+        let unresolved = Check { effects: step.effects.clone(), audit: None };
+        let changes: Vec<_> = changing(&unresolved).cloned().collect();
+        if changes.is_empty()
+            || (self.opened.is_some() && self.results.iter().any(|done| done.identity.is_some()))
+        {
+            return Ok(());
+        }
+        self.look_up_keys()?;
+        let selectors: Vec<_> = changes.into_iter().map(|effect| Effect { value: None, ..effect }).collect();
+        if let (Ok(check), Some(source)) =
+            (Check::resolve(&selectors, None, &self.inputs), self.world.source.as_deref_mut())
+        {
+            let reading = source.read(&check.queries(), false, &self.inputs.params).map_err(source_stop)?;
+            self.opened = rows_to_change(&check, &reading).ok();
+        }
+        Ok(())
+    }
+}
+
+/// The effects about a row that exists before the save.
+fn changing(check: &Check) -> impl Iterator<Item = &Effect> {
+    let may_add = |effect: &Effect| {
+        check
+            .effects
+            .iter()
+            .any(|other| other.kind == EffectKind::RecordWritten && other.table == effect.table)
+    };
+    check.effects.iter().filter(move |effect| {
+        effect.kind == EffectKind::FieldEquals && !effect.keyed_by.is_empty() && !may_add(effect)
+    })
+}
+
+fn selected(check: &Check, effect: &Effect, reading: &Reading) -> Vec<Record> {
+    let Some(table) = check.answer(effect, reading) else { return Vec::new() };
+    let selector = Selector::of(table, effect);
+    table.rows.iter().filter(|row| selector.matches(row)).map(|row| table.record(row)).collect()
+}
+
+/// One row for each effect that changes one.
+pub(super) fn rows_to_change(check: &Check, reading: &Reading) -> Result<Vec<Record>, Stop> {
+    let only = |effect| match <[Record; 1]>::try_from(selected(check, effect, reading)) {
+        Ok([row]) => Ok(row),
+        Err(rows) => {
+            let reason = format!(
+                "{} has {} for this record instead of 1",
+                words::table(&effect.table),
+                count(rows.len(), "row")
+            );
+            Err(Stop::new(StopKind::WrongRecord, reason).expected(words::claim(effect), Vec::new()))
+        }
+    };
+    changing(check).map(only).collect()
+}
+
+/// A form sends back every field that it was drawn with, which would undo a colleague's edit.
+pub(super) fn unchanged(check: &Check, opened: Option<&[Record]>, now: &[Record]) -> Result<(), Stop> {
+    for ((effect, before), now) in changing(check).zip(opened.unwrap_or_default()).zip(now) {
+        let routine = check
+            .audit
+            .iter()
+            .flat_map(|audit| &audit.allowed)
+            .filter(|one| one.routine && one.table == effect.table);
+        let ignored: Vec<_> = routine.flat_map(|one| &one.columns).chain(&effect.may_change).collect();
+        let hash = |row: &Record, column: &String| row.get(column).map_or(0, |cell| cell_hash(cell, 0));
+        let differs =
+            |column: &&String| !ignored.contains(column) && hash(before, column) != hash(now, column);
+        if let Some(column) = before.keys().chain(now.keys()).find(differs) {
+            let show = |row: &Record| quoted(&row.get(column).map(display).unwrap_or_default());
+            let reason = format!("someone changed {column} of this record while its form was open");
+            return Err(Stop::new(StopKind::RecordChanged, reason).expected(show(before), vec![show(now)]));
+        }
+    }
+    Ok(())
+}
+
+fn holds_already(check: &Check, effect: &Effect, reading: &Reading) -> bool {
+    let rows = selected(check, effect, reading);
+    match (effect.kind, &effect.field, &effect.value, rows.as_slice()) {
+        (EffectKind::FieldEquals, Some(field), Some(value), [row]) => {
+            row.get(field).is_some_and(|cell| expected(value).is(cell))
+        }
+        (EffectKind::RecordWritten, ..) => rows.len() == effect.expected_count,
+        _ => false,
+    }
+}
+
+/// When the store already satisfies every claim, no read-back could tell this save from none.
+pub(super) fn not_already_there(check: &Check, reading: &Reading) -> Result<(), Stop> {
+    let (adds, others): (Vec<_>, Vec<_>) =
+        check.effects.iter().partition(|effect| check.wants_a_new_row(effect));
+    // Beside a changed row, a new one is a history entry, and no reason to save the same values again.
+    let is_a_change = adds.is_empty() || changing(check).next().is_some();
+    if is_a_change && !others.is_empty() && others.iter().all(|effect| holds_already(check, effect, reading))
+    {
+        return Err(Stop::new(StopKind::AlreadyThere, "the record already holds these values"));
+    }
+    Ok(())
+}
+
+/// What an approver should know about the store as it is.
+pub(super) fn notes(check: &Check, reading: &Reading) -> Vec<String> {
+    let twins = check
+        .effects
+        .iter()
+        .filter(|effect| effect.count_new_only && !selected(check, effect, reading).is_empty());
+    let twins = twins.map(|effect| {
+        format!("A row with these values is already in {}. This adds another.", words::table(&effect.table))
+    });
+    let replaced = changing(check).filter_map(|effect| {
+        let (field, rows) = (effect.field.as_ref()?, selected(check, effect, reading));
+        Some(format!("{field} is now {}.", quoted(&display(rows.first()?.get(field)?))))
+    });
+    twins.chain(replaced).collect()
+}

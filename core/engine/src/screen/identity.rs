@@ -1,0 +1,139 @@
+//! Is this the right record? The answer is read only where the demonstration showed it, so an id
+//! in a note, a search box or a side list proves nothing.
+
+use super::{Tree, row};
+use crate::inputs::Inputs;
+use crate::text::{has_digit, mentions, quoted, shows, tidy};
+use oaf_model::report::{Stop, StopKind};
+use oaf_model::screen::TEXT;
+use oaf_model::target::{Framing, Place, Shown, Subject};
+
+/// One place on the screen that agreed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    pub node: usize,
+    pub subject: String,
+    pub expected: String,
+    pub text: String,
+}
+
+pub fn describe(tree: &Tree, at: usize, framing: Framing) -> Place {
+    let node = tree.node(at);
+    let mut place = Place {
+        tag: node.tag.clone(),
+        id: Some(node.id.clone()).filter(|id| !has_digit(id)).unwrap_or_default(),
+        field: field(tree, at).to_owned(),
+        label: label(tree, at),
+        region: tree.region(at).to_owned(),
+        class: tree.class(at),
+        path: tree.path(at),
+        framing,
+        ..Place::default()
+    };
+    let alike = alike(tree, &place);
+    if alike.len() > 1 {
+        place.lead = Some(lead(tree, at)).filter(|lead| !has_digit(lead)).unwrap_or_default();
+        place.order = alike.iter().position(|&other| other == at).unwrap_or_default();
+    }
+    place
+}
+
+pub fn find(tree: &Tree, place: &Place) -> Option<usize> {
+    let alike = alike(tree, place);
+    let led: Vec<_> =
+        alike.iter().copied().filter(|&at| !place.lead.is_empty() && lead(tree, at) == place.lead).collect();
+    match (led.as_slice(), alike.as_slice()) {
+        ([only], _) | (_, [only]) => Some(*only),
+        _ => alike.get(place.order).copied(),
+    }
+}
+
+pub fn confirm(tree: &Tree, shown: &[Shown], inputs: &Inputs) -> Result<Vec<Sighting>, Stop> {
+    let mut sightings = Vec::new();
+    for Shown { what, places } in shown {
+        let (subject, expected) = match what {
+            Subject::Key(key) => {
+                (key.param.clone().unwrap_or_else(|| "record".to_owned()), tidy(&inputs.resolve(key)?.text))
+            }
+            Subject::Fact(name) => (name.clone(), inputs.facts.get(name).cloned().unwrap_or_default()),
+        };
+        let is_key = matches!(what, Subject::Key(_));
+        // A list shows a blank as nothing, or as a dash.
+        if !is_key && !expected.chars().any(char::is_alphanumeric) {
+            continue;
+        }
+        let before = sightings.len();
+        for (place, node) in places.iter().filter_map(|place| Some((place, find(tree, place)?))) {
+            let text = tree.says(node);
+            // A list may cut a long text short.
+            let cut = expected.strip_suffix('…').or(expected.strip_suffix("..."));
+            let agrees = if is_key {
+                shows(&text, &expected, &place.framing)
+            } else {
+                mentions(&text, &expected) || cut.is_some_and(|start| text.contains(start.trim_end()))
+            };
+            if !agrees {
+                let reason = if is_key {
+                    format!("the open record is not {}", quoted(&expected))
+                } else {
+                    format!(
+                        "the open record does not agree with the row that was chosen on {}",
+                        quoted(&subject)
+                    )
+                };
+                return Err(
+                    Stop::new(StopKind::WrongRecord, reason).expected(quoted(&expected), vec![quoted(&text)])
+                );
+            }
+            sightings.push(Sighting { node, subject: subject.clone(), expected: expected.clone(), text });
+        }
+        if is_key && sightings.len() == before {
+            let stop = Stop::new(StopKind::WrongRecord, "the screen does not say which record is open");
+            return Err(stop.expected(quoted(&expected), Vec::new()));
+        }
+    }
+    Ok(sightings)
+}
+
+/// The elements with the place's structure, narrowed for as long as any are left.
+fn alike(tree: &Tree, place: &Place) -> Vec<usize> {
+    let is_named = !(place.id.is_empty() && place.field.is_empty() && place.label.is_empty());
+    let fits = |at: &usize| {
+        let node = tree.node(*at);
+        node.tag == place.tag
+            && tree.region(*at) == place.region
+            && field(tree, *at) == place.field
+            && (place.id.is_empty() || node.id == place.id)
+            && (is_named || node.role == "heading" || tree.path(*at) == place.path)
+            && label(tree, *at) == place.label
+    };
+    let mut alike: Vec<_> = tree.all().filter(fits).collect();
+    let tests: [&dyn Fn(usize) -> bool; 2] =
+        [&|at| tree.path(at) == place.path, &|at| tree.class(at) == place.class];
+    for test in tests {
+        if alike.iter().any(|&at| test(at)) {
+            alike.retain(|&at| test(at));
+        }
+    }
+    alike
+}
+
+fn field<'a>(tree: &Tree<'a>, at: usize) -> &'a str {
+    tree.control(at).map_or("", |control| &control.field)
+}
+
+/// The term, label or header cell just before an element.
+fn label(tree: &Tree, at: usize) -> String {
+    let introduced = |at: usize| {
+        let siblings = tree.children(tree.parent(at)?).take(64).take_while(|&other| other < at);
+        let before = siblings.filter(|&other| tree.node(other).tag != TEXT).last()?;
+        let is_label = ["dt", "th", "label"].contains(&tree.node(before).tag.as_str());
+        (is_label && row::column_heading(tree, at).is_empty()).then(|| tree.text(before))
+    };
+    let label = if tree.control(at).is_some() { None } else { tree.lineage(at).take(2).find_map(introduced) };
+    label.filter(|label| !has_digit(label)).unwrap_or_default()
+}
+
+fn lead(tree: &Tree, at: usize) -> String {
+    tree.text(at).split(' ').next().unwrap_or_default().to_owned()
+}

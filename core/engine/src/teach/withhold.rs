@@ -1,0 +1,167 @@
+//! Takes out of a recording what must never reach disk: typed secrets wherever they were echoed,
+//! and the tokens, sessions and password hashes that pages and stores carry.
+
+use super::is_entry;
+use crate::names::{holds_credentials, is_a_key};
+use crate::value::display;
+use oaf_model::recording::Recording;
+use oaf_model::records::Record;
+use oaf_model::screen::Screen;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+const WITHHELD: &str = "(secret)";
+
+pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], entered: &[String]) {
+    let mut typed: Vec<(String, String)> = Vec::new();
+    let mut fields: Vec<(String, u32)> = Vec::new();
+    let mut echoed = Vec::new();
+    for (event, screen) in
+        recording.events.iter_mut().zip(&recording.screens).filter(|(event, _)| event.secret)
+    {
+        fields.push((screen.document.clone(), event.uid));
+        if let Some(text) = event.text.take().filter(|text| !text.is_empty()) {
+            // With the password "admin", the "/admin/" that the app showed beforehand is no leak.
+            if !recording.screens.first().is_some_and(|first| shows_anywhere(first, &text)) {
+                echoed.push(text.clone());
+            }
+            typed.push((event.param.clone().unwrap_or_default(), text));
+        }
+    }
+    // The same secret typed into a plain field, such as a "repeat" box.
+    for event in recording.events.iter_mut().filter(|event| is_entry(event)) {
+        if let Some((name, _)) = typed.iter().find(|(_, text)| event.text.as_ref() == Some(text)) {
+            (event.secret, event.param, event.text) = (true, Some(name.clone()), None);
+        }
+    }
+    recording.meta.params.retain(|_, value| typed.iter().all(|(_, text)| text != value));
+    recording.meta.secret_params = typed.iter().map(|(name, _)| name.clone()).collect();
+    recording.meta.secret_params.sort();
+    recording.meta.secret_params.dedup();
+
+    echoed.sort_by_key(|text| std::cmp::Reverse(text.len()));
+    let filter = Filter { typed: typed.into_iter().map(|(_, text)| text).collect(), echoed, entered };
+    for event in &mut recording.events {
+        event
+            .text
+            .iter_mut()
+            .chain(event.dialog.iter_mut().map(|dialog| &mut dialog.message))
+            .for_each(|text| filter.text(text));
+    }
+    recording.meta.params.values_mut().for_each(|value| filter.text(value));
+    for screen in &mut recording.screens {
+        filter.screen(screen, &fields, secret_fields);
+    }
+    for request in recording.exchanges.iter_mut().map(|exchange| &mut exchange.request) {
+        request.path.iter_mut().for_each(|part| filter.text(part));
+        for (name, value) in &mut request.fields {
+            filter.value(name, value, secret_fields.contains(name));
+        }
+    }
+    let Some(store) = &mut recording.store else { return };
+    for change in store.changes.iter_mut().flat_map(|change| &mut change.rows) {
+        filter.row(&change.table, &mut change.row);
+    }
+    store.named.iter_mut().for_each(|named| filter.row(&named.table, &mut named.row));
+    store.named.retain(|named| !named.row.is_empty());
+}
+
+struct Filter<'a> {
+    typed: Vec<String>,
+    /// The typed secrets that are removed even from within a longer text.
+    echoed: Vec<String>,
+    entered: &'a [String],
+}
+
+impl Filter<'_> {
+    fn text(&self, text: &mut String) {
+        for secret in &self.echoed {
+            // A short PIN is also part of innocent numbers.
+            *text = if secret.len() < 6 {
+                crate::text::replace_whole(text, secret, WITHHELD)
+            } else {
+                text.replace(secret, WITHHELD)
+            };
+        }
+    }
+
+    fn address(&self, url: &mut String) {
+        let decodings = [url.clone(), url.replace('+', " ")]
+            .map(|url| percent_decode_str(&url).decode_utf8_lossy().into_owned());
+        if let Some(decoded) =
+            decodings.into_iter().find(|decoded| self.echoed.iter().any(|secret| decoded.contains(secret)))
+        {
+            *url = decoded;
+            self.text(url);
+        }
+    }
+
+    fn value(&self, name: &str, value: &mut Value, is_secret: bool) {
+        let mut text = display(value);
+        let random = text.len() >= 24
+            && !text.contains(char::is_whitespace)
+            && !is_a_key(name)
+            && !crate::names::names_an_operation(name);
+        let ours = self.entered.iter().any(|entered| entered.eq_ignore_ascii_case(&text));
+        // JSON inside a field is listed member by member, and here it would hold a secret escaped.
+        let nested = !ours && text.starts_with(['{', '[']) && serde_json::from_str::<Value>(&text).is_ok();
+        self.text(&mut text);
+        if is_secret
+            || nested
+            || self.typed.contains(&display(value))
+            || text != display(value)
+            || (!ours && (random || holds_credentials(name)))
+        {
+            *value = Value::Null;
+        }
+    }
+
+    fn screen(&self, screen: &mut Screen, typed_into: &[(String, u32)], secret_fields: &[String]) {
+        self.address(&mut screen.url);
+        self.text(&mut screen.title);
+        for node in &mut screen.nodes {
+            self.address(&mut node.href);
+            [&mut node.text, &mut node.name].into_iter().for_each(|text| self.text(text));
+            let Some(control) = &mut node.control else { continue };
+            let listed = secret_fields.iter().any(|name| *name == control.field || *name == node.id);
+            if control.secret
+                || listed
+                || self.typed.contains(&control.value)
+                || typed_into.iter().any(|(document, uid)| *document == screen.document && *uid == node.uid)
+            {
+                control.value.clear();
+                control.invalid.clear();
+            } else if node.hidden {
+                let mut value = Value::from(std::mem::take(&mut control.value));
+                self.value(&control.field, &mut value, false);
+                control.value = display(&value);
+            }
+            [&mut control.value, &mut control.label, &mut control.invalid]
+                .into_iter()
+                .for_each(|text| self.text(text));
+        }
+    }
+
+    /// A row of a session table is dropped whole.
+    fn row(&self, table: &str, row: &mut Record) {
+        if holds_credentials(table) && row.keys().any(|column| holds_credentials(column) || column == "sid") {
+            row.clear();
+        }
+        for (column, cell) in row.iter_mut() {
+            let holds_entered = cell.as_str().is_some_and(|text| {
+                self.entered.iter().any(|entered| entered.len() > 3 && text.contains(entered))
+            });
+            let keep = holds_entered
+                && !holds_credentials(column)
+                && self.typed.iter().all(|secret| !display(cell).contains(secret));
+            if !keep {
+                self.value(column, cell, false);
+            }
+        }
+    }
+}
+
+fn shows_anywhere(screen: &Screen, text: &str) -> bool {
+    screen.url.contains(text)
+        || screen.nodes.iter().any(|node| node.text.contains(text) || node.href.contains(text))
+}

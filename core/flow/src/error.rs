@@ -1,0 +1,43 @@
+//! Why a call did nothing. A run that stops is a result, not an error.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An option, a parameter or a file is wrong.
+    Invalid,
+    /// The ledger does not allow this request id to be used in this way.
+    Refused,
+    /// The browser, the app, the record source or the ledger cannot be reached.
+    Unavailable,
+}
+
+/// Names the cause and the fix. The call that returned it wrote nothing to the app.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+pub(crate) fn invalid(cause: impl ToString) -> Error {
+    Error { kind: ErrorKind::Invalid, message: cause.to_string() }
+}
+
+pub(crate) fn unavailable(cause: impl ToString) -> Error {
+    Error { kind: ErrorKind::Unavailable, message: cause.to_string() }
+}
+
+pub(crate) fn refused(refusal: oaf_engine::save::Refusal) -> Error {
+    match refusal {
+        oaf_engine::save::Refusal::Ledger(_) => unavailable(refusal),
+        _ => Error { kind: ErrorKind::Refused, message: refusal.to_string() },
+    }
+}

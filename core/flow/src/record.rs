@@ -1,0 +1,207 @@
+//! Recording a demonstration.
+
+use crate::error::{Result, invalid, unavailable};
+use crate::watcher::Watcher;
+use crate::{clock, files};
+use oaf_engine::teach::Notebook;
+use oaf_model::recording::{Meta, RECORDING_FORMAT, StoreLog};
+use oaf_model::verify;
+use oaf_web::{BrowserOptions, Happening};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const TICK: Duration = Duration::from_millis(40);
+/// How long to wait, once told to stop, for a save that is still under way.
+const LAST_WRITE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RecordOptions {
+    pub url: String,
+    /// The folder to make.
+    pub out: PathBuf,
+    /// Each a field's name or id, or `NAME=VALUE` for a value that is only clicked on.
+    pub params: Vec<String>,
+    /// Fields whose values never reach disk. Password fields are always such.
+    pub secrets: Vec<String>,
+    /// The app's store: `sqlite:PATH`, a URL, or the path of a verify.yaml.
+    pub verify: Option<String>,
+    pub headless: bool,
+    pub browser_cdp_endpoint: Option<String>,
+    pub browser_page_url: Option<String>,
+}
+
+impl RecordOptions {
+    pub fn new(url: impl Into<String>, out: impl Into<PathBuf>) -> Self {
+        Self { url: url.into(), out: out.into(), ..Self::default() }
+    }
+}
+
+/// A browser that is being listened to.
+pub struct Recorder {
+    browser: oaf_web::Recorder,
+    notebook: Notebook,
+    watcher: Watcher,
+    store: Option<StoreLog>,
+    out: PathBuf,
+    began: Instant,
+}
+
+/// A finished recording.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recorded {
+    pub path: PathBuf,
+    /// How many inputs it holds.
+    pub inputs: usize,
+    pub warnings: Vec<String>,
+}
+
+impl Recorder {
+    /// Returns once the app is open and every input will be heard.
+    pub fn start(options: &RecordOptions) -> Result<Self> {
+        let began = Instant::now();
+        oaf_store::recording::check_target(&options.out).map_err(invalid)?;
+        let store = options.verify.as_deref().map(store_log).transpose()?;
+        let mut notebook = Notebook::new(options.params.clone(), options.secrets.clone());
+        let watcher = Watcher::start(store.as_ref().map(|store| &store.source), &mut notebook)?;
+        let browser = BrowserOptions {
+            headed: !options.headless,
+            cdp_endpoint: options.browser_cdp_endpoint.clone(),
+            page_url: options.browser_page_url.clone(),
+            ..BrowserOptions::default()
+        };
+        let browser = oaf_web::Recorder::start(&browser, &options.url).map_err(unavailable)?;
+        Ok(Self { browser, notebook, watcher, store, out: options.out.clone(), began })
+    }
+
+    /// Where a run will begin.
+    pub fn url(&self) -> &str {
+        self.browser.start_url()
+    }
+
+    /// A way to show the task by calls. Use it from another thread than [`Recorder::listen_until`].
+    pub fn hand(&self) -> Hand {
+        Hand(self.browser.hand())
+    }
+
+    /// Listens until `done` says so or the person closes the browser, then writes the recording.
+    pub fn listen_until(mut self, mut done: impl FnMut() -> bool) -> Result<Recorded> {
+        let mut open = true;
+        while open && !done() {
+            open = self.listen().is_some();
+        }
+        let stopped = Instant::now();
+        while stopped.elapsed() < LAST_WRITE {
+            let heard = if open { self.listen() } else { None };
+            open &= heard.is_some();
+            if heard != Some(true) && self.watcher.is_at_rest(&mut self.notebook) {
+                break;
+            }
+            if !open {
+                std::thread::sleep(TICK);
+            }
+        }
+        self.write()
+    }
+
+    /// Whether anything happened, or `None` once the browser is gone.
+    fn listen(&mut self) -> Option<bool> {
+        let happening = self.browser.next(TICK);
+        let heard = happening.is_some();
+        match happening {
+            Some(Happening::Did { mut event, screen }) => {
+                event.t = (self.began.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
+                self.notebook.did(event, screen);
+                self.watcher.stir();
+            }
+            Some(Happening::Retyped { text }) => self.notebook.retyped(text),
+            Some(Happening::Dialog(dialog)) => self.notebook.dialog(dialog),
+            Some(Happening::Request { id, request, hold }) => {
+                self.watcher.request(id, request, hold, &mut self.notebook)
+            }
+            Some(Happening::Answered { id, status, hold }) => {
+                self.watcher.answered(id, status, &mut self.notebook);
+                drop(hold);
+            }
+            Some(Happening::Closed) => return None,
+            None => {}
+        }
+        self.watcher.tick(&mut self.notebook, !heard);
+        Some(heard)
+    }
+
+    fn write(self) -> Result<Recorded> {
+        let Self { browser, notebook, watcher, store, out, .. } = self;
+        let meta = Meta {
+            recording_format: RECORDING_FORMAT,
+            id: clock::random_hex::<16>()?,
+            created_at: clock::now(),
+            viewport: browser.viewport(),
+            app_url: browser.start_url().to_owned(),
+            ..Meta::default()
+        };
+        let mut warnings: Vec<_> = watcher.finish().into_iter().collect();
+        browser.close();
+        for name in notebook.unmatched() {
+            let filled = notebook.filled_fields().join(", ");
+            warnings.push(format!(
+                "no field has the name or id {name:?}; the fields that were filled in are: {filled}"
+            ));
+        }
+        // A misspelt --secret would put the secret on disk.
+        if let Some(name) = notebook.unmatched_secret() {
+            return Err(invalid(format!(
+                "{}. Nothing was kept, since it might hold the secret {name}; record again",
+                warnings.join("; ")
+            )));
+        }
+        let recording = notebook.finish(meta, store);
+        oaf_store::recording::write(&out, &recording).map_err(invalid)?;
+        Ok(Recorded { path: out, inputs: recording.events.len(), warnings })
+    }
+}
+
+/// Shows a task with real input events. Each call waits for the one visible match of a CSS selector.
+pub struct Hand(oaf_web::Hand);
+
+impl Hand {
+    pub fn click(&self, css: &str) -> Result<()> {
+        self.0.click(css).map_err(unavailable)
+    }
+
+    /// Replaces the field's value.
+    pub fn type_text(&self, css: &str, text: &str) -> Result<()> {
+        self.0.type_text(css, text).map_err(unavailable)
+    }
+
+    /// Chooses the option with this label or value.
+    pub fn choose(&self, css: &str, option: &str) -> Result<()> {
+        self.0.choose(css, option).map_err(unavailable)
+    }
+
+    /// Presses a key, named as in `KeyboardEvent.key`.
+    pub fn press(&self, key: &str) -> Result<()> {
+        self.0.press(key).map_err(unavailable)
+    }
+}
+
+fn store_log(verify: &str) -> Result<StoreLog> {
+    let (source, effects) = match oaf_records::shorthand(verify) {
+        Some(source) => (source.map_err(invalid)?, Vec::new()),
+        None if !Path::new(verify).is_file()
+            || [".db", ".sqlite", ".sqlite3"].iter().any(|end| verify.ends_with(end)) =>
+        {
+            return Err(invalid(format!(
+                "--verify takes sqlite:PATH, a URL or a verify.yaml, and {verify:?} is none of these"
+            )));
+        }
+        None => {
+            let config = files::read(Path::new(verify), |bytes| verify::verify_config(bytes, &files::env))?;
+            let mut source = config.verifier_as_written;
+            source.settle_s = config.settle_s.or(source.settle_s);
+            (source, config.effects)
+        }
+    };
+    Ok(StoreLog { source: oaf_records::with_absolute_paths(source), effects, ..StoreLog::default() })
+}

@@ -1,0 +1,110 @@
+//! What a run came to.
+
+use crate::error::{Result, invalid};
+use oaf_model::report::{Outcome, Report};
+use oaf_store::run_folder::{self, Panel, REPORT_HTML, RunFolder};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct RunResult {
+    report: Report,
+    dir: PathBuf,
+    picture: Option<Vec<u8>>,
+    warnings: Vec<String>,
+}
+
+impl RunResult {
+    /// A folder that cannot be written does not change what happened to the record.
+    pub(crate) fn keep(folder: &RunFolder, report: Report, picture: Option<Vec<u8>>) -> Self {
+        let failure = folder.write(&report, picture.as_deref()).err();
+        let warnings = failure.into_iter().map(|why| format!("the report was not written: {why}")).collect();
+        Self { report, dir: folder.path().to_owned(), picture, warnings }
+    }
+
+    /// The result kept in a run folder, or in its `report.json`.
+    pub fn load(run: impl AsRef<Path>) -> Result<Self> {
+        let run = run.as_ref();
+        let dir = if run.is_dir() { run } else { oaf_store::files::parent(run) };
+        Ok(Self {
+            report: run_folder::read(run).map_err(invalid)?,
+            dir: dir.to_owned(),
+            picture: None,
+            warnings: Vec::new(),
+        })
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.report.transaction_outcome
+    }
+
+    /// `Verified`, or a finished run under the demo profile.
+    pub fn is_success(&self) -> bool {
+        self.report.success
+    }
+
+    /// The outcome in one plain sentence.
+    pub fn summary(&self) -> &str {
+        &self.report.summary
+    }
+
+    /// What a person should do now.
+    pub fn next_step(&self) -> &str {
+        &self.report.next_step
+    }
+
+    /// For a stop, what was expected and found; and any request that the fence held back.
+    pub fn details(&self) -> Vec<String> {
+        let stop = self.report.stop.iter();
+        let expected = stop
+            .clone()
+            .filter(|stop| !stop.expected.is_empty())
+            .map(|stop| format!("Expected: {}", stop.expected));
+        let found = stop.flat_map(|stop| &stop.found).map(|found| format!("Found: {found}"));
+        let held = self
+            .report
+            .fence
+            .iter()
+            .flat_map(|fence| &fence.held_back)
+            .map(|held| format!("Held back: {held}"));
+        expected.chain(found).chain(held).collect()
+    }
+
+    pub fn request_id(&self) -> &str {
+        self.report.idempotency_key.as_deref().unwrap_or_default()
+    }
+
+    /// The whole story, as text for a terminal.
+    pub fn explain(&self) -> String {
+        run_folder::explain(&self.report)
+    }
+
+    /// The content of `report.json`.
+    pub fn report_json(&self) -> String {
+        serde_json::to_string_pretty(&self.report).unwrap_or_default()
+    }
+
+    pub fn run_dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn report_page(&self) -> PathBuf {
+        self.dir.join(REPORT_HTML)
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// One web page that shows runs side by side, each with a heading and a caption. Its links work
+/// from the folder that holds the run folders.
+pub fn side_by_side(title: &str, intro: &str, runs: &[(&str, &str, &RunResult)]) -> String {
+    let panels = runs.iter().map(|(heading, caption, run)| Panel {
+        heading: (*heading).to_owned(),
+        caption: (*caption).to_owned(),
+        report: &run.report,
+        screen_png: run.picture.as_deref(),
+        link: format!("{}/{REPORT_HTML}", run.dir.file_name().unwrap_or_default().to_string_lossy()),
+    });
+    run_folder::side_by_side(title, intro, &panels.collect::<Vec<_>>())
+}

@@ -1,0 +1,316 @@
+//! Running a bundle. [`Run::prepare`] makes every refusal that needs no ledger; [`Run::execute`] does the rest.
+
+use crate::clock::{self, SystemClock};
+use crate::error::{Result, invalid, refused, unavailable};
+use crate::files;
+use crate::result::RunResult;
+use oaf_engine::inputs::Inputs;
+use oaf_engine::ports::{Approver, RecordSource, Surface, SurfaceError};
+use oaf_engine::request::address;
+use oaf_engine::run::{Job, Progress, Runner, World, preflight};
+use oaf_engine::save::{Attempt, Claim};
+use oaf_model::config::{ApprovalMode, Deployment, Profile};
+use oaf_model::report::{Stop, StopKind};
+use oaf_model::source::SourceKind;
+use oaf_model::workflow::Workflow;
+use oaf_model::{Params, canon, parse, verify};
+use oaf_store::bundle::{self, Bundle};
+use oaf_store::ledger::{self, SqliteLedger};
+use oaf_store::run_folder::RunFolder;
+use oaf_web::{BrowserOptions, WebSurface};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// How long a run waits for another process that is working on the same request id.
+const WAIT_FOR_OWNER: Duration = Duration::from_secs(90);
+const MOST_ID_CHARS: usize = 200;
+
+/// What is set here comes before what the deploy file says.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    pub bundle: PathBuf,
+    pub params: Params,
+    /// One id gives at most one save. Without one, a new id is made.
+    pub request_id: Option<String>,
+    /// A deploy file to use in place of the bundle's own.
+    pub config: Option<PathBuf>,
+    pub url: Option<String>,
+    pub run_dir: Option<PathBuf>,
+    pub ledger: Option<PathBuf>,
+    pub profile: Option<Profile>,
+    pub approval_mode: Option<ApprovalMode>,
+    /// A rehearsal: it does save, with the recorded values as defaults, but reads nothing back.
+    pub replay: bool,
+    pub headed: bool,
+    pub browser_cdp_endpoint: Option<String>,
+    pub browser_page_url: Option<String>,
+    /// Refuse any bundle but the one with this digest.
+    pub pin_digest: Option<String>,
+    /// Keep a picture of the last screen even when all went well.
+    pub screenshot: bool,
+}
+
+impl RunOptions {
+    pub fn new(bundle: impl Into<PathBuf>) -> Self {
+        Self { bundle: bundle.into(), ..Self::default() }
+    }
+}
+
+/// How a host takes part in a run.
+#[derive(Default)]
+#[must_use]
+pub struct Hooks<'a> {
+    approver: Option<&'a mut dyn Approver>,
+    progress: Option<&'a mut dyn FnMut(Progress<'_>)>,
+    canceled: Option<&'a dyn Fn() -> bool>,
+}
+
+impl<'a> Hooks<'a> {
+    /// Needed when [`Run::approval_mode`] is `EachItem`.
+    pub fn approver(self, approver: &'a mut dyn Approver) -> Self {
+        Self { approver: Some(approver), ..self }
+    }
+
+    pub fn progress(self, progress: &'a mut dyn FnMut(Progress<'_>)) -> Self {
+        Self { progress: Some(progress), ..self }
+    }
+
+    /// Asked between inputs. Once a save has left, the run still reads back.
+    pub fn canceled(self, canceled: &'a dyn Fn() -> bool) -> Self {
+        Self { canceled: Some(canceled), ..self }
+    }
+}
+
+/// A run whose bundle, config, parameters, record source and browser have been checked.
+pub struct Run {
+    options: RunOptions,
+    bundle: Bundle,
+    deployment: Deployment,
+    url: String,
+    profile: Profile,
+    inputs: Inputs,
+    source: Option<Box<dyn RecordSource>>,
+    browser: BrowserOptions,
+    warnings: Vec<String>,
+}
+
+impl Run {
+    /// Writes nothing, anywhere.
+    pub fn prepare(options: &RunOptions) -> Result<Self> {
+        let bundle = bundle::read(&options.bundle).map_err(invalid)?;
+        let workflow = &bundle.workflow;
+        let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
+        let (deployment, warnings) = files::read(&config, parse::deployment)?;
+        if let Some(pinned) = options
+            .pin_digest
+            .iter()
+            .chain(&deployment.bundle_digest)
+            .find(|pinned| *pinned != workflow.digest())
+        {
+            return Err(invalid(format!(
+                "this bundle's digest is {}, not the pinned {pinned}",
+                workflow.digest()
+            )));
+        }
+        if let Some(kind) = deployment.backend.kind.as_ref().filter(|kind| *kind != "web") {
+            return Err(invalid(format!(
+                "{}: backend.kind is {kind:?}, but only web is supported",
+                config.display()
+            )));
+        }
+        let url = options.url.as_ref().or(deployment.backend.url.as_ref());
+        let url = url
+            .ok_or_else(|| {
+                invalid(format!("{} has no backend.url; add it, or give --url", config.display()))
+            })?
+            .clone();
+        if !address(&url).origin.starts_with("http") {
+            return Err(invalid(format!("the app's address {url:?} must begin with http:// or https://")));
+        }
+        if options.request_id.as_ref().is_some_and(|id| {
+            id.trim() != id
+                || id.is_empty()
+                || id.chars().count() > MOST_ID_CHARS
+                || id.contains(char::is_control)
+        }) {
+            return Err(invalid(format!(
+                "a request id must be 1 to {MOST_ID_CHARS} characters on one line, with no space at either end"
+            )));
+        }
+        let profile = if options.replay {
+            Profile::Demo
+        } else {
+            options.profile.or(deployment.runtime.profile).unwrap_or_default()
+        };
+        let mut params = if options.replay { workflow.params.clone() } else { Params::new() };
+        params.extend(options.params.clone());
+        let secret = |name: &str| files::env(&oaf_engine::inputs::secret_variable(name));
+        let inputs = Inputs::for_program(workflow, params, &secret)
+            .map_err(|problems| invalid(problems.join("; ")))?;
+        let source = if options.replay {
+            None
+        } else {
+            record_source(workflow, &deployment, &config, profile, &inputs)?
+        };
+        let browser = BrowserOptions {
+            headed: options.headed || deployment.backend.headed,
+            cdp_endpoint: options
+                .browser_cdp_endpoint
+                .clone()
+                .or_else(|| deployment.backend.browser_cdp_endpoint.clone()),
+            page_url: options
+                .browser_page_url
+                .clone()
+                .or_else(|| deployment.backend.browser_page_url.clone()),
+            // Narrower than this, many apps fold their controls away.
+            viewport: workflow.viewport.filter(|[width, height]| *width >= 640 && *height >= 400),
+            save_sender: deployment.fence.save_sender,
+        };
+        if browser.cdp_endpoint.is_none() {
+            oaf_web::find_browser().map_err(unavailable)?;
+        }
+        Ok(Self {
+            options: options.clone(),
+            bundle,
+            deployment,
+            url,
+            profile,
+            inputs,
+            source,
+            browser,
+            warnings,
+        })
+    }
+
+    pub fn approval_mode(&self) -> ApprovalMode {
+        let default = if self.options.replay { ApprovalMode::NotGated } else { ApprovalMode::EachItem };
+        self.options.approval_mode.or(self.deployment.runtime.approval_mode).unwrap_or(default)
+    }
+
+    /// Things in the deploy file that were ignored.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// What each step will do, in plain words.
+    pub fn steps(&self) -> Vec<String> {
+        self.bundle.workflow.steps.iter().map(|step| step.intent.clone()).collect()
+    }
+
+    /// An error means that the run did not begin. Once it has, every ending is a result.
+    pub fn execute(mut self, hooks: Hooks<'_>) -> Result<RunResult> {
+        let started_at = clock::now();
+        let approver = match self.approval_mode() {
+            ApprovalMode::NotGated => None,
+            _ => Some(hooks.approver.ok_or_else(|| invalid("each save needs a yes, and nobody can give one; supply an approver, or set the approval mode to not_gated"))?),
+        };
+        let ledger = self
+            .options
+            .ledger
+            .clone()
+            .or_else(|| self.deployment.runtime.ledger.as_ref().map(PathBuf::from));
+        let ledger = ledger.map_or_else(|| ledger::default_path().map_err(unavailable), Ok)?;
+        let run_dir = self
+            .options
+            .run_dir
+            .clone()
+            .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
+        let mut ledger = SqliteLedger::open(&ledger).map_err(unavailable)?;
+        let mut attempt = Attempt::open(&mut ledger, self.claim(&run_dir)?).map_err(refused)?;
+        let folder = RunFolder::create(&run_dir).map_err(|why| {
+            attempt.stop(&mut ledger, Stop::new(StopKind::Platform, why.to_string()));
+            invalid(why)
+        })?;
+
+        let workflow = &self.bundle.workflow;
+        let mut traffic = workflow.traffic.clone();
+        traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
+        let job = Job {
+            workflow,
+            url: &self.url,
+            traffic,
+            profile: self.profile,
+            pace: files::pace(&self.deployment.effects),
+        };
+        let (clock, mut progress) = (SystemClock::new(), hooks.progress);
+        let world = World {
+            ledger: &mut ledger,
+            source: self.source.as_deref_mut().map(|source| source as &mut dyn RecordSource),
+            approver: approver.map(|approver| approver as &mut dyn Approver),
+            clock: &clock,
+            progress: &mut |event| progress.iter_mut().for_each(|tell| tell(event)),
+            canceled: hooks.canceled.unwrap_or(&|| false),
+        };
+        let start = || match WebSurface::start(&self.browser) {
+            Ok(surface) => Ok(Box::new(surface) as Box<dyn Surface>),
+            Err(why) => Err(SurfaceError::Broken(why.0)),
+        };
+        let (mut report, picture) =
+            Runner::new(job, world, self.inputs, attempt).run(start, self.options.screenshot);
+        report.started_at = started_at;
+        report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
+        report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
+        Ok(RunResult::keep(&folder, report, picture))
+    }
+
+    fn claim(&self, run_dir: &Path) -> Result<Claim> {
+        let workflow = &self.bundle.workflow;
+        // Not the digest: compiling the same recording again must not make a used id look new or foreign.
+        let inputs = serde_json::json!([workflow.name, workflow.recording_id, self.inputs.params]);
+        Ok(Claim {
+            request_id: self
+                .options
+                .request_id
+                .clone()
+                .map_or_else(|| clock::random_hex::<8>().map(|hex| format!("auto-{hex}")), Ok)?,
+            generated: self.options.request_id.is_none(),
+            inputs: canon::utf8(&inputs).into_bytes(),
+            app: address(&self.url).origin,
+            store: self.source.as_ref().map(|source| source.identity()).unwrap_or_default(),
+            run_dir: std::path::absolute(run_dir)
+                .unwrap_or_else(|_| run_dir.to_owned())
+                .display()
+                .to_string(),
+            wait: WAIT_FOR_OWNER,
+        })
+    }
+}
+
+fn record_source(
+    workflow: &Workflow,
+    deployment: &Deployment,
+    config: &Path,
+    profile: Profile,
+    inputs: &Inputs,
+) -> Result<Option<Box<dyn RecordSource>>> {
+    let effects = workflow.save_step().map_or(&[][..], |step| &step.effects);
+    verify::validate_effects(effects).map_err(invalid)?;
+    let lack = if effects.is_empty() {
+        Some(
+            "this program has no record check; record it again with --verify, or rehearse it with `replay`"
+                .to_owned(),
+        )
+    } else {
+        (deployment.effects.kind == SourceKind::None)
+            .then(|| format!("{} names no record source under `effects`", config.display()))
+    };
+    match (profile, lack) {
+        (Profile::Regulated, _) => {
+            return Err(invalid(
+                "the regulated profile needs an encrypted bundle, which this release does not make; use standard",
+            ));
+        }
+        (Profile::Demo, Some(_)) => return Ok(None),
+        (_, Some(lack)) => return Err(invalid(lack)),
+        (_, None) => {}
+    }
+    let mut written = deployment.effects.clone();
+    // Checks that name their tables read them directly, and the audit must see the same tables.
+    if effects.iter().all(|effect| !effect.table.is_empty()) {
+        (written.sql_query, written.sql_query_params) = Default::default();
+    }
+    let mut source = files::open_source(&written)?;
+    preflight(workflow, source.as_mut(), inputs).map_err(invalid)?;
+    Ok(Some(source))
+}
