@@ -1,7 +1,7 @@
 //! Fetching JSON from one origin. Nothing is ever sent to another, so credentials cannot leak to it.
 
 use crate::config::{self, secret_from_env};
-use crate::tls::{self, Trust};
+use crate::tls::Trust;
 use crate::{EXECUTION_ID, Result, invalid, unreadable};
 use base64::Engine;
 use oaf_model::Params;
@@ -9,6 +9,7 @@ use oaf_model::source::{AuthRef, SourceConfig};
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
+use std::cell::Cell;
 use std::io::Read;
 use std::time::{Duration, Instant};
 use url::{Host, Origin, Url};
@@ -26,6 +27,7 @@ pub(crate) struct Http {
     loopback: bool,
     /// Built at the first read, which runs off the caller's runtime.
     client: Option<Client>,
+    last_status: Cell<u16>,
 }
 
 /// The requests of one read, which share a deadline and a size limit.
@@ -50,6 +52,9 @@ impl Http {
         headers.insert(header::ACCEPT, HeaderValue::from_static(accept));
         headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         headers.insert(header::PRAGMA, HeaderValue::from_static("no-cache"));
+        for (name, value) in &config.headers {
+            set_header(&mut headers, name, value.expose())?;
+        }
         if let Some(auth) = &config.auth {
             let (name, value) = credential(auth)?;
             set_header(&mut headers, &name, &value)?;
@@ -58,10 +63,19 @@ impl Http {
             origin: url.origin(),
             headers,
             timeout: config::timeout(config),
-            trust: if url.scheme() == "https" { Trust::System } else { Trust::Nobody },
+            trust: if url.scheme() == "https" { Trust::of(config)? } else { Trust::Nobody },
             loopback: is_loopback(url),
             client: None,
+            last_status: Cell::new(0),
         })
+    }
+
+    pub fn set_bearer(&mut self, token: &str) -> Result<()> {
+        set_header(&mut self.headers, "Authorization", &format!("Bearer {}", token.trim()))
+    }
+
+    pub fn was_unauthorized(&self) -> bool {
+        self.last_status.take() == 401
     }
 
     pub fn session(&mut self, params: &Params) -> Result<Session<'_>> {
@@ -80,7 +94,7 @@ impl Http {
 
     fn connect(&self) -> Result<Client> {
         let builder = Client::builder()
-            .tls_backend_preconfigured(tls::client_config(&self.trust)?)
+            .tls_backend_preconfigured(self.trust.builder()?.with_no_client_auth())
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(concat!("openadapt-flow/", env!("CARGO_PKG_VERSION")))
             // An idle connection would block a server that handles one at a time, and may be stale.
@@ -107,11 +121,18 @@ impl Session<'_> {
             let target = location.and_then(|location| url.join(location).ok());
             let target = target.ok_or_else(|| self.failed("answered with a redirect that leads nowhere"))?;
             if is_sign_in(&target) && !is_sign_in(&url) {
-                return Err(self.failed("redirected to a sign-in page; check `auth`"));
+                return Err(self.failed("redirected to a sign-in page; check its credentials"));
             }
             url = target;
         }
         Err(self.failed("redirected too many times"))
+    }
+
+    /// A redirect is an error here, since the body may hold a credential.
+    pub fn post(&mut self, url: &Url, content_type: &str, body: String) -> Result<Page> {
+        let request = self.client.post(url.clone()).header(header::CONTENT_TYPE, content_type).body(body);
+        let response = self.send(request)?;
+        self.page(response)
     }
 
     fn send(&self, request: RequestBuilder) -> Result<Response> {
@@ -124,9 +145,12 @@ impl Session<'_> {
     }
 
     fn page(&mut self, response: Response) -> Result<Page> {
+        self.http.last_status.set(response.status().as_u16());
         match response.status().as_u16() {
             200 | 203 => {}
-            status @ (401 | 403) => return Err(self.failed(&format!("answered HTTP {status}; check `auth`"))),
+            status @ (401 | 403) => {
+                return Err(self.failed(&format!("answered HTTP {status}; check its credentials")));
+            }
             status => return Err(self.failed(&format!("answered HTTP {status}"))),
         }
         let (url, headers) = (response.url().clone(), response.headers().clone());
@@ -136,8 +160,9 @@ impl Session<'_> {
         }
         self.bytes_left = (self.bytes_left.checked_sub(bytes.len() as u64))
             .ok_or_else(|| self.failed("sent more than 256 MiB; ask for fewer records"))?;
-        let body = crate::json::parse(&bytes)
-            .ok_or_else(|| self.failed("did not answer with complete JSON; check the path and `auth`"))?;
+        let body = crate::json::parse(&bytes).ok_or_else(|| {
+            self.failed("did not answer with complete JSON; check the path and credentials")
+        })?;
         Ok(Page { url, headers, body })
     }
 
@@ -158,6 +183,10 @@ pub(crate) fn parse_url(text: &str, what: &str) -> Result<Url> {
         )));
     }
     Ok(url)
+}
+
+pub(crate) fn identity(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }
 
 /// A URL or a template of one, without the parts that may hold a credential.

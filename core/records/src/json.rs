@@ -2,6 +2,7 @@
 
 use crate::{Result, unreadable};
 use oaf_engine::ports::{Query, Reading};
+use oaf_engine::value::long_number;
 use oaf_model::records::{Record, Table};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -20,7 +21,51 @@ pub(crate) struct Lists {
 }
 
 pub(crate) fn parse(bytes: &[u8]) -> Option<Value> {
-    serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)).ok()
+    let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
+    serde_json::from_slice(with_long_numbers(bytes).as_deref().unwrap_or(bytes)).ok()
+}
+
+/// The document with each number that the parser would round in the engine's long form, if it has any.
+fn with_long_numbers(bytes: &[u8]) -> Option<Vec<u8>> {
+    // A float that is printed in full has up to 17 digits, and stands for its shorter spelling.
+    const FLOAT_DIGITS: usize = 17;
+    let (mut out, mut copied, mut at, mut in_text) = (Vec::new(), 0, 0, false);
+    while let Some(byte) = bytes.get(at) {
+        let mut length = 1;
+        match byte {
+            b'"' => in_text = !in_text,
+            b'\\' => length = 2,
+            b'-' | b'0'..=b'9' if !in_text => {
+                length = bytes[at..].iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+                let text = str::from_utf8(&bytes[at..at + length]).ok()?;
+                let digits = text.trim_start_matches(['-', '0', '.']).split(['e', 'E']).next()?;
+                let is_long = digits.bytes().filter(u8::is_ascii_digit).count() > FLOAT_DIGITS;
+                if let Some(long) =
+                    is_long.then(|| crate::cell::number(text)).flatten().filter(Value::is_object)
+                {
+                    out.extend([&bytes[copied..at], long.to_string().as_bytes()].concat());
+                    copied = at + length;
+                }
+            }
+            _ => {}
+        }
+        at += length;
+    }
+    (copied > 0).then(|| [&out, &bytes[copied..]].concat())
+}
+
+/// An object with fields, which a long number is not.
+fn fields(value: &Value) -> Option<&Map<String, Value>> {
+    value.as_object().filter(|_| long_number(value).is_none())
+}
+
+/// The value at a dotted path, where a list stands for its first item unless a number picks another.
+pub(crate) fn first_at<'a>(value: &'a Value, path: &str) -> &'a Value {
+    let first = |value: &'a Value| if value.is_array() { &value[0] } else { value };
+    first(path.split('.').fold(value, |value, name| match name.parse::<usize>() {
+        Ok(index) if value.is_array() => &value[index],
+        _ => &first(value)[name],
+    }))
 }
 
 /// The value at a dotted path. A key may itself hold dots, as `@odata.count` does.
@@ -60,7 +105,7 @@ impl Lists {
         if members.is_empty() {
             return Err(unreadable("the reply is `{}`; if that means no records, set `records_key: null`"));
         }
-        let all_objects = members.values().all(Value::is_object);
+        let all_objects = members.values().all(|member| fields(member).is_some());
         if all_objects && members.keys().all(|key| key.contains(|c: char| c.is_ascii_digit())) {
             return Ok(Self::own(keyed_records(members), false));
         }
@@ -165,7 +210,7 @@ fn is_list(value: &Value) -> bool {
 }
 
 fn is_map_by_id(value: &Value) -> bool {
-    value.as_object().is_some_and(|members| members.values().all(Value::is_object))
+    value.as_object().is_some_and(|members| members.values().all(|member| fields(member).is_some()))
 }
 
 /// The records of a list, of a map by id, or of one object.
@@ -196,7 +241,7 @@ fn keyed_records(members: &Map<String, Value>) -> Vec<Record> {
 pub(crate) fn flatten(members: &Map<String, Value>) -> Record {
     let mut record = Record::new();
     for (name, value) in members {
-        let inner = value.as_object().filter(|inner| !inner.is_empty());
+        let inner = fields(value).filter(|inner| !inner.is_empty());
         let hides = |other: &String| other.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
         match inner.filter(|_| !members.keys().any(hides)) {
             Some(inner) => {

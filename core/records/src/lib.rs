@@ -3,17 +3,45 @@
 //! Start with [`open`]. A source returns all that was asked for or an error, never a part: what the
 //! rows mean is the engine's business.
 
+// Helpers that only some sources use are left unused when their features are off.
+#![cfg_attr(
+    not(all(
+        feature = "postgres",
+        feature = "mysql",
+        feature = "fhir",
+        feature = "files",
+        feature = "export"
+    )),
+    allow(dead_code)
+)]
+
+mod cell;
 mod config;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod database;
+#[cfg(feature = "export")]
+mod export;
+#[cfg(feature = "fhir")]
+mod fhir;
+#[cfg(feature = "files")]
+mod files;
+#[cfg(any(feature = "files", feature = "export"))]
+mod folder;
+mod graphql;
 mod http;
+mod identity;
 mod json;
 mod paging;
 mod rest;
 mod shorthand;
 mod sql;
 mod sqlite;
+mod surfaces;
 mod tls;
 
 pub use config::{describe, with_absolute_paths};
+pub use graphql::is_stale;
+pub use identity::{plugin_identity, tier, verifier_identity};
 pub use shorthand::shorthand;
 
 use oaf_engine::ports::{Query, Reading, RecordSource, SourceError};
@@ -26,15 +54,44 @@ pub const EXECUTION_ID: &str = "openadapt:execution_id";
 
 type Result<T> = std::result::Result<T, SourceError>;
 
+/// Supplies a source that this crate cannot: `ui_readback`, a plugin, or another `sql_driver`.
+/// The config that it gets is checked, and has its kind in the usual spelling.
+pub type Fallback<'a> = &'a dyn Fn(&SourceConfig) -> Option<Result<Box<dyn RecordSource>>>;
+
 /// Checks the config and prepares the source. Nothing is sent over the network until the first read.
 pub fn open(config: &SourceConfig) -> Result<Box<dyn RecordSource>> {
+    open_with(config, &|_| None)
+}
+
+/// As [`open`], with `fallback` for the sources that are not built in, also among `surfaces`.
+pub fn open_with(config: &SourceConfig, fallback: Fallback<'_>) -> Result<Box<dyn RecordSource>> {
+    let config = &SourceConfig { kind: config.kind.normal(), ..config.clone() };
     config::check(config)?;
+    let supplied = || fallback(config).unwrap_or_else(|| Err(config::unavailable(config)));
     let inner: Box<dyn RecordSource> = match config.kind {
         SourceKind::None => {
             return Err(invalid("the record source has no `kind`; set one, such as sql or rest"));
         }
-        SourceKind::Sql => Box::new(sqlite::Sqlite::open(config)?),
+        SourceKind::Sql => match sql::Driver::of(config)? {
+            Some(sql::Driver::Sqlite) => Box::new(sqlite::Sqlite::open(config)?),
+            #[cfg(feature = "postgres")]
+            Some(driver @ sql::Driver::Postgres) => Box::new(database::Database::open(config, driver)?),
+            #[cfg(feature = "mysql")]
+            Some(driver @ sql::Driver::Mysql) => Box::new(database::Database::open(config, driver)?),
+            _ => supplied()?,
+        },
         SourceKind::Rest => Box::new(rest::Rest::open(config)?),
+        SourceKind::Graphql => Box::new(graphql::Graphql::open(config)?),
+        #[cfg(feature = "fhir")]
+        SourceKind::Fhir => Box::new(fhir::Fhir::open(config)?),
+        #[cfg(feature = "files")]
+        SourceKind::File | SourceKind::Document | SourceKind::DocumentHash | SourceKind::Email => {
+            Box::new(files::Files::open(config)?)
+        }
+        #[cfg(feature = "export")]
+        SourceKind::Export => Box::new(export::Export::open(config)?),
+        SourceKind::Surfaces => Box::new(surfaces::Surfaces::open(config, fallback)?),
+        _ => supplied()?,
     };
     Ok(Box::new(Source { inner, dropped: config.records_drop_fields.clone() }))
 }
@@ -85,6 +142,16 @@ fn drop_fields(table: &mut Table, fields: &[String]) {
 fn one_list(list: Table, queries: &[Query], everything: bool) -> Reading {
     let mut answers = vec![list; queries.len() + usize::from(everything)];
     Reading { everything: answers.split_off(queries.len()), answers }
+}
+
+/// For a source that has one list.
+fn no_tables(queries: &[Query]) -> Result<()> {
+    match queries.iter().find(|query| !query.table.is_empty()) {
+        Some(Query { table, .. }) => Err(invalid(format!(
+            "this record source has one list and no table `{table}`; remove the check's `table`"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Runs `work` on a thread of its own, because blocking clients panic on a thread that drives a tokio runtime.

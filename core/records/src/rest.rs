@@ -52,7 +52,7 @@ impl Rest {
         let url = http::parse_url(&template, "`base_url` with `records_path`")?;
         Ok(Self {
             http: Http::new(&url, "application/json", config)?,
-            identity: format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')),
+            identity: http::identity(&url),
             config: config.clone(),
         })
     }

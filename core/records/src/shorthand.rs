@@ -1,16 +1,18 @@
 //! A record source written as one word on the command line.
 
+use crate::sql::{self, Driver};
 use crate::{Result, http, invalid, rest};
 use oaf_model::check::ValueExpr;
-use oaf_model::source::{SourceConfig, SourceKind};
+use oaf_model::source::{ConnectArgs, SourceConfig, SourceKind};
 
-/// The config for `sqlite:PATH` or an http(s) URL. `None` for anything else, such as the name of a file.
+/// The config for `sqlite:PATH`, or for a postgres, mysql or http(s) URL.
+/// `None` for anything else, such as the name of a file.
 pub fn shorthand(text: &str) -> Option<Result<SourceConfig>> {
     let (scheme, rest) = text.trim().split_once(':')?;
     match scheme.to_ascii_lowercase().as_str() {
         "sqlite" | "sqlite3" => Some(sqlite(rest)),
         "http" | "https" => Some(api(text.trim())),
-        _ => None,
+        _ => Driver::named(scheme).map(|driver| server(driver, text.trim())),
     }
 }
 
@@ -24,6 +26,24 @@ fn sqlite(rest: &str) -> Result<SourceConfig> {
         return Err(invalid("`sqlite:` needs the path of the app's database, as in sqlite:app.db"));
     }
     Ok(SourceConfig { kind: SourceKind::Sql, sqlite_database: Some(path.to_owned()), ..Default::default() })
+}
+
+fn server(driver: Driver, text: &str) -> Result<SourceConfig> {
+    let arguments = sql::url_arguments(text)?;
+    if arguments.keys().any(|key| names_a_credential(key)) {
+        return Err(invalid(format!(
+            "the database's URL holds a password, and the URL is written to disk; leave it out and set {}",
+            driver.password_variable()
+        )));
+    }
+    Ok(SourceConfig {
+        kind: SourceKind::Sql,
+        sql_driver: Some(driver.name().to_owned()),
+        sql_connect_args: ConnectArgs(
+            arguments.into_iter().map(|(key, value)| (key, value.into())).collect(),
+        ),
+        ..Default::default()
+    })
 }
 
 fn api(text: &str) -> Result<SourceConfig> {

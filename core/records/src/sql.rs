@@ -1,10 +1,113 @@
 //! What the SQL sources share: which reads answer a query, and how a filter narrows them.
 
 use crate::{Result, invalid, one_list};
-use oaf_engine::ports::{Query, Reading};
+use oaf_engine::ports::{Query, Reading, SourceError};
+use oaf_engine::value::same_text;
 use oaf_model::records::Table;
-use serde_json::{Value, json};
+use oaf_model::source::SourceConfig;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
 use unicode_normalization::UnicodeNormalization;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Driver {
+    Sqlite,
+    Postgres,
+    Mysql,
+}
+
+impl Driver {
+    /// By our name or that of a Python module.
+    pub fn named(name: &str) -> Option<Self> {
+        match name.trim().to_ascii_lowercase().as_str() {
+            "sqlite" | "sqlite3" => Some(Self::Sqlite),
+            "postgres" | "postgresql" | "psycopg" | "psycopg2" => Some(Self::Postgres),
+            "mysql" | "mariadb" | "pymysql" | "mysqldb" | "mysql.connector" => Some(Self::Mysql),
+            _ => None,
+        }
+    }
+
+    /// `None` for a driver that is not built in.
+    pub fn of(config: &SourceConfig) -> Result<Option<Self>> {
+        if config.sql_query.is_none() && !config.sql_query_params.is_empty() {
+            return Err(invalid("`sql_query_params` needs a `sql_query` that uses them"));
+        }
+        let is_for_a_server = !config.sql_connect_args.0.is_empty() || config.sql_password_env.is_some();
+        match (&config.sqlite_database, config.sql_driver.as_deref().map(Self::named)) {
+            (Some(_), None | Some(Some(Self::Sqlite))) if !is_for_a_server => Ok(Some(Self::Sqlite)),
+            (None, Some(driver)) => Ok(driver),
+            _ => Err(invalid(
+                "a sql source needs either `sqlite_database`, or `sql_driver` with `sql_connect_args`",
+            )),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sqlite => "sqlite",
+            Self::Postgres => "postgres",
+            Self::Mysql => "mysql",
+        }
+    }
+
+    /// Where the server's own command-line client looks.
+    pub fn password_variable(self) -> &'static str {
+        if self == Self::Postgres { "PGPASSWORD" } else { "MYSQL_PWD" }
+    }
+}
+
+pub(crate) fn sqlite_path(config: &SourceConfig) -> Option<String> {
+    let argument = || Some(config.sql_connect_args.0.get("database")?.as_str()?.to_owned());
+    config.sqlite_database.clone().or_else(argument)
+}
+
+pub(crate) fn describe(config: &SourceConfig) -> String {
+    let name = config.sql_driver.as_deref().unwrap_or("sqlite");
+    let product = match Driver::named(name) {
+        Some(Driver::Sqlite) => {
+            return format!("the SQLite database {}", sqlite_path(config).unwrap_or_default());
+        }
+        Some(Driver::Postgres) => "PostgreSQL",
+        Some(Driver::Mysql) => "MySQL",
+        None => name,
+    };
+    let argument = |before: &str, keys: &[&str]| {
+        let text = keys.iter().find_map(|key| config.sql_connect_args.0.get(*key)?.as_str());
+        text.map(|text| format!("{before}{text}")).unwrap_or_default()
+    };
+    format!(
+        "the {product} database{}{}",
+        argument(" ", &["database", "dbname", "db"]),
+        argument(" on ", &["host"])
+    )
+}
+
+/// The driver arguments that `scheme://user@host:port/database?key=value` stands for.
+pub(crate) fn url_arguments(text: &str) -> Result<BTreeMap<String, String>> {
+    let url = url::Url::parse(text);
+    let url =
+        url.map_err(|_| invalid("a database's URL must look like postgres://user@host:5432/database"))?;
+    let port = url.port().map(|port| port.to_string()).unwrap_or_default();
+    let parts = [
+        ("user", url.username()),
+        ("password", url.password().unwrap_or_default()),
+        ("host", url.host_str().unwrap_or_default().trim_matches(['[', ']'])),
+        ("port", &port),
+        ("dbname", url.path().trim_start_matches('/')),
+    ];
+    let parts =
+        parts.map(|(key, value)| (key.to_owned(), percent_decode_str(value).decode_utf8_lossy().into()));
+    Ok(parts
+        .into_iter()
+        .chain(url.query_pairs().into_owned())
+        .filter(|(_, value)| !value.is_empty())
+        .collect())
+}
+
+pub(crate) fn not_a_select() -> SourceError {
+    invalid("`sql_query` may only read; write it as one SELECT")
+}
 
 /// A database inside one read-only transaction.
 pub(crate) trait Snapshot {
@@ -60,7 +163,7 @@ pub(crate) fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-pub(crate) fn no_such_table(table: &str, tables: &[String]) -> oaf_engine::ports::SourceError {
+pub(crate) fn no_such_table(table: &str, tables: &[String]) -> SourceError {
     invalid(format!("the database has no table `{table}`; its tables are: {}", tables.join(", ")))
 }
 
@@ -75,47 +178,17 @@ pub(crate) fn check_filter(query: &Query, columns: &[String]) -> Result<()> {
     }
 }
 
-/// The stored texts that the engine would call equal to a filter's text.
-pub(crate) enum Spellings {
-    OneOf(Vec<String>),
-    /// A date or time, which has many spellings that all start with this day.
-    Day(String),
-    /// Too many to list, so this column does not narrow the read.
-    Any,
-}
-
-pub(crate) fn spellings(text: &str) -> Spellings {
-    let is_day = |day: &&str| {
-        day.bytes()
-            .enumerate()
-            .all(|(at, byte)| if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() })
-    };
+/// The stored texts that the engine would call equal to `text`. `None` when they are too many to list.
+pub(crate) fn spellings(text: &str) -> Option<BTreeSet<String>> {
+    const MIDNIGHT: &str = "0000-00-00T00:00:00.000000000";
     if text.contains(['\r', '\n', '\0']) {
-        return Spellings::Any;
+        return None;
     }
-    if let Some(day) = text.get(..10).filter(is_day) {
-        return Spellings::Day(day.to_owned());
-    }
-    let mut forms = vec![text.nfc().collect(), text.to_owned(), text.nfd().collect()];
-    forms.dedup();
-    Spellings::OneOf(forms)
-}
-
-pub(crate) fn blob(bytes: &[u8]) -> Value {
-    Value::String(format!("0x{}", hex::encode(bytes)))
-}
-
-/// The bytes that a filter's text stands for, if it is written as a blob.
-pub(crate) fn unblob(text: &str) -> Option<Vec<u8>> {
-    hex::decode(text.strip_prefix("0x")?).ok()
-}
-
-/// Bytes that are not UTF-8 become an object, which equals no text and no other bytes.
-pub(crate) fn text(bytes: &[u8]) -> Value {
-    std::str::from_utf8(bytes).map_or_else(|_| json!({ "invalid_utf8": blob(bytes) }), Value::from)
-}
-
-/// JSON has no NaN or infinity, and null would equal an empty field.
-pub(crate) fn float(number: f64) -> Value {
-    if number.is_finite() { number.into() } else { json!({ "float": number.to_string() }) }
+    let mut forms = BTreeSet::from([text.to_owned(), text.nfc().collect(), text.nfd().collect()]);
+    // A date or time may be kept with more or fewer zeros at its end.
+    let full = text.replace(' ', "T") + MIDNIGHT.get(text.len()..).unwrap_or_default();
+    let moments = (10..=MIDNIGHT.len()).filter_map(|length| full.get(..length));
+    let moments = moments.flat_map(|moment| [moment.to_owned(), moment.replace('T', " ")]);
+    forms.extend(moments.filter(|moment| same_text(text, moment)));
+    Some(forms)
 }

@@ -3,8 +3,8 @@
 //! The file is only ever opened through SQLite: closing a descriptor of our own would drop the POSIX
 //! locks that other connections in this process hold on it.
 
-use crate::sql::{self, Snapshot, Spellings, quote};
-use crate::{Result, config, invalid, unreadable};
+use crate::sql::{self, Snapshot, not_a_select, quote};
+use crate::{Result, cell, config, invalid, unreadable};
 use oaf_engine::ports::{Query, Reading, RecordSource, SourceError};
 use oaf_engine::value::{Decimal, boolean};
 use oaf_model::Params;
@@ -32,7 +32,8 @@ pub(crate) struct Sqlite {
 
 impl Sqlite {
     pub fn open(config: &SourceConfig) -> Result<Self> {
-        let given = config::required(&config.sqlite_database, "sqlite_database", "the path of the database")?;
+        let given = sql::sqlite_path(config);
+        let given = config::required(&given, "sqlite_database", "the path of the database")?;
         let path = std::path::absolute(given).unwrap_or_else(|_| given.into());
         let refuse = |what: &str| {
             invalid(format!("the SQLite database {} {what}; give the path of the app's own", path.display()))
@@ -51,9 +52,6 @@ impl Sqlite {
             Some(ErrorCode::NotADatabase) => return Err(refuse("is not a database, or is encrypted")),
             Some(ErrorCode::CannotOpen) => return Err(refuse("may not be read by this user")),
             _ => {}
-        }
-        if config.sql_query.is_none() && !config.sql_query_params.is_empty() {
-            return Err(invalid("`sql_query_params` needs a `sql_query` that uses them"));
         }
         Ok(Self { identity: format!("sqlite:{}", real.display()), path, config: config.clone() })
     }
@@ -196,7 +194,6 @@ impl<'a> Transaction<'a> {
     }
 
     fn run_own_query(&self, sql: &str) -> Result<(Vec<String>, Vec<Vec<Value>>)> {
-        let not_a_select = || invalid("`sql_query` may only read; write it as one SELECT");
         let mut statement = self.db.prepare(sql).map_err(|error| match error {
             _ if error.sqlite_error_code() == Some(ErrorCode::AuthorizationForStatementDenied) => {
                 not_a_select()
@@ -280,23 +277,15 @@ fn condition(filter: &[(String, String)]) -> (String, Vec<Bound>) {
     let (mut terms, mut bound) = (vec!["1".to_owned()], Vec::new());
     for (column, text) in filter {
         let column = quote(column);
-        match sql::spellings(text) {
-            Spellings::Any => {}
-            Spellings::Day(day) => {
-                terms.push(format!("{column} BETWEEN ? AND ?"));
-                bound.extend([day.clone().into(), format!("{day}~").into()]);
-            }
-            Spellings::OneOf(forms) => {
-                let mut values: Vec<Bound> = forms.into_iter().map(Bound::from).collect();
-                values.extend(text.parse::<i64>().ok().map(Bound::from));
-                values.extend(Decimal::parse(text).and_then(|_| text.parse::<f64>().ok()).map(Bound::from));
-                values.extend(boolean(text).map(Bound::from));
-                values.extend(sql::unblob(text).map(Bound::from));
-                let or_null = if text.is_empty() { format!(" OR {column} IS NULL") } else { String::new() };
-                terms.push(format!("({column} IN ({}){or_null})", vec!["?"; values.len()].join(", ")));
-                bound.extend(values);
-            }
-        }
+        let Some(forms) = sql::spellings(text) else { continue };
+        let mut values: Vec<Bound> = forms.into_iter().map(Bound::from).collect();
+        values.extend(text.parse::<i64>().ok().map(Bound::from));
+        values.extend(Decimal::parse(text).and_then(|_| text.parse::<f64>().ok()).map(Bound::from));
+        values.extend(boolean(text).map(Bound::from));
+        values.extend(cell::unblob(text).map(Bound::from));
+        let or_null = if text.is_empty() { format!(" OR {column} IS NULL") } else { String::new() };
+        terms.push(format!("({column} IN ({}){or_null})", vec!["?"; values.len()].join(", ")));
+        bound.extend(values);
     }
     (terms.join(" AND "), bound)
 }
@@ -310,9 +299,9 @@ fn rows(statement: &mut Statement<'_>) -> rusqlite::Result<Vec<Vec<Value>>> {
             cells.push(match row.get_ref(at)? {
                 ValueRef::Null => Value::Null,
                 ValueRef::Integer(number) => number.into(),
-                ValueRef::Real(number) => sql::float(number),
-                ValueRef::Text(bytes) => sql::text(bytes),
-                ValueRef::Blob(bytes) => sql::blob(bytes),
+                ValueRef::Real(number) => cell::float(number),
+                ValueRef::Text(bytes) => cell::text(bytes),
+                ValueRef::Blob(bytes) => cell::blob(bytes),
             });
         }
         rows.push(cells);

@@ -1,0 +1,100 @@
+//! The cells of one sheet of an xlsx workbook.
+
+use super::grid::Row;
+use super::{half_written, typed};
+use crate::{Result, cell, invalid, unreadable};
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use oaf_model::source::Export;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::io::Cursor;
+
+const MOST_CELLS: usize = 20_000_000;
+
+type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
+
+pub(super) fn rows(bytes: &[u8], options: &Export) -> Result<Vec<Row>> {
+    let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(|_| half_written())?;
+    let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    let wanted = sheets.filter(|sheet| match &options.sheet {
+        Some(name) => sheet.name.trim().to_lowercase() == name.trim().to_lowercase(),
+        None => sheet.visible == SheetVisible::Visible,
+    });
+    let names: Vec<String> = wanted.map(|sheet| sheet.name.clone()).collect();
+    if names.is_empty() {
+        return Err(invalid("the workbook has no such sheet; correct `export.sheet`"));
+    }
+    let mut found = Vec::new();
+    for name in names {
+        let rows = sheet(&mut workbook, &name)?;
+        if !rows.is_empty() && !std::mem::replace(&mut found, rows).is_empty() {
+            return Err(invalid("the workbook has several sheets with data; name one in `export.sheet`"));
+        }
+    }
+    Ok(found)
+}
+
+fn sheet(workbook: &mut Workbook<'_>, name: &str) -> Result<Vec<Row>> {
+    let merged = workbook.merge_cells_by_sheet_name(name).map_err(|_| half_written())?;
+    let mut cells = workbook.worksheet_cells_reader(name).map_err(|_| half_written())?;
+    let (mut rows, mut size) = (BTreeMap::<u32, Vec<Value>>::new(), 0);
+    let mut put = |row: &mut Vec<Value>, column: u32, value: Value| {
+        let width = row.len().max(column as usize + 1);
+        size += width - row.len();
+        if size > MOST_CELLS {
+            return Err(unreadable(format!("the sheet has over {MOST_CELLS} cells")));
+        }
+        row.resize(width, "".into());
+        row[column as usize] = value;
+        Ok(())
+    };
+    while let Some(cell) = cells.next_cell_with_formula().map_err(|_| half_written())? {
+        let (row, column) = cell.pos;
+        match value(cell.value) {
+            Some(value) => put(rows.entry(row).or_default(), column, value)?,
+            None if cell.formula.is_none() => {}
+            None => {
+                return Err(unreadable(format!(
+                    "row {} of the export has a formula without its result; export values instead",
+                    u64::from(row) + 1
+                )));
+            }
+        }
+    }
+    // A cell that is merged downwards holds its value for each of those rows.
+    for area in merged.iter().filter(|area| area.start.0 < area.end.0) {
+        let (top, column) = area.start;
+        let Some(value) = rows.get(&top).and_then(|row| row.get(column as usize)).cloned() else { continue };
+        for (_, row) in rows.range_mut(top..=area.end.0) {
+            put(row, column, value.clone())?;
+        }
+    }
+    Ok(rows.into_iter().map(|(at, cells)| Row { number: at as usize + 1, cells }).collect())
+}
+
+fn value(stored: DataRef<'_>) -> Option<Value> {
+    Some(match stored {
+        DataRef::Empty => return None,
+        DataRef::Int(number) => number.into(),
+        DataRef::Float(number) if number.fract() == 0.0 && number.abs() < 9e15 => (number as i64).into(),
+        // A spreadsheet shows 15 digits. Those past them are noise from sums.
+        DataRef::Float(number) => cell::float(format!("{number:.14e}").parse().unwrap_or(number)),
+        DataRef::Bool(flag) => flag.into(),
+        DataRef::SharedString(text) => text.into(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.into(),
+        DataRef::DateTime(moment) => date(&moment).unwrap_or_else(|| cell::float(moment.as_f64())),
+        DataRef::Error(error) => error.to_string().into(),
+    })
+}
+
+fn date(moment: &ExcelDateTime) -> Option<Value> {
+    if moment.is_duration() || moment.as_f64() < 1.0 {
+        let seconds = Some((moment.as_f64() * 86_400.0).round() as i64).filter(|seconds| *seconds >= 0)?;
+        return Some(format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60).into());
+    }
+    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+    format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}")
+        .parse()
+        .ok()
+        .map(typed::iso)
+}
