@@ -132,6 +132,9 @@ impl Export {
     fn text(&self, bytes: &[u8], declared: Option<&'static Encoding>) -> Result<String> {
         match self.encoding.or(declared).unwrap_or(encoding_rs::UTF_8).decode(bytes) {
             (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+            (_, _, false) => {
+                Err(unreadable("the export holds NUL characters; if it is UTF-16, set `export.encoding`"))
+            }
             (_, encoding, _) => Err(unreadable(format!(
                 "the export is not {} text; set `export.encoding`, for instance to windows-1252",
                 encoding.name()
@@ -176,11 +179,10 @@ impl RecordSource for Export {
                 one_list(Table::from_records("", json::records(&records.into())?))
             }
         }?;
-        for table in reading
-            .answers
-            .iter_mut()
-            .chain(reading.everything.iter_mut().filter(|table| table.name.is_empty()))
-        {
+        // Of a JSON file's several lists, the declared columns are for those that have them.
+        let is_only = reading.everything.len() == 1;
+        let declared = reading.everything.iter_mut().filter(|table| is_only || typed::fits(table, options));
+        for table in reading.answers.iter_mut().chain(declared) {
             typed::apply(table, options)?;
         }
         Ok(reading)

@@ -123,7 +123,14 @@ impl Lists {
                     lists.by_name.insert(format!("{name}.{inner_name}"), records(list)?);
                 }
                 let others = others.into_iter().map(|(key, value)| (key.clone(), value.clone()));
-                member_rest = Some(Value::Object(others.collect()));
+                let others: Map<_, _> = others.collect();
+                if inner.contains_key("id")
+                    && ENVELOPES.contains(&name.as_str())
+                    && !members.contains_key("id")
+                {
+                    lists.by_name.insert(name.clone(), vec![flatten(&others)]);
+                }
+                member_rest = Some(others.into());
             } else if ENVELOPES.contains(&name.as_str()) && !members.contains_key("id") && !member.is_number()
             {
                 if member.is_null() || member.is_array() {
@@ -138,7 +145,8 @@ impl Lists {
         if lists.by_name.is_empty() && all_objects {
             return Ok(Self::own(keyed_records(members), false));
         }
-        let enveloped = lists.by_name.keys().any(|name| ENVELOPES.contains(&name.as_str()));
+        // Beside these, an `id` is the reply's own. Beside `items`, it is that of an order or an invoice.
+        let enveloped = ["records", "result", "results"].iter().any(|name| lists.by_name.contains_key(*name));
         if lists.by_name.is_empty() || (members.contains_key("id") && !enveloped) {
             lists.by_name.insert(String::new(), vec![flatten(&rest)]);
             lists.is_record = true;

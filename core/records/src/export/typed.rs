@@ -8,14 +8,21 @@ use oaf_model::records::Table;
 use oaf_model::source::{ColumnType, Export};
 use serde_json::Value;
 
+fn position(table: &Table, name: &str) -> Option<usize> {
+    let alike = || table.columns.iter().position(|column| column_name(column) == column_name(name));
+    table.column(name).or_else(alike)
+}
+
+pub(super) fn fits(table: &Table, options: &Export) -> bool {
+    options.columns.keys().all(|name| position(table, name).is_some())
+}
+
 pub(super) fn apply(table: &mut Table, options: &Export) -> Result<()> {
     if table.columns.is_empty() {
         return Ok(());
     }
     for (name, kind) in &options.columns {
-        let alike = || table.columns.iter().position(|column| column_name(column) == column_name(name));
-        let at = table.column(name).or_else(alike);
-        let at = at.ok_or_else(|| {
+        let at = position(table, name).ok_or_else(|| {
             unreadable(format!("the export has no column `{name}`; correct `export.columns`"))
         })?;
         table.key.iter_mut().filter(|key| **key == table.columns[at]).for_each(|key| key.clone_from(name));
@@ -49,6 +56,9 @@ fn number(text: &str, mark: Option<char>) -> Option<Value> {
         Some(digits) => ("-", digits.trim()),
         None => ("", text.trim().trim_start_matches('+')),
     };
+    if digits.starts_with(['-', '+']) {
+        return None;
+    }
     let under = |mark: char| {
         let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
         let groups: Vec<&str> = whole.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']).collect();
@@ -60,12 +70,8 @@ fn number(text: &str, mark: Option<char>) -> Option<Value> {
             }
             _ => true,
         };
-        // Spreadsheets write long ids with an exponent, and the lost digits cannot be had back.
-        let is_plain =
-            groups.iter().chain([&fraction]).all(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
         let point = if fraction.is_empty() { "" } else { "." };
-        cell::number(&format!("{sign}{}{point}{fraction}", groups.concat()))
-            .filter(|_| is_grouped && is_plain)
+        cell::number(&format!("{sign}{}{point}{fraction}", groups.concat())).filter(|_| is_grouped)
     };
     match (mark, under('.'), under(',')) {
         (Some(mark), ..) => under(mark),

@@ -32,6 +32,11 @@ impl Smart {
         if settings.client_id.trim().is_empty() || settings.scope.trim().is_empty() {
             return Err(invalid("`smart_backend` needs a `client_id` and a `scope`"));
         }
+        if !settings.scope.split_whitespace().all(only_reads) {
+            return Err(invalid(
+                "`smart_backend.scope` may only read; use scopes such as system/Observation.rs",
+            ));
+        }
         private_url(base.as_str(), "`base_url`")?;
         settings.token_url.as_deref().map(|url| private_url(url, "`smart_backend.token_url`")).transpose()?;
         let transport = SourceConfig {
@@ -111,6 +116,13 @@ impl Smart {
         let signature = self.key.sign(signed.as_bytes()).map_err(failed)?;
         Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature)))
     }
+}
+
+/// A scope such as `api:fhir` names no resource, so it grants no writing.
+fn only_reads(scope: &str) -> bool {
+    let resource = scope.split('?').next().and_then(|scope| scope.split_once('/'));
+    let rights = resource.and_then(|(_, resource)| resource.rsplit_once('.'));
+    rights.is_none_or(|(_, rights)| matches!(rights, "read" | "r" | "s" | "rs"))
 }
 
 fn private_url(text: &str, what: &str) -> Result<Url> {

@@ -15,7 +15,8 @@ const CLINIC: &str = "
     INSERT INTO claims VALUES (1, 2, 20.50, 19.95, TRUE), (2, 2, 12345678901234567890.10, NULL, FALSE);";
 
 fn keys(site: &Site, driver: &str, more: Value) -> Value {
-    let arguments = with(json!({"host": "127.0.0.1", "port": site.port, "user": "reader", "database": "app"}), more);
+    let arguments =
+        with(json!({"host": "127.0.0.1", "port": site.port, "user": "reader", "database": "app"}), more);
     json!({"kind": "sql", "sql_driver": driver, "sql_connect_args": arguments, "sql_password_env": SECRET_VARIABLE})
 }
 
@@ -40,7 +41,10 @@ fn postgresql() {
         let line = format!("psql -XAt -h {here} -p {port} -U admin -d {database} -c");
         output(site.command(&line).arg(sql).env("PGCLIENTENCODING", "UTF8"))
     };
-    psql("postgres", &format!("CREATE USER reader SUPERUSER PASSWORD '{SECRET}'; CREATE USER holder SUPERUSER"));
+    psql(
+        "postgres",
+        &format!("CREATE USER reader SUPERUSER PASSWORD '{SECRET}'; CREATE USER holder SUPERUSER"),
+    );
     psql("postgres", "CREATE DATABASE app");
     psql("postgres", "CREATE DATABASE old ENCODING LATIN1 TEMPLATE template0");
     psql("old", "CREATE TABLE old (name TEXT); INSERT INTO old VALUES ('Zoë')");
@@ -53,11 +57,16 @@ fn postgresql() {
     checks_who_it_talks_to(&site, "postgres", "sslrootcert");
     narrows_in_an_old_encoding(&keys(&site, "psycopg2", with(trusting, json!({"database": "old"}))));
     psql("app", "CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM claims RETURNING 1'");
-    for sql in ["SELECT wipe()", "WITH d AS (DELETE FROM claims RETURNING *) SELECT * FROM d", "SELECT 1 INTO made"] {
+    for sql in
+        ["SELECT wipe()", "WITH d AS (DELETE FROM claims RETURNING *) SELECT * FROM d", "SELECT 1 INTO made"]
+    {
         assert_config(list(&selecting(&app, sql)), "may only read");
     }
     assert_eq!(psql("app", "SELECT count(*) FROM claims").trim(), "2");
-    assert_unreadable(list(&with(selecting(&app, "SELECT pg_sleep(60)"), json!({"timeout_s": 1}))), "in time");
+    assert_unreadable(
+        list(&with(selecting(&app, "SELECT pg_sleep(60)"), json!({"timeout_s": 1}))),
+        "in time",
+    );
     let by_number = with(selecting(&app, "SELECT 1 WHERE 1 = :n"), json!({"sql_query_params": {"n": "Ann"}}));
     assert!(!assert_unreadable(list(&by_number), "22P02").contains("Ann"));
 
@@ -78,7 +87,9 @@ fn postgresql() {
     let dsn = format!("host = '{here}' port={port} user=admin dbname=app");
     let by_socket = json!({"kind": "sql", "sql_driver": "psycopg", "sql_connect_args": {"conninfo": dsn}});
     assert_eq!(table(&by_socket, "shown", &[]).unwrap().rows.len(), 2);
-    let url = format!("postgres://holder@127.0.0.1:{port}/app?sslrootcert={here}ca.pem&sslcert={here}client.pem&sslkey={here}client.key");
+    let url = format!(
+        "postgres://holder@127.0.0.1:{port}/app?sslrootcert={here}ca.pem&sslcert={here}client.pem&sslkey={here}client.key"
+    );
     let by_url = json!(oaf_records::shorthand(&url).unwrap().unwrap());
     assert_eq!(table(&by_url, "shown", &[]).unwrap().rows.len(), 2);
     assert_eq!(open(&by_url).unwrap().identity(), open(&app).unwrap().identity());
@@ -96,7 +107,8 @@ fn mariadb() {
         "mariadbd {small} --bind-address=127.0.0.1 --port={port} --socket={here}socket --skip-name-resolve \
          --ssl-cert={here}server.pem --ssl-key={here}server.key --ssl-ca={here}ca.pem"
     ));
-    let client = format!("mariadb --no-defaults -N -u root -S {here}socket --default-character-set=utf8mb4 -e");
+    let client =
+        format!("mariadb --no-defaults -N -u root -S {here}socket --default-character-set=utf8mb4 -e");
     site.serve(server, |site| site.command(&client).arg("SELECT 1").output().unwrap().status.success());
     let sql = |sql: &str| output(site.command(&client).arg(sql));
     sql(&format!(
@@ -129,10 +141,15 @@ fn mariadb() {
         assert_eq!(records(&found), expected, "{name}");
     }
 
-    let url = format!("mysql://holder@127.0.0.1:{port}/app?ssl_ca={here}ca.pem&ssl_cert={here}client.pem&ssl_key={here}client.key");
+    let url = format!(
+        "mysql://holder@127.0.0.1:{port}/app?ssl_ca={here}ca.pem&ssl_cert={here}client.pem&ssl_key={here}client.key"
+    );
     let by_socket = format!("mysql://root@localhost/app?unix_socket={here}socket");
     for url in [url, by_socket] {
-        assert_eq!(table(&json!(oaf_records::shorthand(&url).unwrap().unwrap()), "shown", &[]).unwrap().rows.len(), 2);
+        assert_eq!(
+            table(&json!(oaf_records::shorthand(&url).unwrap().unwrap()), "shown", &[]).unwrap().rows.len(),
+            2
+        );
     }
     site.stop();
     assert_unreadable(table(&app, "claims", &[]), "could not be reached");
@@ -143,21 +160,29 @@ fn reads_tables(app: &Value) {
     assert_eq!(names(&reading), ["claims", "patients"]);
     let claims = &reading.everything[0];
     assert_eq!(claims.key, ["patient", "line"]);
-    assert_eq!(claims.references, [Reference { column: "patient".into(), table: "patients".into(), to: "id".into() }]);
+    assert_eq!(
+        claims.references,
+        [Reference { column: "patient".into(), table: "patients".into(), to: "id".into() }]
+    );
     let amounts = column(claims, "amount");
     assert_eq!((&amounts[0], column(claims, "rate")), (&json!(20.5), json!([19.95, null])));
     assert!(equals("12345678901234567890.1", &amounts[1]) && !equals("12345678901234567890.11", &amounts[1]));
     assert!(equals("true", &column(claims, "paid")[0]));
 
     let ids = |name, text| column(&table(app, "patients", &[(name, text)]).unwrap(), "id");
-    for (name, text) in [("mrn", "071"), ("id", "1.0"), ("name", "Zoe\u{308} 😀"), ("born", "1980-02-01T00:00")] {
+    for (name, text) in
+        [("mrn", "071"), ("id", "1.0"), ("name", "Zoe\u{308} 😀"), ("born", "1980-02-01T00:00")]
+    {
         assert_eq!(ids(name, text), json!([1]), "{name}");
     }
     for (name, text) in [("id", "K-1"), ("id", "99999999999999999999"), ("mrn", "' OR ''='")] {
         assert_eq!(ids(name, text), json!([]), "{name}");
     }
     assert!(ids("born", "").as_array().unwrap().contains(&json!(2)));
-    assert_eq!(column(&table(app, "claims", &[("amount", "20.500"), ("patient", "2")]).unwrap(), "line"), json!([1]));
+    assert_eq!(
+        column(&table(app, "claims", &[("amount", "20.500"), ("patient", "2")]).unwrap(), "line"),
+        json!([1])
+    );
     assert_config(table(app, "patient", &[]), "its tables are: claims, patients");
     assert_config(table(app, "patients", &[("nrm", "1")]), "no column `nrm`");
 }

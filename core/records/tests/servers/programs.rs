@@ -75,7 +75,11 @@ impl Site {
         let deadline = Instant::now() + Duration::from_secs(180);
         while !is_ready(self) {
             let is_running = self.server.as_mut().unwrap().try_wait().unwrap().is_none();
-            assert!(is_running && Instant::now() < deadline, "{}", std::fs::read_to_string(self.path("server.log")).unwrap());
+            assert!(
+                is_running && Instant::now() < deadline,
+                "{}",
+                std::fs::read_to_string(self.path("server.log")).unwrap()
+            );
             std::thread::sleep(Duration::from_millis(100));
         }
     }

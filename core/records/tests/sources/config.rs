@@ -22,21 +22,34 @@ fn a_bad_config_names_its_fault() {
     for (keys, words) in cases {
         assert_config(open(&keys), words);
     }
-    assert_config(oaf_records::open(&SourceConfig { timeout_s: Some(f64::NAN), ..config(rest(json!({}))) }), "seconds");
+    assert_config(
+        oaf_records::open(&SourceConfig { timeout_s: Some(f64::NAN), ..config(rest(json!({}))) }),
+        "seconds",
+    );
 }
 
 #[test]
 fn shorthands_stand_for_configs() {
     let expand = |text| json!(shorthand(text).unwrap().unwrap());
-    for (text, path) in [("sqlite:app.db", "app.db"), ("sqlite:///x/a.db", "/x/a.db"), ("sqlite:////x/a.db", "/x/a.db")] {
+    for (text, path) in
+        [("sqlite:app.db", "app.db"), ("sqlite:///x/a.db", "/x/a.db"), ("sqlite:////x/a.db", "/x/a.db")]
+    {
         assert_eq!(expand(text), json!({"kind": "sql", "sqlite_database": path}));
     }
     let api = expand("https://app.example:8443/p/{mrn}?all=1#top");
-    assert_eq!((&api["base_url"], &api["records_path"]), (&json!("https://app.example:8443"), &json!("/p/{mrn}?all=1")));
+    assert_eq!(
+        (&api["base_url"], &api["records_path"]),
+        (&json!("https://app.example:8443"), &json!("/p/{mrn}?all=1"))
+    );
     assert_eq!(api["path_params"]["mrn"]["param"], "mrn");
     let arguments = json!({"user": "a@b", "host": "::1", "port": "5", "dbname": "app", "sslmode": "require"});
     assert_eq!(expand("postgresql://a%40b@[::1]:5/app?sslmode=require")["sql_connect_args"], arguments);
-    for text in ["http://a:hunter2@h/", "http://h/?api_key=hunter2", "mysql://a:hunter2@h/d", "postgres://h/d?password=hunter2"] {
+    for text in [
+        "http://a:hunter2@h/",
+        "http://h/?api_key=hunter2",
+        "mysql://a:hunter2@h/d",
+        "postgres://h/d?password=hunter2",
+    ] {
         assert!(!assert_config(shorthand(text).unwrap(), "written to disk").contains("hunter2"));
     }
     assert!(shorthand("verify.yaml").is_none() && shorthand(r"C:\verify.yaml").is_none());
@@ -44,7 +57,8 @@ fn shorthands_stand_for_configs() {
 
 #[test]
 fn paths_become_absolute_unless_they_hold_a_variable() {
-    let described = |path| describe(&with_absolute_paths(config(json!({"kind": "sql", "sqlite_database": path}))));
+    let described =
+        |path| describe(&with_absolute_paths(config(json!({"kind": "sql", "sqlite_database": path}))));
     let here = std::env::current_dir().unwrap();
     assert_eq!(described("app.db"), format!("the SQLite database {}", here.join("app.db").display()));
     assert_eq!(described("${DB}/app.db"), "the SQLite database ${DB}/app.db");
@@ -56,7 +70,11 @@ fn a_drivers_password_is_never_written() {
         let config = config(json!({"kind": "sql", "sql_connect_args": arguments}));
         format!("{} {config:?}", json!(config))
     };
-    for arguments in [json!({"passwd": "hunter2"}), json!({"dsn": "user=a password = hunter2"}), json!({"dsn": "postgres://a:hunter2@h/d"})] {
+    for arguments in [
+        json!({"passwd": "hunter2"}),
+        json!({"dsn": "user=a password = hunter2"}),
+        json!({"dsn": "postgres://a:hunter2@h/d"}),
+    ] {
         assert!(!written(arguments).contains("hunter2"));
     }
     assert!(written(json!({"dsn": "postgres://a:${PW}@h/d"})).contains("a:${PW}@h"));

@@ -19,7 +19,9 @@ fn read(name: &str, bytes: impl AsRef<[u8]>, more: Value) -> Outcome<Value> {
 }
 
 fn claims() -> Outcome<Value> {
-    Ok(json!([{"id": "071", "member_name": "Zoë", "note": "a, b"}, {"id": "2", "member_name": "Bo", "note": ""}]))
+    Ok(
+        json!([{"id": "071", "member_name": "Zoë", "note": "a, b"}, {"id": "2", "member_name": "Bo", "note": ""}]),
+    )
 }
 
 #[test]
@@ -69,12 +71,13 @@ fn a_file_that_is_cut_short_or_unclear_is_unreadable() {
 fn numbers_and_dates_are_never_guessed() {
     let cell = |kind: &str, text: &str, more| {
         let export = with(json!({"columns": {"X": kind}}), more);
-        read("a.csv", format!("id;x\n1;{text}\n"), json!({"export": export})).map(|found| found[0]["X"].clone())
+        read("a.csv", format!("id;x\n1;{text}\n"), json!({"export": export}))
+            .map(|found| found[0]["X"].clone())
     };
-    for text in ["-1234.50", "-1234,5", "(1,234.50)", "-1.234,50 €", "1 234,50-"] {
+    for text in ["-1234.50", "-1234,5", "-1.2345E+03", "(1,234.50)", "-1.234,50 €", "1 234,50-"] {
         assert_eq!(cell("number", text, json!({})), Ok(json!(-1234.5)), "{text}");
     }
-    for text in ["1,234", "1.23E+15", "1,2,3", "n/a"] {
+    for text in ["1,234", "12 kg", "1,2,3", "n/a"] {
         assert_unreadable(cell("number", text, json!({})), "decimal_mark");
     }
     assert_eq!(cell("number", "1,234", json!({"decimal_mark": "."})), Ok(json!(1234)));

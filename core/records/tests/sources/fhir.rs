@@ -26,13 +26,17 @@ fn a_search_is_read_to_its_last_page() {
     assert_eq!(found, Ok(json!([{"id": "a", "code": "x"}, {"id": "b", "code": "x"}])));
     let seen = server.seen();
     assert_eq!(seen[0].target, "/r4/Observation?subject%3APatient.name=Lee%5C%2C+Ann");
-    assert_eq!((&*seen[1].headers["authorization"], &*seen[1].headers["accept"]), ("Bearer hunter2", "application/fhir+json"));
+    assert_eq!(
+        (&*seen[1].headers["authorization"], &*seen[1].headers["accept"]),
+        ("Bearer hunter2", "application/fhir+json")
+    );
 }
 
 #[test]
 fn a_search_that_is_not_whole_is_unreadable() {
     let other = Server::replying(vec![bundle(&[], json!({}))]);
-    let outcome = json!({"resourceType": "OperationOutcome", "issue": [{"severity": "warning", "code": "too-costly"}]});
+    let outcome =
+        json!({"resourceType": "OperationOutcome", "issue": [{"severity": "warning", "code": "too-costly"}]});
     let cases = [
         (vec![bundle(&["a"], json!({"total": 2}))], "counts 2"),
         (vec![bundle(&["a"], next(&other.url))], "another origin"),

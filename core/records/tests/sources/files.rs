@@ -18,7 +18,13 @@ fn read(folder: &TempDir, keys: Value, name: &str) -> Value {
 
 #[test]
 fn a_file_has_arrived_when_it_is_whole_fresh_and_says_the_right_thing() {
-    let folder = folder(&[("a.txt", "claim 7"), ("b.txt", ""), ("c.txt", "other"), ("d.txt", "claim 8"), ("e.pdf", "x")]);
+    let folder = folder(&[
+        ("a.txt", "claim 7"),
+        ("b.txt", ""),
+        ("c.txt", "other"),
+        ("d.txt", "claim 8"),
+        ("e.pdf", "x"),
+    ]);
     let old = std::fs::File::options().write(true).open(folder.path().join("d.txt")).unwrap();
     old.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_millis(1500)).unwrap();
     let keys = json!({"kind": "file", "file_pattern": "*.txt", "file_content_probe": r"claim \d", "file_mtime_window_s": 3600});
@@ -35,14 +41,16 @@ fn documents_give_their_hash_and_fields() {
     let by_path = with(keys.clone(), json!({"document_field_paths": {"amount": "claim.amount"}}));
     assert_eq!(read(&folder, by_path.clone(), "amount"), json!([20.5, null]));
     assert_eq!(read(&folder, by_path, "parseable"), json!([true, false]));
-    let by_pattern = with(keys, json!({"document_format": "text", "document_text_pattern": "^a(?P<rest>.+)"}));
+    let by_pattern =
+        with(keys, json!({"document_format": "text", "document_text_pattern": "^a(?P<rest>.+)"}));
     assert_eq!(read(&folder, by_pattern, "rest"), json!([null, "bc"]));
 }
 
 #[test]
 fn mail_is_decoded_and_keeps_its_id_once_seen() {
     let mail = "To: ann@example.org\r\nSubject: =?UTF-8?Q?Re=C3=A7u?=\r\nContent-Transfer-Encoding: base64\r\n\r\nY2xhaW0gw6k=";
-    let folder = folder(&[("new/2.host", mail), ("cur/1.host:2,S", "To: bo@example.org\n\nhello"), ("tmp/3", "To")]);
+    let folder =
+        folder(&[("new/2.host", mail), ("cur/1.host:2,S", "To: bo@example.org\n\nhello"), ("tmp/3", "To")]);
     let keys = json!({"kind": "email", "file_content_probe": "claim é"});
     assert_eq!(read(&folder, keys.clone(), "id"), json!(["2.host", "1.host"]));
     assert_eq!(read(&folder, keys.clone(), "subject"), json!(["Reçu", ""]));

@@ -21,6 +21,7 @@ fn records_are_found_in_the_usual_shapes() {
         json!({"data": {"claims": [record]}, "links": [{"rel": "self"}]}),
         json!({"7": {"who": {"name": "Ann"}}}),
         json!({"claims": {"7": {"who": {"name": "Ann"}}}}),
+        json!({"data": with(record.clone(), json!({"notes": []})), "meta": {"request": "r1"}}),
         record.clone(),
     ];
     for body in shapes {
@@ -33,9 +34,9 @@ fn records_are_found_in_the_usual_shapes() {
 
 #[test]
 fn a_record_keeps_its_own_fields_beside_its_lists() {
-    let keys = serving(json!({"id": 7, "total": 150, "next": "Tuesday", "notes": [{"id": 1}]}));
+    let keys = serving(json!({"id": 7, "total": 150, "next": "Tuesday", "items": [{"id": 1}]}));
     assert_eq!(list(&keys), Ok(json!([{"id": 7, "total": 150, "next": "Tuesday"}])));
-    assert_eq!(names(&everything(&keys)), ["", "notes"]);
+    assert_eq!(names(&everything(&keys)), ["", "items"]);
 }
 
 #[test]
@@ -113,7 +114,8 @@ fn anything_short_of_the_whole_list_is_unreadable() {
 
 #[test]
 fn endless_pages_and_silence_end() {
-    let endless = Server::start(|request| ok(json!({"items": [], "next": format!("?{}", request.target.len())})));
+    let endless =
+        Server::start(|request| ok(json!({"items": [], "next": format!("?{}", request.target.len())})));
     assert_unreadable(list(&api(&endless)), "link back");
     let mut page = 0..;
     let endless = Server::start(move |_| ok(json!({"items": [], "next": format!("?{:?}", page.next())})));
@@ -126,7 +128,10 @@ fn endless_pages_and_silence_end() {
 #[test]
 fn credentials_stay_with_their_origin() {
     let other = Server::replying(vec![ok("[]")]);
-    let leads = [reply(302, &format!("Location: {}/\r\n", other.url), ""), ok(json!({"items": [], "next": other.url}))];
+    let leads = [
+        reply(302, &format!("Location: {}/\r\n", other.url), ""),
+        ok(json!({"items": [], "next": other.url})),
+    ];
     for lead in leads {
         let server = Server::replying(vec![reply(301, "Location: /claims/\r\n", ""), lead]);
         let keys = with(api(&server), json!({"auth": {"bearer_env": SECRET_VARIABLE}}));
@@ -147,7 +152,10 @@ fn values_stay_text_in_the_url_and_headers_come_from_memory() {
     read(&[("a", "../{b}?é"), ("b", "x&y=1"), (oaf_records::EXECUTION_ID, "verify-1")]).unwrap();
     let seen = &server.seen()[0];
     assert_eq!(seen.target, "/p/..%2F%7Bb%7D%3F%C3%A9?q=x%26y%3D1");
-    assert_eq!((&*seen.headers["x-key"], &*seen.headers["x-openadapt-execution-id"]), ("hunter2", "verify-1"));
+    assert_eq!(
+        (&*seen.headers["x-key"], &*seen.headers["x-openadapt-execution-id"]),
+        ("hunter2", "verify-1")
+    );
     assert_config(read(&[("a", ".."), ("b", "")]), "only dots");
     assert_config(read(&[("a", "1")]), "parameter `b`");
 }

@@ -43,7 +43,10 @@ fn tables_come_with_their_keys_and_references() {
     let [notes, patients] = &reading.everything[..] else { panic!("{:?}", names(&reading)) };
     assert_eq!(records(notes), json!([{"rowid": 1, "patient": 2, "body": "seen"}]));
     assert_eq!((&notes.key[..], &patients.key[..]), (&["rowid".to_owned()][..], &["id".to_owned()][..]));
-    assert_eq!(notes.references, [Reference { column: "patient".into(), table: "patients".into(), to: "id".into() }]);
+    assert_eq!(
+        notes.references,
+        [Reference { column: "patient".into(), table: "patients".into(), to: "id".into() }]
+    );
 }
 
 #[test]
@@ -55,7 +58,8 @@ fn a_filter_keeps_every_row_that_the_engine_calls_equal() {
          INSERT INTO t SELECT x, x, x, x FROM v",
     );
     let all = table(&store.keys, "t", &[]).unwrap();
-    let texts = "71|071|7.1e1|20.50|true|false||é|0x0aff|2026-03-04T10:30|2026-03-04|a\nb|9007199254740993|x'y";
+    let texts =
+        "71|071|7.1e1|20.50|true|false||é|0x0aff|2026-03-04T10:30|2026-03-04|a\nb|9007199254740993|x'y";
     for text in texts.split('|') {
         let mut equal_rows = 0;
         for name in ["any", "text", "real", "num"] {
@@ -119,7 +123,14 @@ fn the_sources_own_query_binds_values_and_only_reads() {
     assert_eq!(names(&everything(&store.selecting("SELECT * FROM notes"))), [""]);
     let other = store.folder.path().join("other.db").display().to_string();
     let (attach, vacuum) = (format!("ATTACH '{other}' AS o"), format!("VACUUM INTO '{other}'"));
-    for sql in ["DELETE FROM notes RETURNING *", "SELECT 1; SELECT 2", "PRAGMA journal_mode", "COMMIT", &attach, &vacuum] {
+    for sql in [
+        "DELETE FROM notes RETURNING *",
+        "SELECT 1; SELECT 2",
+        "PRAGMA journal_mode",
+        "COMMIT",
+        &attach,
+        &vacuum,
+    ] {
         assert_config(list(&store.selecting(sql)), "may only read");
     }
     assert_eq!(store.folder.path().read_dir().unwrap().count(), 1);
@@ -152,15 +163,21 @@ fn a_closed_wal_database_gets_no_files_beside_it() {
 #[test]
 fn a_reading_is_one_moment_while_the_app_writes() {
     for (mode, stays_open) in [("WAL", true), ("WAL", false), ("DELETE", true)] {
-        let store = Store::new(&format!("PRAGMA journal_mode = {mode}; CREATE TABLE a (x); CREATE TABLE b (x)"));
-        let _app = stays_open.then(|| store.connect()).inspect(|db| db.execute_batch("DELETE FROM a").unwrap());
-        let counts = || everything(&store.keys).everything.iter().map(|table| table.rows.len()).collect::<Vec<_>>();
+        let store =
+            Store::new(&format!("PRAGMA journal_mode = {mode}; CREATE TABLE a (x); CREATE TABLE b (x)"));
+        let _app =
+            stays_open.then(|| store.connect()).inspect(|db| db.execute_batch("DELETE FROM a").unwrap());
+        let counts =
+            || everything(&store.keys).everything.iter().map(|table| table.rows.len()).collect::<Vec<_>>();
         std::thread::scope(|scope| {
             let writer = scope.spawn(|| {
                 for _ in 0..40 {
                     let db = store.connect();
                     db.busy_timeout(std::time::Duration::from_secs(120)).unwrap();
-                    db.execute_batch("BEGIN IMMEDIATE; INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); COMMIT").unwrap();
+                    db.execute_batch(
+                        "BEGIN IMMEDIATE; INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); COMMIT",
+                    )
+                    .unwrap();
                 }
             });
             while !writer.is_finished() {
@@ -176,7 +193,8 @@ fn a_reading_is_one_moment_while_the_app_writes() {
 fn a_replaced_file_is_seen() {
     let (store, newer) = (Store::new(CLINIC), Store::new("CREATE TABLE notes (body)"));
     let mut source = open(&store.keys).unwrap();
-    let mut count = || source.read(&[query("notes", &[])], false, &params(&[])).unwrap().answers[0].rows.len();
+    let mut count =
+        || source.read(&[query("notes", &[])], false, &params(&[])).unwrap().answers[0].rows.len();
     assert_eq!(count(), 1);
     std::fs::rename(newer.path(), store.path()).unwrap();
     assert_eq!(count(), 0);
@@ -204,7 +222,10 @@ fn what_only_the_app_can_compute_is_left_out() {
          INSERT INTO sqlite_schema VALUES ('table', 'vec', 'vec', 0, 'CREATE VIRTUAL TABLE vec USING absent(x)')",
     );
     assert_eq!(names(&everything(&store.keys)), ["plain"]);
-    assert_eq!(records(&table(&store.keys, "plain", &[("name", "Ann")]).unwrap()), json!([{"id": 1, "name": "Ann"}]));
+    assert_eq!(
+        records(&table(&store.keys, "plain", &[("name", "Ann")]).unwrap()),
+        json!([{"id": 1, "name": "Ann"}])
+    );
     assert_eq!(table(&store.keys, "shown", &[]).unwrap().key, ["id"]);
     assert_config(table(&store.keys, "vec", &[]), "no such module");
     let found = list(&store.selecting("SELECT body FROM search WHERE search MATCH 'hello'"));
@@ -218,7 +239,7 @@ fn surfaces_are_tables_named_after_them() {
     let keys = json!({"kind": "surfaces", "surfaces": {"db": store.keys, "notes": own}});
     assert_eq!(names(&everything(&keys)), ["db.notes", "db.patients", "notes"]);
     assert_eq!(records(&table(&keys, "notes", &[]).unwrap()), json!([{"body": "seen"}]));
-    assert_eq!(column(&table(&keys, "db.patients", &[("mrn", "071")]).unwrap(), "name"), json!(["Ann"]));
+    assert_eq!(column(&table(&keys, "db.patients", &[("id", "1")]).unwrap(), "name"), json!(["Ann"]));
     assert_config(list(&keys), "one of: db, notes");
     let roundabout = json!({"kind": "sql", "sqlite_database": store.path().replace("app 1", "./app 1")});
     assert_eq!(open(&keys).unwrap().identity(), open(&roundabout).unwrap().identity());

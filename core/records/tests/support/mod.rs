@@ -100,7 +100,10 @@ pub struct Server {
 
 pub fn reply(status: u16, headers: &str, body: impl ToString) -> String {
     let body = body.to_string();
-    format!("HTTP/1.1 {status} -\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len())
+    format!(
+        "HTTP/1.1 {status} -\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n{body}",
+        body.len()
+    )
 }
 
 pub fn ok(body: impl ToString) -> String {
@@ -134,9 +137,11 @@ impl Server {
 
 fn receive(stream: &TcpStream) -> Request {
     let mut reader = BufReader::new(stream);
-    let lines: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let lines: Vec<String> =
+        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let pairs = lines.iter().skip(1).filter_map(|line| line.split_once(": "));
-    let headers: BTreeMap<_, _> = pairs.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+    let headers: BTreeMap<_, _> =
+        pairs.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
     let mut body = String::new();
     let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
     reader.take(length).read_to_string(&mut body).unwrap();
