@@ -142,7 +142,8 @@ fn tokens(mut rest: &str) -> Vec<&str> {
             }
             '"' => {
                 let mut ends = rest.match_indices('"').skip(1).map(|(at, _)| at);
-                ends.find(|at| (at - rest[..*at].trim_end_matches('\\').len()) % 2 == 0).map(|at| at + 1)
+                ends.find(|at| (at - rest[..*at].trim_end_matches('\\').len()).is_multiple_of(2))
+                    .map(|at| at + 1)
             }
             _ if is_name(first) => rest.find(|c| !is_name(c)),
             _ => Some(first.len_utf8()),

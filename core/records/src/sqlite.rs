@@ -215,7 +215,7 @@ impl<'a> Transaction<'a> {
             let value = value.ok_or_else(|| invalid(format!("add `{name}` to `sql_query_params`")))?;
             statement.raw_bind_parameter(at, value).map_err(failure)?;
         }
-        let columns = statement.column_names().into_iter().map(str::to_owned).collect();
+        let columns = statement.column_names().map(str::to_owned).collect();
         Ok((columns, rows(&mut statement).map_err(failure)?))
     }
 }

@@ -83,5 +83,5 @@ fn piece_length(text: &str, driver: Driver) -> Option<usize> {
 
 fn escaped_end(text: &str, from: usize, quote: char) -> Option<usize> {
     let mut ends = text[from..].match_indices(quote).map(|(at, _)| from + at);
-    ends.find(|at| (at - text[..*at].trim_end_matches('\\').len()) % 2 == 0).map(|at| at + 1)
+    ends.find(|at| (at - text[..*at].trim_end_matches('\\').len()).is_multiple_of(2)).map(|at| at + 1)
 }
