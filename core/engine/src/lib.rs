@@ -4,12 +4,15 @@
 //! Read [`save`] first, then [`fence`] and [`judge`]. [`teach`] and [`compile`] make a program,
 //! and [`run`] runs one.
 
+pub mod binding;
 pub mod compile;
 pub mod fence;
+pub mod guard;
 pub mod inputs;
 pub mod judge;
 pub mod lint;
 mod names;
+pub mod policy;
 pub mod ports;
 pub mod request;
 pub mod run;
@@ -18,3 +21,4 @@ pub mod screen;
 pub mod teach;
 pub mod text;
 pub mod value;
+pub mod verify;

@@ -4,7 +4,7 @@ use crate::check::{Audit, Effect};
 use crate::report::{Judgement, Stop};
 use serde::{Deserialize, Serialize};
 
-/// One fact about a request. Entries are appended, never changed.
+/// One fact about a request. Entries are appended, and what they say of the outcome never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "entry", rename_all = "snake_case")]
 pub enum Entry {
@@ -32,6 +32,54 @@ pub enum Entry {
     },
     /// The attempt ran to its end with nothing to read back.
     Finished,
+    /// Someone asked for the store to be read again, though there is a verdict.
+    Reopened,
+    /// A person looked in the app and settled the request.
+    Found {
+        finding: Box<Finding>,
+    },
+}
+
+impl Entry {
+    /// Blanks every record value, and keeps all that an outcome depends on.
+    pub fn forget_values(&mut self) {
+        match self {
+            Self::Intent { intent } => {
+                for effect in &mut intent.effects {
+                    *effect = Effect::new(effect.kind, &effect.table, Default::default());
+                }
+                intent
+                    .audit
+                    .iter_mut()
+                    .flat_map(|audit| &mut audit.allowed)
+                    .for_each(|one| one.selector.clear());
+            }
+            Self::Judged { judgement, .. } => {
+                judgement.reason.clear();
+                judgement.unexpected.iter_mut().for_each(|change| *change = "another change".to_owned());
+                for finding in &mut judgement.effects {
+                    (finding.claim, finding.reason, finding.fields) = Default::default();
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A person's signed word on whether a save is in the app.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finding {
+    pub schema_version: String,
+    pub request_id: String,
+    /// The keyed hash of its inputs and the position of its newest entry, so that it settles this save alone.
+    pub fingerprint: String,
+    pub position: u64,
+    pub saved: bool,
+    pub found_at: String,
+    /// A name on the approver roster.
+    pub signer: String,
+    pub signature: String,
 }
 
 /// What is about to be saved.

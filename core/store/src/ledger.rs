@@ -84,6 +84,24 @@ impl SqliteLedger {
         Ok(Self { path: given.to_owned(), db, mac: Hmac::new_from_slice(&key)?, owners })
     }
 
+    /// Overwrites the record values in a request's entries up to position `through`.
+    /// Others need them only until its verdict, to tell its row from theirs.
+    pub fn forget_values(&mut self, request: &str, through: u64) -> Result<(), LedgerError> {
+        let history = self.history(request)?;
+        let rewrite = || -> Fallible<()> {
+            let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for Logged { position, mut entry } in
+                history.into_iter().filter(|logged| logged.position <= through)
+            {
+                entry.forget_values();
+                let sql = "UPDATE entries SET entry = ?2 WHERE position = ?1 AND entry <> ?2";
+                db.execute(sql, params![signed(position), serde_json::to_string(&entry)?])?;
+            }
+            Ok(db.commit()?)
+        };
+        rewrite().map_err(unavailable(&self.path))
+    }
+
     fn query<T>(&self, read: impl FnOnce(&Connection) -> Fallible<T>) -> Result<T, LedgerError> {
         read(&self.db).map_err(unavailable(&self.path))
     }
@@ -200,9 +218,11 @@ fn append(
             credit(&db, request, position, credited)?;
             (false, judgement.verdict == Verdict::Confirmed)
         }
-        Entry::Delivered { delivery: Delivery::NotSent { .. } } | Entry::Finished => (false, true),
+        Entry::Delivered { delivery: Delivery::NotSent { .. } } | Entry::Finished | Entry::Found { .. } => {
+            (false, true)
+        }
         Entry::Delivered { .. } => (true, false),
-        Entry::Stopped { .. } => (false, false),
+        Entry::Stopped { .. } | Entry::Reopened => (false, false),
     };
     let sql = "UPDATE intents SET newest = ?2, in_flight = ?3 WHERE request = ?1";
     db.execute(sql, params![request, position, in_flight])?;

@@ -4,7 +4,7 @@
 mod report;
 mod saving;
 mod step;
-mod store;
+pub(crate) mod store;
 
 pub(crate) use saving::page;
 pub(crate) use step::check_entry;

@@ -184,7 +184,7 @@ fn holds_already(check: &Check, effect: &Effect, reading: &Reading) -> bool {
 }
 
 /// When the store already satisfies every claim, no read-back could tell this save from none.
-pub(super) fn not_already_there(check: &Check, reading: &Reading) -> Result<(), Stop> {
+pub(crate) fn not_already_there(check: &Check, reading: &Reading) -> Result<(), Stop> {
     let (adds, others): (Vec<_>, Vec<_>) =
         check.effects.iter().partition(|effect| check.wants_a_new_row(effect));
     // Beside a changed row, a new one is a history entry, and no reason to save the same values again.
@@ -197,7 +197,7 @@ pub(super) fn not_already_there(check: &Check, reading: &Reading) -> Result<(), 
 }
 
 /// What an approver should know about the store as it is.
-pub(super) fn notes(check: &Check, reading: &Reading) -> Vec<String> {
+pub(crate) fn notes(check: &Check, reading: &Reading) -> Vec<String> {
     let twins = check
         .effects
         .iter()

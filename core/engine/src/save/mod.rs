@@ -10,9 +10,10 @@
 //!
 //! Why it cannot save twice: `commit` appends to the ledger only if this attempt's reservation is
 //! still the request's newest entry, and `open` reserves only while no intent stands. An intent
-//! stands until a `NotSent` proves that nothing left.
+//! stands until a `NotSent` proves that nothing left, or a person finds so once its owner is gone.
 
 mod read_back;
+mod settle;
 mod standing;
 
 pub use read_back::{Pace, Store};
@@ -97,11 +98,20 @@ pub struct Attempt {
 impl Attempt {
     /// Takes the request id. The caller gives it back with [`Attempt::close`].
     pub fn open(ledger: &mut dyn Ledger, claim: Claim) -> Result<Self, Refusal> {
+        Self::take(ledger, claim, false)
+    }
+
+    /// Like [`Attempt::open`], but the inputs may differ from those of an attempt that saved nothing.
+    pub fn open_corrected(ledger: &mut dyn Ledger, claim: Claim) -> Result<Self, Refusal> {
+        Self::take(ledger, claim, true)
+    }
+
+    fn take(ledger: &mut dyn Ledger, claim: Claim, may_correct: bool) -> Result<Self, Refusal> {
         if !ledger.hold(&claim.request_id, claim.wait)? {
             return Err(Refusal::Busy(claim.request_id));
         }
         let mut attempt = Self { claim, history: Vec::new(), fresh: false };
-        match attempt.reserve(ledger) {
+        match attempt.reserve(ledger, may_correct) {
             Ok(()) => Ok(attempt),
             Err(refusal) => {
                 attempt.close(ledger);
@@ -110,12 +120,13 @@ impl Attempt {
         }
     }
 
-    fn reserve(&mut self, ledger: &mut dyn Ledger) -> Result<(), Refusal> {
+    fn reserve(&mut self, ledger: &mut dyn Ledger, may_correct: bool) -> Result<(), Refusal> {
         let id = self.claim.request_id.clone();
         let fingerprint = ledger.fingerprint(&self.claim.inputs);
         self.history = ledger.history(&id)?;
         let standing = self.standing();
-        if standing.fingerprint.is_some_and(|earlier| earlier != fingerprint) {
+        let binding = !may_correct || standing.intent.is_some();
+        if binding && standing.fingerprint.is_some_and(|earlier| earlier != fingerprint) {
             return Err(Refusal::OtherInputs(id));
         }
         if let Some(intent) = standing.intent {
@@ -179,6 +190,7 @@ impl Attempt {
         intent.since = ledger.head().map_err(ledger_stop)?;
         intent.at_ms = store.clock.unix_ms();
         let reading = store.read(check).map_err(source_stop)?;
+        store.source.note_baseline(&reading);
         let baseline = check.baseline(&reading);
         intent.known_rows = baseline.known_rows();
         (intent.effects, intent.audit) = (check.effects.clone(), check.audit.clone());

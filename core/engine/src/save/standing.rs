@@ -1,6 +1,6 @@
 //! What a request's ledger entries add up to. The outcome is decided here and nowhere else.
 
-use oaf_model::ledger::{Delivery, Entry, Intent, Logged};
+use oaf_model::ledger::{Delivery, Entry, Finding, Intent, Logged};
 use oaf_model::report::{Judgement, Outcome, Stop, StopKind, Verdict};
 
 /// The newest attempt at a request.
@@ -15,6 +15,9 @@ pub struct Standing<'a> {
     pub credited: &'a [String],
     pub stop: Option<&'a Stop>,
     pub finished: bool,
+    /// The verdict is to be replaced by a new read.
+    pub reopened: bool,
+    pub finding: Option<&'a Finding>,
 }
 
 impl<'a> Standing<'a> {
@@ -32,9 +35,16 @@ impl<'a> Standing<'a> {
                 }
                 Entry::Delivered { delivery } => standing.delivery = Some(delivery),
                 Entry::Judged { judgement, credited } => {
-                    (standing.judgement, standing.credited) = (Some(&**judgement), credited)
+                    (standing.judgement, standing.credited) = (Some(&**judgement), credited);
+                    standing.reopened = false;
                 }
                 Entry::Finished => standing.finished = true,
+                Entry::Reopened => standing.reopened = true,
+                Entry::Found { finding } => {
+                    // A person's word is not a read-back, so "saved" is never `Verified`.
+                    (standing.finding, standing.finished) = (Some(&**finding), finding.saved);
+                    standing.intent = standing.intent.filter(|_| finding.saved);
+                }
             }
         }
         standing
@@ -60,7 +70,9 @@ impl<'a> Standing<'a> {
     /// A save may have left, and the store has not yet been read with a result.
     pub fn awaits_read_back(&self) -> bool {
         self.intent.is_some_and(|intent| !intent.effects.is_empty())
-            && self.judgement.is_none_or(|judgement| judgement.verdict == Verdict::Indeterminate)
+            && self.finding.is_none()
+            && (self.reopened
+                || self.judgement.is_none_or(|judgement| judgement.verdict == Verdict::Indeterminate))
     }
 
     pub(super) fn is_unsettled(&self, has_live_owner: bool) -> bool {

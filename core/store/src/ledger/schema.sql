@@ -1,6 +1,7 @@
 CREATE TABLE secret (key BLOB NOT NULL) STRICT;
 
--- The log. Rows are never changed or removed; every table below is derived from it or kept beside it.
+-- The log. Rows are never removed, and changed only to blank record values.
+-- Every table below is derived from it or kept beside it.
 CREATE TABLE entries (
     position INTEGER PRIMARY KEY AUTOINCREMENT,
     request TEXT NOT NULL,

@@ -1,0 +1,66 @@
+//! Coming back to a save that may have left: reading the store again, or taking a person's finding.
+
+use super::{Attempt, Claim, Refusal, Standing};
+use crate::judge::Check;
+use crate::ports::{Ledger, LedgerError};
+use oaf_model::ledger::{Entry, Finding};
+use oaf_model::report::Outcome;
+
+impl Attempt {
+    /// Takes over a request as it stands, and reserves nothing. `Busy` unless its owner is gone.
+    pub fn adopt(ledger: &mut dyn Ledger, request_id: &str) -> Result<Self, Refusal> {
+        let claim = Claim { request_id: request_id.to_owned(), ..Claim::default() };
+        if !ledger.hold(request_id, claim.wait)? {
+            return Err(Refusal::Busy(claim.request_id));
+        }
+        let history = ledger.history(request_id).inspect_err(|_| ledger.release(request_id))?;
+        Ok(Self { claim, history, fresh: false })
+    }
+
+    /// Puts back the values that the ledger has forgotten. The fingerprint must vouch for `check`.
+    pub fn recall(&mut self, check: &Check) {
+        for logged in &mut self.history {
+            if let Entry::Intent { intent } = &mut logged.entry {
+                (intent.effects, intent.audit) = (check.effects.clone(), check.audit.clone());
+            }
+        }
+    }
+
+    /// Makes the next [`Attempt::read_back`] replace a verdict that did not confirm the save.
+    pub fn reopen(&mut self, ledger: &mut dyn Ledger) -> Result<(), LedgerError> {
+        let standing = self.standing();
+        if is_open(&standing) && !standing.awaits_read_back() {
+            self.append(ledger, Entry::Reopened, None)?;
+        }
+        Ok(())
+    }
+
+    /// What a person must sign to settle this save. `None` if nothing is left to settle.
+    pub fn finding(&self, saved: bool) -> Option<Finding> {
+        let standing = self.standing();
+        is_open(&standing).then(|| Finding {
+            request_id: self.request_id().to_owned(),
+            fingerprint: standing.fingerprint.unwrap_or_default().to_owned(),
+            position: self.position(),
+            saved,
+            ..Finding::default()
+        })
+    }
+
+    /// Records a signed [`Attempt::finding`]. One of "not saved" frees the request id.
+    pub fn settle(&mut self, ledger: &mut dyn Ledger, finding: Finding) -> Result<(), LedgerError> {
+        if finding.position != self.position() {
+            return Err(LedgerError::Overtaken);
+        }
+        self.append(ledger, Entry::Found { finding: Box::new(finding) }, None)
+    }
+
+    /// The position of the newest entry that this attempt knows.
+    pub fn newest(&self) -> u64 {
+        self.position()
+    }
+}
+
+fn is_open(standing: &Standing) -> bool {
+    standing.outcome() == Outcome::ReconciliationRequired
+}
