@@ -3,10 +3,13 @@
 #[macro_use]
 mod terminal;
 
+mod approval;
+mod checks;
 mod compile;
 mod demo;
 mod record;
 mod run;
+mod seal;
 mod signals;
 
 use clap::Parser;
@@ -49,6 +52,12 @@ enum Verb {
     Compile(compile::Args),
     /// Name each gap in what a program checks
     Lint(compile::LintArgs),
+    /// Say whether a program meets a policy
+    Certify(checks::CertifyArgs),
+    /// Write a proposed record check as files to edit
+    ScaffoldVerifier(checks::ScaffoldArgs),
+    /// Make a new bundle with the record checks of a binding file
+    BindRecordChecks(checks::BindArgs),
     /// Run a program: confirm the record, save once, read it back
     Run(run::Args),
     /// Rehearse a program: it does save, but reads nothing back
@@ -58,6 +67,14 @@ enum Verb {
         /// A run folder, or its report.json
         run: PathBuf,
     },
+    /// Seal a report or a file, or check a seal
+    LocalSeal(seal::Args),
+    /// List or answer a guard's requests for approval
+    #[command(subcommand)]
+    ItemApproval(approval::ItemApproval),
+    /// Make approvers' keys, and keep their roster
+    #[command(subcommand)]
+    Jit(approval::Jit),
     /// Record, compile and run a task on a built-in clinic app
     Demo(demo::Args),
 }
@@ -84,9 +101,15 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Record(args) => record::main(args),
         Verb::Compile(args) => compile::main(args),
         Verb::Lint(args) => compile::lint(&args),
+        Verb::Certify(args) => checks::certify(&args),
+        Verb::ScaffoldVerifier(args) => checks::scaffold(args),
+        Verb::BindRecordChecks(args) => checks::bind(&args),
         Verb::Run(args) => run::main(args, false),
         Verb::Replay(args) => run::main(args, true),
         Verb::Explain { run } => run::explain(&run),
+        Verb::LocalSeal(args) => seal::main(&args),
+        Verb::ItemApproval(verb) => approval::item_approval(verb),
+        Verb::Jit(verb) => approval::jit(verb),
         Verb::Demo(args) => demo::main(&args),
     };
     outcome.unwrap_or_else(|why| {

@@ -16,7 +16,7 @@ macro_rules! warn {
 pub fn line(mut out: impl Write, text: &str) {
     let mut safe = String::new();
     for c in text.chars() {
-        if c.is_control() && c != '\n' { safe.extend(c.escape_debug()) } else { safe.push(c) }
+        if c.is_control() && !matches!(c, '\n' | '\t') { safe.extend(c.escape_debug()) } else { safe.push(c) }
     }
     let _ = writeln!(out, "{safe}").and_then(|()| out.flush());
 }

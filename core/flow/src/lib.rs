@@ -15,6 +15,8 @@
 //! # Ok::<(), openadapt_flow::Error>(())
 //! ```
 
+mod bind;
+mod certify;
 mod clock;
 mod compile;
 mod error;
@@ -22,20 +24,30 @@ mod files;
 mod record;
 mod result;
 mod run;
+pub mod trust;
+mod scaffold;
+mod sources;
 mod watcher;
 
+pub use bind::BoundChecks;
+pub use certify::{Certification, Policy};
 pub use compile::{CompileOptions, Draft, lint};
 pub use error::{Error, ErrorKind, Result};
 pub use files::read_params;
+pub use oaf_engine::binding::Coverage;
 pub use oaf_engine::lint::{Gap, Severity};
-pub use oaf_engine::ports::{Approver, Proposal};
+pub use oaf_engine::policy::Violation;
+pub use oaf_engine::ports::{Approver, Objection, Proposal};
 pub use oaf_engine::run::Progress;
 pub use oaf_model::config::{ApprovalMode, Profile};
+pub use oaf_model::records::Record;
 pub use oaf_model::report::Outcome;
 pub use oaf_model::{Params, VERSION};
 pub use record::{Hand, RecordOptions, Recorded, Recorder};
 pub use result::{RunResult, side_by_side};
 pub use run::{Hooks, Run, RunOptions};
+pub use scaffold::{ScaffoldOptions, Scaffolded, scaffold_verifier};
+pub use sources::{HostSource, SourceFactory, register_source_factory};
 
 /// The Chrome, Edge or Chromium that would be launched.
 pub fn find_browser() -> Result<std::path::PathBuf> {

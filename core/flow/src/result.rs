@@ -16,8 +16,10 @@ pub struct RunResult {
 impl RunResult {
     /// A folder that cannot be written does not change what happened to the record.
     pub(crate) fn keep(folder: &RunFolder, report: Report, picture: Option<Vec<u8>>) -> Self {
-        let failure = folder.write(&report, picture.as_deref()).err();
-        let warnings = failure.into_iter().map(|why| format!("the report was not written: {why}")).collect();
+        let sealed =
+            folder.write_then(&report, picture.as_deref(), || crate::trust::seal_report(folder.path()));
+        let warning = sealed.unwrap_or_else(|why| Some(format!("the report was not written: {why}")));
+        let warnings = warning.into_iter().collect();
         Self { report, dir: folder.path().to_owned(), picture, warnings }
     }
 

@@ -5,6 +5,7 @@
 
 pub mod approval;
 mod disk;
+pub mod finding;
 mod key;
 pub mod receipt;
 mod registry;
@@ -33,6 +34,10 @@ pub struct Refusal {
 impl Refusal {
     pub fn new(code: &'static str, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
+    }
+
+    pub fn to_json(&self) -> String {
+        json!(self).to_string()
     }
 }
 

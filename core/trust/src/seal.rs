@@ -143,6 +143,11 @@ pub fn seal_run(dir: &Path, key: &SealKey) -> Result<Seal> {
     Ok(kept)
 }
 
+/// A file's seal, which is not written anywhere.
+pub fn sign_file(path: &Path, kind: SubjectKind, run_id: Option<&str>, key: &SealKey) -> Result<Seal> {
+    Ok(Seal::sign(key, kind, &digest(path)?, run_id.unwrap_or(&file_name(path)), None))
+}
+
 /// Seals a file into `out`, by default [`path_for`], and returns that path. It replaces only a seal.
 pub fn seal_file(
     path: &Path,
@@ -151,7 +156,7 @@ pub fn seal_file(
     out: Option<&Path>,
     key: &SealKey,
 ) -> Result<PathBuf> {
-    let seal = Seal::sign(key, kind, &digest(path)?, run_id.unwrap_or(&file_name(path)), None);
+    let seal = sign_file(path, kind, run_id, key)?;
     let out = out.map_or_else(|| path_for(path), Path::to_owned);
     if !disk::create(&out, &files::pretty(&seal)?)? {
         let not_a_seal = "this file is there already and is not a seal; choose another name";
