@@ -3,6 +3,7 @@
 use crate::fence::Fence;
 use crate::save::SavePermit;
 use oaf_model::Params;
+use oaf_model::check::Effect;
 use oaf_model::ledger::{Delivery, Entry, Logged};
 use oaf_model::records::Table;
 use oaf_model::screen::{Screen, Uid};
@@ -110,6 +111,24 @@ pub trait RecordSource: Send {
     fn identity(&self) -> String;
     /// `params` fills the source's own query or path.
     fn read(&mut self, queries: &[Query], everything: bool, params: &Params) -> Result<Reading, SourceError>;
+    /// How far it stands from the app's screen: 1 is the store itself, 2 a second session, 4 the same screen.
+    fn tier(&self) -> u8 {
+        1
+    }
+    /// Tells a source that judges for itself what it showed before the save.
+    fn note_baseline(&mut self, _baseline: &Reading) {}
+    /// Such a source's refusal of an effect that its records confirm.
+    fn objection(&mut self, _effect: &Effect) -> Option<Objection> {
+        None
+    }
+}
+
+/// Why a record source will not have an effect confirmed.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Objection {
+    Refuted(String),
+    CannotTell(String),
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -182,4 +201,8 @@ pub trait Clock: Send + Sync {
     fn elapsed(&self) -> Duration;
     fn unix_ms(&self) -> u64;
     fn sleep(&self, duration: Duration);
+    /// The caller wants a read-back to end now, without a verdict. `sleep` may then return early.
+    fn canceled(&self) -> bool {
+        false
+    }
 }

@@ -11,6 +11,13 @@ pub fn long_number(value: &Value) -> Option<&str> {
     value.as_object().filter(|members| members.len() == 1)?.get(LONG_NUMBER)?.as_str()
 }
 
+/// A text whose letter case says nothing is an object with this one member.
+pub const ANY_CASE: &str = "$any_case";
+
+fn any_case(value: &Value) -> Option<&str> {
+    value.as_object().filter(|members| members.len() == 1)?.get(ANY_CASE)?.as_str()
+}
+
 /// A value that a check or the fence expects.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expected {
@@ -47,9 +54,10 @@ pub fn equals(entered: &str, stored: &Value) -> bool {
             same_number(entered, &number) || matches!((entered, &*number), ("true", "1") | ("false", "0"))
         }
         Value::String(text) => same_text(entered, text),
-        container => match long_number(container) {
-            Some(digits) => same_number(entered, digits),
-            None => serde_json::from_str::<Value>(entered).is_ok_and(|parsed| parsed == *container),
+        container => match (long_number(container), any_case(container)) {
+            (Some(digits), _) => same_number(entered, digits),
+            (_, Some(text)) => same_text(&entered.to_lowercase(), &text.to_lowercase()),
+            _ => serde_json::from_str::<Value>(entered).is_ok_and(|parsed| parsed == *container),
         },
     }
 }
@@ -98,7 +106,7 @@ pub fn display(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        other => long_number(other).map_or_else(|| other.to_string(), str::to_owned),
+        other => long_number(other).or(any_case(other)).map_or_else(|| other.to_string(), str::to_owned),
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn env(name: &str) -> Option<String> {
 
 /// Opens a source as it is written in a file, with each `${NAME}` taken from the environment.
 pub(crate) fn open_source(written: &SourceConfig) -> Result<Box<dyn RecordSource>> {
-    oaf_records::open(&verify::expand_source(written, &env).map_err(invalid)?).map_err(invalid)
+    crate::sources::open(&verify::expand_source(written, &env).map_err(invalid)?)
 }
 
 pub(crate) fn pace(config: &SourceConfig) -> Pace {

@@ -126,6 +126,27 @@ pub struct Judgement {
     pub unexpected: Vec<String>,
     /// Declared side effects that took place.
     pub side_effects: Vec<String>,
+    /// The store could not be read.
+    pub unreadable: bool,
+    pub others: OtherRows,
+}
+
+/// What became of the rows beside the save, in counts and field names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OtherRows {
+    pub compared: usize,
+    /// Changed rows that refute the save.
+    pub collateral: usize,
+    /// Of those, the ones that the app names no author for.
+    pub unattributed: usize,
+    /// Of those, saved rows that someone else wrote to.
+    pub on_target: usize,
+    /// Changed rows that the app puts down to someone else.
+    pub concurrent: usize,
+    /// `added`, `changed` and `removed`.
+    pub kinds: std::collections::BTreeSet<String>,
+    pub fields: std::collections::BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -339,7 +360,7 @@ pub struct Contracts {
 #[serde(default)]
 pub struct Readback {
     pub minimum: Option<String>,
-    /// `system_of_record` or `unchecked`.
+    /// `system_of_record`, `separate_session`, `reopened`, `same_screen` or `unchecked`.
     pub checked_how: String,
     pub saves: Vec<SaveReadback>,
 }

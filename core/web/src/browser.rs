@@ -29,6 +29,7 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("page/input.js"),
     include_str!("page/record.js"),
     include_str!("page/main.js"),
+    include_str!("page/readback.js"),
 );
 
 pub(crate) trait Listener: Send + Sync {

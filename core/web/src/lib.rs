@@ -14,6 +14,7 @@ mod keys;
 mod launch;
 mod page;
 mod profile;
+mod readback;
 mod recorder;
 mod sender;
 mod surface;
@@ -23,6 +24,7 @@ mod transport;
 
 pub use find::find_browser;
 pub use hand::Hand;
+pub use readback::PageReader;
 pub use recorder::{Happening, Hold, Recorder};
 pub use surface::WebSurface;
 

@@ -28,9 +28,18 @@ impl Runner<'_> {
             _ => "HALTED",
         };
         let repeat = !self.attempt.is_fresh();
-        let (summary, next_step) = words(outcome, &standing, repeat);
+        let (mut summary, next_step) = words(outcome, &standing, repeat);
+        if outcome == Outcome::Verified && self.tier() > Some(1) {
+            summary += " This is the weaker check: it read what the app shows, not the app's store.";
+        }
         let results = self.step_results(&standing, finished);
-        let checked_how = if standing.judgement.is_some() { "system_of_record" } else { "unchecked" };
+        let checked_how = match standing.judgement.and(self.tier()) {
+            Some(1) => "system_of_record",
+            Some(2) => "separate_session",
+            Some(3) => "reopened",
+            Some(_) => "same_screen",
+            None => "unchecked",
+        };
         let armed =
             workflow.steps.iter().filter(|step| step.target.row.is_some() || !step.shows.is_empty()).count();
         let saves = standing.intent.map(|intent| SaveReadback {
@@ -99,6 +108,10 @@ impl Runner<'_> {
         report
     }
 
+    fn tier(&self) -> Option<u8> {
+        self.world.source.as_ref().map(|source| source.tier())
+    }
+
     fn step_results(&self, standing: &Standing, finished: bool) -> Vec<StepResult> {
         let mut results = self.results.clone();
         for identity in results.iter_mut().filter_map(|result| result.identity.as_mut()) {
@@ -159,7 +172,7 @@ impl Runner<'_> {
                     .source
                     .as_ref()
                     .map(|source| format!("sha256:{}", canon::sha256(source.identity()))),
-                verification_tier: Some(1),
+                verification_tier: self.tier(),
                 initial_verdict: finding.verdict,
                 final_verdict: finding.verdict,
                 observed_effect: finding.observed,
@@ -240,8 +253,9 @@ impl Runner<'_> {
             postcondition: results.iter().filter(|result| result.input_verified == Some(true)).count(),
             effect: findings.filter(|finding| finding.verdict == Verdict::Confirmed).count(),
         };
+        let effect_class = format!("effect_tier_{}", self.tier().unwrap_or(1));
         let classes = [
-            ("effect_tier_1", passed.effect),
+            (effect_class.as_str(), passed.effect),
             ("identity", passed.identity),
             ("postcondition", passed.postcondition),
         ];
