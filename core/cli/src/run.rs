@@ -63,6 +63,9 @@ pub struct Args {
     /// Refuse any bundle but the one with this digest
     #[arg(long, value_name = "SHA256")]
     pin_digest: Option<String>,
+    /// Refuse a program that fails this policy: permissive, clinical-write, or a file
+    #[arg(long)]
+    policy: Option<String>,
     #[command(flatten)]
     unneeded: Unneeded,
 }
@@ -91,6 +94,7 @@ pub fn main(args: Args, replay: bool) -> Outcome {
     (options.browser_cdp_endpoint, options.browser_page_url) =
         (args.browser_cdp_endpoint, args.browser_page_url);
     (options.headed, options.pin_digest, options.replay) = (args.headed, args.pin_digest, replay);
+    options.policy = args.policy;
     let run = Run::prepare(&options)?;
     run.warnings().iter().for_each(|warning| warn!("warning: {warning}"));
     let is_gated = run.approval_mode() != ApprovalMode::NotGated;

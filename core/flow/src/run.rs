@@ -47,6 +47,8 @@ pub struct RunOptions {
     pub browser_page_url: Option<String>,
     /// Refuse any bundle but the one with this digest.
     pub pin_digest: Option<String>,
+    /// Refuse a program that fails this policy: a built-in one's name, or the path of a file.
+    pub policy: Option<String>,
     /// Keep a picture of the last screen even when all went well.
     pub screenshot: bool,
 }
@@ -112,6 +114,10 @@ impl Run {
                 "this bundle's digest is {}, not the pinned {pinned}",
                 workflow.digest()
             )));
+        }
+        let of_deployment = deployment.policy.policy.as_ref().filter(|_| !options.replay);
+        if let Some(policy) = options.policy.as_ref().or(of_deployment) {
+            crate::Policy::load(policy)?.admit(workflow)?;
         }
         if let Some(kind) = deployment.backend.kind.as_ref().filter(|kind| *kind != "web") {
             return Err(invalid(format!(

@@ -63,6 +63,15 @@ pub struct Deployment {
     pub runtime: Runtime,
     #[serde(skip_serializing_if = "is_default")]
     pub fence: FenceConfig,
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy: PolicySection,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PolicySection {
+    /// The name of a built-in policy, or the path of a file. A program that fails it does not run.
+    pub policy: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

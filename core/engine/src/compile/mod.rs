@@ -10,10 +10,13 @@
 mod checks;
 mod entered;
 mod find_save;
+mod hindsight;
 mod keys;
 mod record;
 mod shapes;
 mod steps;
+
+pub use hindsight::hindsight;
 
 use crate::inputs::Inputs;
 use crate::screen::Tree;
@@ -96,7 +99,7 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
     let mut numbers = Vec::new();
     if let (Some(save), Some((last, earlier))) = (&save, drafts.split_last_mut()) {
         let page = crate::run::page(&demo.trees[last.event], Some(last.node));
-        let links = keys::Links::new(&demo, keys.clone(), page);
+        let links = keys::Links::new(&demo, save, keys.clone(), page);
         let proposed = checks::propose(&demo, save, &links, audit)?;
         last.step.form = steps::still_on_screen(&demo, earlier, last.event);
         (last.step.risk, last.step.effects, last.step.audit) =

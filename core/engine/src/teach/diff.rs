@@ -117,7 +117,7 @@ fn is_unique(table: &Table, column: usize) -> bool {
     distinct.len() * 4 >= table.rows.len() * 3
 }
 
-pub(super) fn named_rows(tables: &[Table], entered: &[String]) -> Vec<NamedRow> {
+pub(crate) fn named_rows(tables: &[Table], entered: &[String]) -> Vec<NamedRow> {
     let mut spellings: Vec<_> = entered
         .iter()
         .filter(|text| text.len() < 200)

@@ -6,6 +6,8 @@
 mod diff;
 mod withhold;
 
+pub(crate) use diff::named_rows;
+
 use crate::fence::values_at;
 use crate::screen::Tree;
 use crate::text::tidy;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 /// Losing one of these to a slip of the hand would change what a run checks.
 const SECTIONS: &[&str] =
-    &["backend", "effects", "runtime", "fence", "bundle_digest", "deploy_format", "unresolved"];
+    &["backend", "effects", "runtime", "fence", "policy", "bundle_digest", "deploy_format", "unresolved"];
 
 /// Our keys in the sections where an unknown one is only a warning.
 const KEYS: &[(&str, &[&str])] = &[
@@ -20,7 +20,6 @@ const HARMLESS: &[&str] = &[
     "backend.deployment_surface",
     "idempotency",
     "identity",
-    "policy",
     "runtime.allow_model_grounding",
     "runtime.durable",
     "runtime.grounding_model",

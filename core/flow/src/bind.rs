@@ -1,0 +1,87 @@
+//! Making a new bundle from an old one and the record checks of a binding file.
+
+use crate::error::{Result, invalid};
+use crate::files;
+use oaf_engine::binding::{Binding, Coverage};
+use oaf_model::config::Deployment;
+use oaf_model::workflow::Workflow;
+use oaf_model::{canon, parse};
+use oaf_store::bundle;
+use serde_json::{Value, json};
+use std::path::Path;
+
+const PROVENANCE: &str = "record-check-binding.json";
+
+/// A program with the checks of a binding file. Nothing is on disk until [`BoundChecks::publish`].
+pub struct BoundChecks {
+    workflow: Workflow,
+    deployment: Deployment,
+    /// The old deploy file with its comments, unless the binding changes it.
+    deploy_text: Option<Vec<u8>>,
+    coverage: Vec<Coverage>,
+    binding_sha256: String,
+}
+
+impl BoundChecks {
+    pub fn new(bundle: impl AsRef<Path>, binding: impl AsRef<Path>) -> Result<Self> {
+        let (folder, path) = (bundle.as_ref(), binding.as_ref());
+        let old = bundle::read(folder).map_err(invalid)?.workflow;
+        let (binding, binding_sha256) =
+            files::read(path, |bytes| Ok((parse::file::<Binding>(bytes)?, canon::sha256(bytes))))?;
+        let (workflow, coverage) = binding
+            .apply(&old)
+            .map_err(|problems| invalid(format!("{}: {}", path.display(), problems.join("; "))))?;
+        let (mut deployment, text) = files::read(&folder.join(bundle::DEPLOY), |bytes| {
+            Ok((parse::deployment(bytes)?.0, bytes.to_vec()))
+        })?;
+        let as_it_was = deployment.clone();
+        if let Some(source) = binding.verifier {
+            deployment.effects = oaf_records::with_absolute_paths(source);
+        }
+        // It pins the old bundle, so it would refuse the new one.
+        deployment.bundle_digest = None;
+        let deploy_text = (deployment == as_it_was).then_some(text);
+        Ok(Self { workflow, deployment, deploy_text, coverage, binding_sha256 })
+    }
+
+    /// One for each parameter.
+    pub fn coverage(&self) -> &[Coverage] {
+        &self.coverage
+    }
+
+    pub fn coverage_json(&self) -> Value {
+        json!({"entered": self.coverage.iter().map(|one| &one.param).collect::<Vec<_>>(), "fields": self.coverage})
+    }
+
+    /// Whether the deploy file says where to read the records.
+    pub fn has_a_record_source(&self) -> bool {
+        self.deployment.effects.kind != oaf_model::source::SourceKind::None
+    }
+
+    /// Writes the bundle to a new folder, and returns the note of its origin that is kept there.
+    pub fn publish(self, out: impl AsRef<Path>) -> Result<Value> {
+        let out = out.as_ref();
+        if out.symlink_metadata().is_ok() {
+            return Err(invalid(format!("{} already exists; name a new folder", out.display())));
+        }
+        let written = bundle::write(out, &self.workflow, &self.deployment).map_err(invalid)?;
+        let bound = written.save_step().map(|step| json!({ &step.id: step.effects.len() }));
+        let origin = json!({
+            "schema": "openadapt.record-check-binding-provenance/v1",
+            "workflow_name": written.name,
+            "source_content_digest": self.workflow.digest(),
+            "content_digest": written.digest(),
+            "binding_sha256": self.binding_sha256,
+            "bound_effects": bound,
+            "coverage": self.coverage_json(),
+            "replaced_placeholders": {},
+            "certification_invalidated": false,
+        });
+        let deploy = self.deploy_text.map(|text| (bundle::DEPLOY, text));
+        for (name, bytes) in deploy.into_iter().chain([(PROVENANCE, format!("{origin:#}\n").into_bytes())]) {
+            oaf_store::files::replace(&out.join(name), &bytes)
+                .map_err(|why| invalid(format!("cannot write {}: {why}", out.join(name).display())))?;
+        }
+        Ok(origin)
+    }
+}
