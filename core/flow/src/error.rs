@@ -11,6 +11,8 @@ pub enum ErrorKind {
     Refused,
     /// The browser, the app, the record source or the ledger cannot be reached.
     Unavailable,
+    /// The caller's cancel hook ended the call.
+    Canceled,
 }
 
 /// Names the cause and the fix. The call that returned it wrote nothing to the app.
@@ -33,6 +35,10 @@ pub(crate) fn invalid(cause: impl ToString) -> Error {
 
 pub(crate) fn unavailable(cause: impl ToString) -> Error {
     Error { kind: ErrorKind::Unavailable, message: cause.to_string() }
+}
+
+pub(crate) fn canceled() -> Error {
+    Error { kind: ErrorKind::Canceled, message: "interrupted before there was a result".to_owned() }
 }
 
 pub(crate) fn refused(refusal: oaf_engine::save::Refusal) -> Error {

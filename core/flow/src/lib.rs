@@ -21,12 +21,14 @@ mod clock;
 mod compile;
 mod error;
 mod files;
+pub mod guard;
 mod record;
 mod result;
 mod run;
 pub mod trust;
 mod scaffold;
 mod sources;
+mod verify;
 mod watcher;
 
 pub use bind::BoundChecks;
@@ -38,9 +40,11 @@ pub use oaf_engine::binding::Coverage;
 pub use oaf_engine::lint::{Gap, Severity};
 pub use oaf_engine::policy::Violation;
 pub use oaf_engine::ports::{Approver, Objection, Proposal};
+pub use oaf_engine::ports::{Query, Reading, RecordSource, SourceError};
 pub use oaf_engine::run::Progress;
+pub use oaf_engine::verify::receipt::Attestation;
 pub use oaf_model::config::{ApprovalMode, Profile};
-pub use oaf_model::records::Record;
+pub use oaf_model::records::{Record, Reference, Table};
 pub use oaf_model::report::Outcome;
 pub use oaf_model::{Params, VERSION};
 pub use record::{Hand, RecordOptions, Recorded, Recorder};
@@ -48,6 +52,7 @@ pub use result::{RunResult, side_by_side};
 pub use run::{Hooks, Run, RunOptions};
 pub use scaffold::{ScaffoldOptions, Scaffolded, scaffold_verifier};
 pub use sources::{HostSource, SourceFactory, register_source_factory};
+pub use verify::{Baseline, Verdict, Verifier, VerifyConfig, check_receipt, check_receipt_file, write_receipt};
 
 /// The Chrome, Edge or Chromium that would be launched.
 pub fn find_browser() -> Result<std::path::PathBuf> {

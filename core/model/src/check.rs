@@ -189,6 +189,13 @@ impl Effect {
         }
     }
 
+    /// Every field that the effect speaks of.
+    pub fn fields(&self) -> impl Iterator<Item = &String> {
+        let keyed = self.idempotency_key.iter().map(|_| &self.key_field);
+        let listed = self.new_records.iter().flat_map(BTreeMap::keys);
+        self.selector.keys().chain(keyed).chain(&self.field).chain(listed)
+    }
+
     /// Every value that the effect expects.
     pub fn values(&self) -> impl Iterator<Item = &ValueExpr> {
         let listed = self.new_records.iter().flat_map(BTreeMap::values);
@@ -201,6 +208,12 @@ impl Effect {
 #[serde(default, deny_unknown_fields)]
 pub struct Audit {
     pub allowed: Vec<Allowance>,
+    /// Narrows "the store" to what the effects read and `lists`, and says how those are compared.
+    #[serde(skip_serializing_if = "is_default")]
+    pub frame: Option<crate::verify::Frame>,
+    /// Tables that the frame covers although no effect is about them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lists: Vec<String>,
 }
 
 /// What the app does to one table beside the save itself, such as adding a log row.

@@ -218,6 +218,12 @@ fn validate(config: &VerifyConfig) -> Result<(), Problem> {
         require(is_opaque_id(id), key, "must be 8 to 128 letters, digits and ._:- with no spaces")?;
     }
     if let Some(attribution) = config.frame.as_ref().and_then(|frame| frame.attribution.as_ref()) {
+        let keyed = config.frame.as_ref().is_some_and(|frame| frame.identity_field.is_some());
+        require(
+            keyed || attribution.kind != AttributionKind::AuditRead,
+            "frame",
+            "needs `identity_field`: the field of a record that the audit log names it by",
+        )?;
         rules::attribution(attribution).map_err(|problem| problem.under(&["frame", "attribution"]))?;
     }
     if config.admission.as_ref().is_some_and(|admission| !(0.0..=1.0).contains(&admission.min_coverage)) {

@@ -1,15 +1,14 @@
 //! The store before the save, as hashes: small enough to commit with the intent, and free of values.
 
-use super::{Check, Selector};
-use crate::value::normal_text;
+use super::prints::{ByKey, Prints, RowPrint, cell_hash, prints, seed, share};
+use super::{AUDIT_LOG, Check, Selector};
 use oaf_model::records::Table;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap, HashSet};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use std::collections::{BTreeMap, BTreeSet};
 
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Baseline {
@@ -22,27 +21,16 @@ struct TablePrint {
     /// Empty: a row is known by all that it holds.
     key: Vec<String>,
     row_count: usize,
-    /// For rows that an effect selects, each cell's hash, so that a stray change can be named.
-    selected: BTreeMap<u64, BTreeMap<String, u64>>,
+    /// For each effect on this table, the keys of the rows that it selected.
+    selected: Vec<BTreeSet<u64>>,
+    /// The rows that held at least one of the values by which an effect picks a row to change.
+    related: BTreeSet<u64>,
+    /// Each cell's hash in the rows that the save may change, so that a stray change can be named.
+    cells: BTreeMap<u64, BTreeMap<String, u64>>,
+    /// One hash for each column, to the same end in all other rows.
+    totals: BTreeMap<String, u64>,
     #[serde(skip)]
     rows: Vec<RowPrint>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct RowPrint {
-    pub key: u64,
-    pub whole: u64,
-    /// Without the columns that a side effect may change.
-    pub unallowed: u64,
-    /// Without those, and without the columns that the effects speak of.
-    pub undeclared: u64,
-}
-
-pub(super) struct Columns {
-    /// Changing all the time, so left out of every hash.
-    pub routine: Vec<String>,
-    pub allowed: Vec<String>,
-    pub declared: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,39 +59,59 @@ pub(super) struct Comparison<'a> {
     pub table: &'a Table,
     /// One for each row of `table`.
     pub rows: Vec<RowState>,
-    pub removed: usize,
+    /// The keys of the rows that are gone.
+    pub removed: BTreeMap<u64, Owner>,
+    /// The rows that refute an effect, by index.
+    pub disputed: BTreeSet<usize>,
+    totals: Vec<u64>,
     before: Option<&'a TablePrint>,
+}
+
+impl TablePrint {
+    fn take(check: &Check, name: &str, table: &Table) -> Self {
+        let columns = check.columns(name);
+        let mut key = key_columns(check, name, table);
+        let mut all = prints(table, &key, &columns);
+        if !all.unique && !key.is_empty() {
+            key.clear();
+            all = prints(table, &key, &columns);
+        }
+        let totals = table.columns.iter().cloned().zip(all.totals).collect();
+        let mut print =
+            Self { name: name.to_owned(), key, row_count: all.rows.len(), totals, ..Self::default() };
+        for effect in check.effects_on(name) {
+            let (selector, may_change) = (Selector::of(table, effect), !check.wants_a_new_row(effect));
+            let mut selected = BTreeSet::new();
+            for (row, &RowPrint { key, .. }) in table.rows.iter().zip(&all.rows) {
+                if may_change && selector.matches_in_part(row) {
+                    print.related.insert(key);
+                }
+                if selector.matches(row) && selected.insert(key) && may_change {
+                    let hash = |(column, cell): (&String, _)| (column.clone(), cell_hash(cell, seed(column)));
+                    print
+                        .cells
+                        .entry(key)
+                        .or_insert_with(|| table.columns.iter().zip(row).map(hash).collect());
+                }
+            }
+            print.selected.push(selected);
+        }
+        Self { rows: all.rows, ..print }
+    }
 }
 
 impl Baseline {
     pub(super) fn take(check: &Check, views: &[(String, Cow<Table>)]) -> Self {
-        let print = |(name, table): &(String, Cow<Table>)| {
-            let columns = check.columns(name);
-            let mut key = key_columns(check, name, table);
-            let (mut rows, unique) = prints(table, &key, &columns);
-            if !unique && !key.is_empty() {
-                key.clear();
-                rows = prints(table, &key, &columns).0;
-            }
-            let selectors: Vec<_> =
-                check.effects_on(name).map(|effect| Selector::of(table, effect)).collect();
-            let chosen =
-                table.rows.iter().zip(&rows).filter(|(row, _)| selectors.iter().any(|one| one.matches(row)));
-            let cells = |row: &[Value]| {
-                table.columns.iter().cloned().zip(row.iter().map(|cell| cell_hash(cell, 0))).collect()
-            };
-            let selected = chosen.map(|(row, print)| (print.key, cells(row))).collect();
-            TablePrint { name: name.clone(), key, row_count: rows.len(), selected, rows }
-        };
-        Self { tables: views.iter().map(print).collect() }
+        Self { tables: views.iter().map(|(name, table)| TablePrint::take(check, name, table)).collect() }
     }
 
     /// The ids of the rows that the effects selected before the save.
     pub fn known_rows(&self) -> Vec<String> {
-        self.tables
-            .iter()
-            .flat_map(|table| table.selected.keys().map(|key| row_id(&table.name, *key)))
-            .collect()
+        let ids = |table: &TablePrint| {
+            let keys: BTreeSet<_> = table.selected.iter().flatten().collect();
+            Vec::from_iter(keys.into_iter().map(|key| row_id(&table.name, *key)))
+        };
+        self.tables.iter().flat_map(ids).collect()
     }
 
     pub(super) fn tables_with_rows(&self) -> impl Iterator<Item = &str> {
@@ -113,29 +121,44 @@ impl Baseline {
     pub(super) fn compare<'a>(&'a self, check: &Check, name: &'a str, table: &'a Table) -> Comparison<'a> {
         let before = self.tables.iter().find(|before| before.name == name && before.row_count > 0);
         let key = before.map_or_else(|| key_columns(check, name, table), |before| before.key.clone());
-        let mut earlier: HashMap<_, _> =
-            before.iter().flat_map(|before| &before.rows).map(|row| (row.key, *row)).collect();
-        let state = |print: RowPrint| {
-            let fate = match earlier.remove(&print.key) {
+        let earlier = before.map_or(&[][..], |before| &before.rows);
+        let Prints { rows, totals, .. } = prints(table, &key, &check.columns(name));
+        // Most reads return the rows in the same order, and those need no index.
+        let in_step = earlier.iter().zip(&rows).take_while(|(then, now)| then.key == now.key).count();
+        let mut left: ByKey<_> = earlier[in_step..].iter().map(|row| (row.key, row)).collect();
+        let state = |(at, print): (usize, RowPrint)| {
+            let fate = match if at < in_step { earlier.get(at) } else { left.remove(&print.key) } {
                 None => Fate::Added,
                 Some(before) if before.whole == print.whole => Fate::Same,
-                Some(before) => Fate::Changed { before },
+                Some(&before) => Fate::Changed { before },
             };
             RowState { print, fate, owner: Owner::Nobody }
         };
-        let rows = prints(table, &key, &check.columns(name)).0.into_iter().map(state).collect();
-        Comparison { name, table, rows, removed: earlier.len(), before }
+        let rows = rows.into_iter().enumerate().map(state).collect();
+        let mut comparison = Comparison {
+            name,
+            table,
+            rows,
+            removed: BTreeMap::new(),
+            disputed: BTreeSet::new(),
+            totals,
+            before,
+        };
+        if key.is_empty() {
+            comparison.pair_edits(check, &mut left);
+        }
+        comparison.removed = left.into_keys().map(|key| (key, Owner::Nobody)).collect();
+        comparison
     }
 
-    /// A format byte, a line of JSON about the tables, then four little-endian hashes for each row.
+    /// A format byte, a line of JSON about the tables, then five little-endian hashes for each row.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = vec![FORMAT];
         bytes.extend(serde_json::to_vec(&self.tables).unwrap_or_default());
         bytes.push(b'\n');
         for row in self.tables.iter().flat_map(|table| &table.rows) {
-            bytes.extend(
-                [row.key, row.whole, row.unallowed, row.undeclared].map(u64::to_le_bytes).as_flattened(),
-            );
+            let hashes = [row.key, row.whole, row.unallowed, row.undeclared, row.stamp];
+            bytes.extend(hashes.map(u64::to_le_bytes).as_flattened());
         }
         bytes
     }
@@ -151,6 +174,7 @@ impl Baseline {
                 whole: hashes.next()?,
                 unallowed: hashes.next()?,
                 undeclared: hashes.next()?,
+                stamp: hashes.next()?,
             })
         };
         for table in &mut tables {
@@ -161,6 +185,46 @@ impl Baseline {
 }
 
 impl Comparison<'_> {
+    /// Without a key, an edit looks like one row gone and another new. They are one row if the same
+    /// effect selects both and they differ only where the save may change them.
+    fn pair_edits(&mut self, check: &Check, gone: &mut ByKey<&RowPrint>) {
+        let selected = self.before.iter().flat_map(|before| &before.selected);
+        for (effect, keys) in check.effects_on(self.name).zip(selected) {
+            if check.wants_a_new_row(effect) || effect.expected_count == 0 {
+                continue;
+            }
+            let selector = Selector::of(self.table, effect);
+            for key in keys {
+                let Some(&&before) = gone.get(key) else { continue };
+                let is_it = |&at: &usize| {
+                    self.rows[at].fate == Fate::Added && self.rows[at].print.undeclared == before.undeclared
+                };
+                let found = self.matching(&selector).find(is_it);
+                if let Some(at) = found {
+                    self.rows[at].fate = Fate::Changed { before };
+                    gone.remove(key);
+                }
+            }
+        }
+    }
+
+    pub fn cell(&self, at: usize, field: &str) -> Option<&Value> {
+        self.table.rows[at].get(self.table.column(field)?)
+    }
+
+    /// The keys of the rows that the `nth` effect on this table selected before the save.
+    pub fn selected_before(&self, nth: usize) -> Option<&BTreeSet<u64>> {
+        self.before?.selected.get(nth)
+    }
+
+    pub fn was_selected(&self, key: u64) -> bool {
+        self.before.is_some_and(|before| before.selected.iter().any(|keys| keys.contains(&key)))
+    }
+
+    pub fn was_related(&self, key: u64) -> bool {
+        self.before.is_some_and(|before| before.related.contains(&key))
+    }
+
     /// The rows that `selector` matches, by index.
     pub fn matching<'s>(&'s self, selector: &'s Selector) -> impl Iterator<Item = usize> + 's {
         (0..self.rows.len()).filter(|&at| selector.matches(&self.table.rows[at]))
@@ -178,81 +242,65 @@ impl Comparison<'_> {
 
     pub fn claimed_ids(&self) -> Vec<String> {
         let claimed = self.rows.iter().enumerate().filter(|(_, row)| row.owner == Owner::ThisSave);
+        let gone = self.removed.iter().filter(|(_, owner)| **owner == Owner::ThisSave);
         claimed
             .map(|(at, row)| if row.fate == Fate::Added { self.id(at) } else { self.version(at) })
+            .chain(gone.map(|(key, _)| self.removal(*key)))
             .collect()
+    }
+
+    /// Names the removal of a row, which only one save can claim.
+    pub fn removal(&self, key: u64) -> String {
+        format!("{}@gone", row_id(self.name, key))
     }
 
     /// The columns in which a selected row differs from its baseline.
     pub fn changed_columns(&self, at: usize) -> Vec<&str> {
-        let Some(before) = self.before.and_then(|before| before.selected.get(&self.rows[at].print.key))
-        else {
-            return Vec::new();
-        };
+        let Some(before) = self.cells_before(at) else { return Vec::new() };
         let cells = self.table.columns.iter().zip(&self.table.rows[at]);
         let differs = |(column, cell): &(&String, &Value)| {
-            before.get(*column).copied().unwrap_or_default() != cell_hash(cell, 0)
+            before.get(*column).copied().unwrap_or_default() != cell_hash(cell, seed(column))
         };
         cells.filter(differs).map(|(column, _)| column.as_str()).collect()
     }
+
+    /// The columns in which rows other than this save's have changed. Unknown once a row is gone.
+    pub fn columns_changed_elsewhere(&self) -> Vec<&str> {
+        let Some(before) = self.before.filter(|_| self.removed.is_empty()) else { return Vec::new() };
+        let mut totals = self.totals.clone();
+        for (at, row) in self.rows.iter().enumerate() {
+            let then = self.cells_before(at).filter(|_| row.owner == Owner::ThisSave);
+            if row.fate != Fate::Added && then.is_none() {
+                continue;
+            }
+            for ((column, cell), total) in
+                self.table.columns.iter().zip(&self.table.rows[at]).zip(&mut totals)
+            {
+                let then = then.and_then(|cells| cells.get(column)).copied().unwrap_or_default();
+                *total = total
+                    .wrapping_add(share(row.print.key, then.wrapping_sub(cell_hash(cell, seed(column)))));
+            }
+        }
+        let differs = |(column, total): &(&String, u64)| before.totals.get(*column).unwrap_or(&0) != total;
+        self.table.columns.iter().zip(totals).filter(differs).map(|(column, _)| column.as_str()).collect()
+    }
+
+    fn cells_before(&self, at: usize) -> Option<&BTreeMap<String, u64>> {
+        let Fate::Changed { before } = self.rows[at].fate else { return None };
+        self.before?.cells.get(&before.key)
+    }
 }
 
-fn row_id(table: &str, key: u64) -> String {
+pub(super) fn row_id(table: &str, key: u64) -> String {
     format!("{table}/{key:016x}")
 }
 
 fn key_columns(check: &Check, name: &str, table: &Table) -> Vec<String> {
-    let mut named = check.effects_on(name).map(|effect| &effect.identity_field);
-    let named = named.find(|field| (*field != "id" || table.key.is_empty()) && table.column(field).is_some());
+    let of_frame =
+        check.frame().and_then(|frame| frame.identity_field.as_ref()).filter(|_| name != AUDIT_LOG);
+    let of_effects = check.effects_on(name).map(|effect| &effect.identity_field);
+    let mut named =
+        of_frame.into_iter().chain(of_effects.filter(|field| *field != "id" || table.key.is_empty()));
+    let named = named.find(|field| table.column(field).is_some());
     named.map_or_else(|| table.key.clone(), |field| vec![field.clone()])
-}
-
-/// Each row's hashes, and whether the keys were unique. Repeats of a key are numbered apart.
-fn prints(table: &Table, key: &[String], columns: &Columns) -> (Vec<RowPrint>, bool) {
-    let role = |column: &String| {
-        let counted = u64::from(!columns.routine.contains(column) || columns.declared.contains(column));
-        let unallowed = counted * u64::from(!columns.allowed.contains(column));
-        let keyed = if key.is_empty() { counted } else { u64::from(key.contains(column)) };
-        (
-            xxh3_64(column.as_bytes()),
-            [keyed, counted, unallowed, unallowed * u64::from(!columns.declared.contains(column))],
-        )
-    };
-    let roles: Vec<_> = table.columns.iter().map(role).collect();
-    let mut seen = HashSet::with_capacity(table.rows.len());
-    let mut repeats: HashMap<u64, u64> = HashMap::new();
-    let print = |row: &Vec<Value>| {
-        // A sum, so that neither the order of columns nor a column of blanks matters.
-        let mut sums = [0_u64; 4];
-        for (cell, (seed, counts)) in row.iter().zip(&roles) {
-            let hash = cell_hash(cell, *seed);
-            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum = sum.wrapping_add(hash * count));
-        }
-        let [mut key, whole, unallowed, undeclared] = sums;
-        if !seen.insert(key) {
-            let nth = repeats.entry(key).and_modify(|nth| *nth += 1).or_insert(1);
-            key = xxh3_64_with_seed(&key.to_le_bytes(), *nth);
-        }
-        RowPrint { key, whole, unallowed, undeclared }
-    };
-    let prints = table.rows.iter().map(print).collect();
-    (prints, repeats.is_empty())
-}
-
-/// Equal for cells that a form would send back alike: null and empty, `20` and `20.0`, CRLF and LF.
-pub(crate) fn cell_hash(cell: &Value, seed: u64) -> u64 {
-    let hash = |bytes: &[u8], kind: u64| xxh3_64_with_seed(bytes, seed ^ kind);
-    match cell {
-        Value::Null => 0,
-        Value::String(text) if text.is_empty() => 0,
-        Value::String(text) => hash(normal_text(text).as_bytes(), 0),
-        Value::Number(number) => match (number.as_i128(), number.as_f64().unwrap_or_default()) {
-            (Some(whole), _) => hash(&whole.to_le_bytes(), 1),
-            (None, float) if float.fract() == 0.0 && float.abs() < 1e30 => {
-                hash(&(float as i128).to_le_bytes(), 1)
-            }
-            (None, float) => hash(&float.to_le_bytes(), 2),
-        },
-        other => hash(oaf_model::canon::utf8(other).as_bytes(), 3),
-    }
 }

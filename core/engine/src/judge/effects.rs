@@ -1,11 +1,13 @@
 //! Judges one effect, and marks the rows that confirm it as this save's.
 
 use super::baseline::{Comparison, Fate, Owner};
+use super::neighbours::removes;
 use super::{Check, Selector, expected, tests, words};
 use crate::text::{count, quoted};
 use crate::value::{Expected, display};
 use oaf_model::check::{Effect, EffectKind};
 use oaf_model::report::{EffectFinding, FieldCheck, Observed, Verdict};
+use std::collections::BTreeSet;
 
 pub(super) fn unknown(effect: &Effect, reason: &str) -> EffectFinding {
     EffectFinding {
@@ -16,20 +18,28 @@ pub(super) fn unknown(effect: &Effect, reason: &str) -> EffectFinding {
     }
 }
 
-pub(super) fn judge(check: &Check, effect: &Effect, table: &mut Comparison) -> EffectFinding {
+/// `effect` is the `nth` on its table.
+pub(super) fn judge(check: &Check, effect: &Effect, nth: usize, table: &mut Comparison) -> EffectFinding {
     let wanted: Vec<_> =
         tests(effect).chain(effect.field.iter().zip(effect.value.iter().map(expected))).collect();
     if let Some(missing) = missing_field(effect, table.table) {
         return unknown(effect, &format!("{} has no field {}", words::table(table.name), quoted(missing)));
     }
     let selector = Selector::of(table.table, effect);
-    // A row that another save added is not evidence; one that it only changed is still the record.
-    let ours = |&at: &usize| table.rows[at].owner != Owner::AnotherSave || table.rows[at].fate != Fate::Added;
-    let mut rows: Vec<_> = table.matching(&selector).filter(ours).collect();
+    // A row that another save added is not evidence, unless the claim is about how many there are in all.
+    let counts_all = effect.kind == EffectKind::RecordWritten && !effect.count_new_only;
     let is_new = |at: &usize| table.rows[*at].fate == Fate::Added;
+    let ours = |at: &usize| counts_all || table.rows[*at].owner != Owner::AnotherSave || !is_new(at);
+    let mut rows: Vec<_> = table.matching(&selector).filter(ours).collect();
+    // Where no effect asks for a new row, a second match is an edit that was saved as a copy.
+    let asked_for = |at: &usize| {
+        let mut writes =
+            check.effects_on(table.name).filter(|other| other.field.is_none() && other.expected_count > 0);
+        is_new(at) && writes.any(|other| Selector::of(table.table, other).matches(&table.table.rows[*at]))
+    };
     let only_new = effect.count_new_only
         || check.wants_a_new_row(effect)
-        || (effect.kind == EffectKind::FieldEquals && rows.iter().any(is_new));
+        || (effect.kind == EffectKind::FieldEquals && rows.iter().any(asked_for));
     if only_new {
         rows.retain(is_new);
     }
@@ -44,6 +54,7 @@ pub(super) fn judge(check: &Check, effect: &Effect, table: &mut Comparison) -> E
         }
         EffectKind::ExactNewSet => other_set(effect, table, &rows),
     };
+    let fault = fault.or_else(|| overwritten(check, table, &rows));
     if fault.is_none() {
         for &at in &rows {
             let row = &mut table.rows[at];
@@ -51,6 +62,12 @@ pub(super) fn judge(check: &Check, effect: &Effect, table: &mut Comparison) -> E
                 row.owner = Owner::ThisSave;
             }
         }
+        if removes(effect) {
+            claim_removed(table, nth);
+        }
+    } else {
+        // These rows refute the effect, and need no second mention as strays.
+        table.disputed.extend(&rows);
     }
     let (verdict, observed) = match (&fault, rows.len()) {
         (None, _) => (Verdict::Confirmed, Observed::Present),
@@ -61,11 +78,32 @@ pub(super) fn judge(check: &Check, effect: &Effect, table: &mut Comparison) -> E
     EffectFinding { verdict, observed, observed_count: rows.len(), fields, ..unknown(effect, &reason) }
 }
 
+/// A row that had none of the values in `match` was another record until the save wrote over it.
+/// One field alone may just be the edit, and `target_fields` says outright what may change.
+fn overwritten(check: &Check, table: &Comparison, rows: &[usize]) -> Option<String> {
+    let was_another = |&at: &usize| matches!(table.rows[at].fate, Fate::Changed { before } if !table.was_related(before.key));
+    let named: BTreeSet<_> = check.effects_on(table.name).flat_map(Effect::fields).collect();
+    let is_open = named.len() > 1 && check.frame().is_none_or(|frame| frame.target_fields.is_none());
+    (is_open && rows.iter().any(was_another))
+        .then(|| format!("another record in {} was overwritten with these values", words::table(table.name)))
+}
+
+/// The rows that an effect says are gone, whether deleted or changed so that they no longer match.
+fn claim_removed(table: &mut Comparison, nth: usize) {
+    let keys = table.selected_before(nth).cloned().unwrap_or_default();
+    let changed =
+        table.rows.iter_mut().filter(|row| row.fate != Fate::Same).map(|row| (row.print.key, &mut row.owner));
+    let gone = table.removed.iter_mut().map(|(key, owner)| (*key, owner));
+    for (key, owner) in changed.chain(gone) {
+        if *owner == Owner::Nobody && keys.contains(&key) {
+            *owner = Owner::ThisSave;
+        }
+    }
+}
+
 /// A field that the effect names and the table lacks. An empty list from a source with no schema lacks none.
 pub(crate) fn missing_field<'e>(effect: &'e Effect, table: &oaf_model::records::Table) -> Option<&'e String> {
-    let listed = effect.new_records.iter().flat_map(|record| record.keys());
-    let mut named = tests(effect).map(|(field, _)| field).chain(&effect.field).chain(listed);
-    named.find(|field| !table.columns.is_empty() && table.column(field).is_none())
+    effect.fields().find(|field| !table.columns.is_empty() && table.column(field).is_none())
 }
 
 fn miscount(
@@ -96,6 +134,10 @@ fn difference(fields: &[FieldCheck]) -> Option<String> {
 /// Each listed record needs a new row of its own. One row may fit several, so this is a matching.
 fn other_set(effect: &Effect, table: &Comparison, rows: &[usize]) -> Option<String> {
     fn seat(record: usize, fits: &[Vec<usize>], seated: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+        if let Some(&row) = fits[record].iter().find(|&&row| seated[row].is_none()) {
+            seated[row] = Some(record);
+            return true;
+        }
         fits[record].iter().any(|&row| {
             let free = !std::mem::replace(&mut tried[row], true)
                 && seated[row].is_none_or(|other| seat(other, fits, seated, tried));
@@ -109,8 +151,7 @@ fn other_set(effect: &Effect, table: &Comparison, rows: &[usize]) -> Option<Stri
         return miscount(rows.len(), effect.new_records.len(), true, table.name, &[]);
     }
     let fitting = |record: &std::collections::BTreeMap<_, _>| {
-        let selector =
-            Selector::new(table.table, record.iter().map(|(field, value)| (field, expected(value))));
+        let selector = Selector::holding(table.table, record);
         (0..rows.len()).filter(|&row| selector.matches(&table.table.rows[rows[row]])).collect()
     };
     let fits: Vec<_> = effect.new_records.iter().map(fitting).collect();

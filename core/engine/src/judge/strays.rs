@@ -1,92 +1,23 @@
-//! Accounts for every difference that is not this save's: another request's write, a declared side
-//! effect, or something that nothing explains.
+//! Accounts for every difference that is neither this save's nor another request's: a declared side
+//! effect, someone else's work, or something that nothing explains.
 
+use super::authors::{Author, Authors};
 use super::baseline::{Comparison, Fate, Owner};
-use super::{Check, Selector, expected, words};
+use super::{Check, Neighbour, Selector, words};
 use crate::text::count;
 use crate::value::display;
-use oaf_model::check::{Allowance, Effect, EffectKind};
+use oaf_model::check::{Allowance, Effect};
 use oaf_model::report::Judgement;
-
-/// Another request whose save overlaps ours.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Neighbour {
-    pub check: Check,
-    /// The rows that its effects selected before it saved.
-    pub known_rows: Vec<String>,
-    /// The rows that confirmed it. `None` while it has not been judged.
-    pub credited: Option<Vec<String>>,
-}
-
-/// Marks the rows that other requests wrote, so that they neither confirm nor refute this one.
-pub(super) fn set_aside(check: &Check, table: &mut Comparison, neighbours: &[Neighbour]) {
-    let credited: Vec<_> = neighbours.iter().filter_map(|other| other.credited.as_ref()).flatten().collect();
-    let is_credited = |table: &Comparison, at| {
-        credited.contains(&&table.version(at))
-            || (table.rows[at].fate == Fate::Added && credited.contains(&&table.id(at)))
-    };
-    for at in 0..table.rows.len() {
-        if table.rows[at].fate != Fate::Same && is_credited(table, at) {
-            table.rows[at].owner = Owner::AnotherSave;
-        }
-    }
-    for other in neighbours.iter().filter(|other| other.credited.is_none()) {
-        for effect in other.check.effects_on(table.name).filter(|effect| effect.expected_count > 0) {
-            let selector = Selector::of(table.table, effect);
-            let mut rows: Vec<_> =
-                table.matching(&selector).filter(|&at| table.rows[at].owner == Owner::Nobody).collect();
-            let mut owed = effect.expected_count;
-            if !other.check.wants_a_new_row(effect) {
-                rows.retain(|&at| table.rows[at].fate != Fate::Same && holds_value(table, at, effect));
-            } else if effect.kind == EffectKind::FieldEquals {
-                continue;
-            } else {
-                // Its row may have landed before our baseline, and then it explains no other.
-                rows.retain(|&at| {
-                    !other.known_rows.contains(&table.id(at)) && !credited.contains(&&table.id(at))
-                });
-                owed = owed
-                    .saturating_sub(rows.iter().filter(|&&at| table.rows[at].fate != Fate::Added).count());
-                rows.retain(|&at| table.rows[at].fate == Fate::Added);
-            }
-            let needed = needed_by(check, table);
-            for at in rows.into_iter().filter(|at| !needed.contains(at)).take(owed) {
-                table.rows[at].owner = Owner::AnotherSave;
-            }
-        }
-    }
-}
-
-/// The first rows that would confirm this save. With equal values it cannot matter whose row is whose.
-fn needed_by(check: &Check, table: &Comparison) -> Vec<usize> {
-    let mut needed = Vec::new();
-    for effect in check
-        .effects_on(table.name)
-        .filter(|effect| effect.kind != EffectKind::FieldEquals || !check.wants_a_new_row(effect))
-    {
-        let selector = Selector::of(table.table, effect);
-        let open = |&at: &usize| {
-            table.rows[at].fate != Fate::Same
-                && table.rows[at].owner == Owner::Nobody
-                && holds_value(table, at, effect)
-        };
-        needed.extend(table.matching(&selector).filter(open).take(effect.expected_count));
-    }
-    needed
-}
-
-fn holds_value(table: &Comparison, at: usize, effect: &Effect) -> bool {
-    Selector::new(table.table, effect.field.iter().zip(effect.value.iter().map(expected)))
-        .matches(&table.table.rows[at])
-}
+use std::collections::HashSet;
 
 pub(super) fn account(
     check: &Check,
     table: &Comparison,
     neighbours: &[Neighbour],
+    authors: &Authors,
     judgement: &mut Judgement,
 ) {
-    let name = words::table(table.name);
+    let (name, columns) = (words::table(table.name), check.columns(table.name));
     let audits = check.audit.iter().chain(neighbours.iter().filter_map(|other| other.check.audit.as_ref()));
     let mut spare: Vec<_> =
         audits.flat_map(|audit| &audit.allowed).filter(|one| one.table == table.name).cloned().collect();
@@ -94,35 +25,39 @@ pub(super) fn account(
     let forbids = |test: fn(&Effect) -> bool| check.audit.is_some() || check.effects_on(table.name).any(test);
     let scoped = check.queries().iter().any(|query| query.table == table.name && !query.filter.is_empty());
     let (mut added, mut changed, mut allowed) = (Vec::new(), Vec::new(), 0);
+    judgement.others.compared += table.rows.len() + table.removed.len();
     for (at, row) in table.rows.iter().enumerate() {
-        let cells = &table.table.rows[at];
+        if row.fate == Fate::Same || row.owner == Owner::AnotherSave {
+            continue;
+        }
+        let author = authors.of_row(table, at);
         match (row.fate, row.owner) {
-            (Fate::Same, _) | (_, Owner::AnotherSave) | (Fate::Added, Owner::ThisSave) => {}
-            (Fate::Changed { before }, Owner::ThisSave) => {
-                if before.undeclared != row.print.undeclared
-                    && forbids(|effect| effect.forbid_collateral_change || !effect.keyed_by.is_empty())
-                {
-                    let columns = check.columns(table.name);
-                    let listed = |column: &&str| {
-                        [&columns.routine, &columns.allowed, &columns.declared]
-                            .iter()
-                            .any(|list| list.iter().any(|one| one == column))
-                    };
-                    let stray: Vec<_> =
-                        table.changed_columns(at).into_iter().filter(|column| !listed(column)).collect();
-                    let which = if stray.is_empty() { "other fields".to_owned() } else { stray.join(", ") };
-                    judgement.unexpected.push(format!("{which} of the saved row in {name} changed too"));
-                }
+            (_, Owner::ThisSave) if matches!(author, Author::Other | Author::Both) => {
+                judgement.others.on_target += 1;
+                let change = format!("someone else wrote to the saved row in {name}");
+                note(judgement, change, "changed", [author], table.changed_columns(at));
             }
-            (Fate::Added, Owner::Nobody) if spend(&mut spare, |one| Some(&mut one.added)) => allowed += 1,
-            (Fate::Added, Owner::Nobody) => added.push(at),
-            (Fate::Changed { before }, Owner::Nobody) => {
+            (Fate::Changed { before }, Owner::ThisSave)
+                if before.undeclared != row.print.undeclared
+                    && forbids(|effect| effect.forbid_collateral_change || !effect.keyed_by.is_empty()) =>
+            {
+                let mut stray = table.changed_columns(at);
+                stray.retain(|column| columns.is_fixed(column));
+                let which = if stray.is_empty() { "other fields".to_owned() } else { stray.join(", ") };
+                note(
+                    judgement,
+                    format!("{which} of the saved row in {name} changed too"),
+                    "changed",
+                    [author],
+                    stray,
+                );
+            }
+            (_, Owner::ThisSave) => {}
+            _ if table.disputed.contains(&at) => {}
+            _ if author == Author::Other => judgement.others.concurrent += 1,
+            (Fate::Changed { before }, _) => {
                 let fits = |one: &Allowance| {
-                    Selector::new(
-                        table.table,
-                        one.selector.iter().map(|(field, value)| (field, expected(value))),
-                    )
-                    .matches(cells)
+                    Selector::holding(table.table, &one.selector).matches(&table.table.rows[at])
                 };
                 if before.unallowed == row.print.unallowed
                     && spend(&mut spare, |one| (!one.routine && fits(one)).then_some(&mut one.changed))
@@ -132,27 +67,73 @@ pub(super) fn account(
                     changed.push(at);
                 }
             }
+            _ if spend(&mut spare, |one| Some(&mut one.added)) => allowed += 1,
+            _ => added.push(at),
         }
     }
-    let removed = (0..table.removed).filter(|_| !spend(&mut spare, |one| Some(&mut one.removed))).count();
-    allowed += table.removed - removed;
+    let mut removed = Vec::new();
+    for (&key, _) in table.removed.iter().filter(|(_, owner)| **owner == Owner::Nobody) {
+        match authors.of_key(key) {
+            Author::Other => judgement.others.concurrent += 1,
+            _ if spend(&mut spare, |one| Some(&mut one.removed)) => allowed += 1,
+            author => removed.push(author),
+        }
+    }
     if allowed > 0 {
         judgement.side_effects.push(format!("{} in {name}", count(allowed, "row")));
     }
+
     let were =
         |rows: usize| format!("{} {}", count(rows, "other row"), if rows == 1 { "was" } else { "were" });
+    let by = |rows: &[usize]| Vec::from_iter(rows.iter().map(|&at| authors.of_row(table, at)));
     if !added.is_empty() && (check.audit.is_some() || scoped) {
-        judgement.unexpected.push(format!("{} added to {name}{}", were(added.len()), keys(table, &added)));
+        let change = format!("{} added to {name}{}", were(added.len()), keys(table, &added));
+        let fields = table.table.columns.iter().map(String::as_str).filter(|column| columns.counts(column));
+        note(judgement, change, "added", by(&added), fields);
     }
     if !changed.is_empty() && forbids(|effect| effect.forbid_collateral_change) {
-        judgement.unexpected.push(format!(
-            "{} changed in {name}{}",
-            were(changed.len()),
-            keys(table, &changed)
-        ));
+        let change = format!("{} changed in {name}{}", were(changed.len()), keys(table, &changed));
+        let fields = table.columns_changed_elsewhere().into_iter().filter(|column| columns.counts(column));
+        note(judgement, change, "changed", by(&changed), fields);
     }
-    if removed > 0 && forbids(|effect| effect.forbid_collateral_loss) {
-        judgement.unexpected.push(format!("{} removed from {name}", were(removed)));
+    if !removed.is_empty() && forbids(|effect| effect.forbid_collateral_loss) {
+        note(judgement, format!("{} removed from {name}", were(removed.len())), "removed", removed, []);
+    }
+}
+
+/// The app's log may show a write of ours that the records do not, such as one outside the list that is read.
+pub(super) fn account_for_log(tables: &[Comparison], authors: &Authors, judgement: &mut Judgement) {
+    if authors.ours.is_empty() {
+        return;
+    }
+    let mut seen = HashSet::new();
+    for table in tables {
+        let rows =
+            table.rows.iter().filter(|row| row.fate != Fate::Same || table.was_selected(row.print.key));
+        seen.extend(rows.map(|row| row.print.key).chain(table.removed.keys().copied()));
+    }
+    let unseen = authors.ours.iter().filter(|keys| !keys.iter().any(|key| seen.contains(key))).count();
+    if unseen > 0 {
+        let change = format!("the audit log says that this run also wrote {}", count(unseen, "other record"));
+        note(judgement, change, "changed", vec![Author::Us; unseen], []);
+    }
+}
+
+/// Records a change that refutes the save, with the author of each row in it.
+fn note<'f>(
+    judgement: &mut Judgement,
+    change: String,
+    kind: &str,
+    authors: impl IntoIterator<Item = Author>,
+    fields: impl IntoIterator<Item = &'f str>,
+) {
+    judgement.unexpected.push(change);
+    let others = &mut judgement.others;
+    others.kinds.insert(kind.to_owned());
+    others.fields.extend(fields.into_iter().map(str::to_owned));
+    for author in authors {
+        others.collateral += 1;
+        others.unattributed += usize::from(author == Author::Unknown);
     }
 }
 

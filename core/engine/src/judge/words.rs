@@ -5,7 +5,11 @@ use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, ValueExpr};
 use std::collections::BTreeMap;
 
 pub fn table(name: &str) -> &str {
-    if name.is_empty() { "the records" } else { name }
+    match name {
+        "" => "the list of records",
+        super::AUDIT_LOG => "the audit log",
+        name => name,
+    }
 }
 
 pub fn claim(effect: &Effect) -> String {

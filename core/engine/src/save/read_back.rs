@@ -3,9 +3,9 @@
 use super::{Attempt, Standing};
 use crate::inputs::Inputs;
 use crate::judge::{Baseline, Check, Neighbour};
-use crate::ports::{Clock, Ledger, LedgerError, Reading, RecordSource, SourceError};
+use crate::ports::{Clock, Ledger, LedgerError, Objection, Reading, RecordSource, SourceError};
 use oaf_model::ledger::{Delivery, Entry, Intent};
-use oaf_model::report::{Judgement, Verdict};
+use oaf_model::report::{Judgement, Observed, Verdict};
 use std::time::Duration;
 
 /// An intent with no verdict explains a row only for this long; after that its owner is taken for gone.
@@ -33,11 +33,27 @@ pub struct Store<'a> {
 
 impl Store<'_> {
     pub fn read(&mut self, check: &Check) -> Result<Reading, SourceError> {
-        self.source.read(&check.queries(), check.audit.is_some(), &self.inputs.params)
+        self.source.read(&check.queries(), check.reads_everything(), &self.inputs.params)
+    }
+
+    /// A source that judges for itself may take a confirmation back.
+    fn hear_objections(&mut self, check: &Check, judgement: &mut Judgement) {
+        if judgement.verdict != Verdict::Confirmed {
+            return;
+        }
+        for (effect, finding) in check.effects.iter().zip(&mut judgement.effects) {
+            (finding.verdict, finding.observed, finding.reason) = match self.source.objection(effect) {
+                Some(Objection::Refuted(why)) => (Verdict::Refuted, Observed::Conflicting, why),
+                Some(Objection::CannotTell(why)) => (Verdict::Indeterminate, Observed::Unknown, why),
+                None => continue,
+            };
+            (judgement.verdict, judgement.reason) = (finding.verdict, finding.reason.clone());
+            judgement.write_is_right = false;
+        }
     }
 
     /// Calls `judge` until it confirms or the effects' time is up. A confirmation must outlast the settling time.
-    pub fn watch<T>(
+    pub fn watch<T: Default>(
         &mut self,
         check: &Check,
         troubled: bool,
@@ -48,7 +64,12 @@ impl Store<'_> {
             self.clock.elapsed().saturating_add(Duration::try_from_secs_f64(seconds).unwrap_or_default());
         let (mut pause, mut settled, mut troubled) = (FIRST_PAUSE, false, troubled);
         loop {
-            let result = judge(self);
+            let mut result = judge(self);
+            self.hear_objections(check, &mut result.0);
+            if self.clock.canceled() {
+                // Even a confirmation has not outlasted the settling time.
+                return (check.undecided("the read-back was interrupted".to_owned()), T::default());
+            }
             let left = deadline.saturating_sub(self.clock.elapsed());
             if result.0.verdict == Verdict::Confirmed {
                 let settle =
