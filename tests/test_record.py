@@ -61,7 +61,9 @@ def test_keys_corrections_pasted_text_selects_and_checkboxes(user, clinic):
         keys.type("1\n")
         page.click("a.open")
         page.click("#amount")
-        keys.type("42.50\tL\t")  # "L" picks "Lab work" in the select.
+        keys.type("42.50")
+        for key in ("Tab", "L", "Tab"):  # "L" picks "Lab work" in the select.
+            keys.press(key)
         keys.insert_text("Pasted from\nan e-mail")
         page.click("#urgent")
         save(page)

@@ -57,6 +57,13 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
             add(Severity::Warning, "fixed_record", Some(step), message);
         }
     }
+    for name in workflow.params.keys() {
+        let chooses = |step: &Step| step.target.row.iter().flat_map(|row| &row.keys).any(|key| key.value.param.as_ref() == Some(name));
+        if !workflow.steps.iter().any(|step| step.param.as_ref() == Some(name) || chooses(step)) {
+            let message = format!("No step enters <{name}> or picks a row by it, so a run with another value will stop.");
+            add(Severity::Warning, "unused_param", None, message);
+        }
+    }
     let Some(save) = workflow.save_step() else {
         add(
             Severity::Error,

@@ -50,23 +50,42 @@ pub fn is_a_bare_key(name: &str) -> bool {
             .all(|word| KEY_WORDS.contains(&word.as_str()) || word == "record" || word == "object")
 }
 
+/// Whether `name` is short for `full`, as `pid` and `pat_id` are for `patients`.
+pub fn abbreviates(name: &str, full: &str) -> bool {
+    let joined = words(name).concat();
+    let stem = joined.strip_suffix("id").filter(|stem| !stem.is_empty());
+    stem.is_some_and(|stem| words(full).iter().any(|word| word.starts_with(stem)))
+}
+
+/// Such as `patient` or `customer_id`: the one whom a record is about, by any of the usual names.
+pub fn names_a_party(name: &str) -> bool {
+    const PARTIES: [&str; 9] =
+        ["patient", "member", "customer", "client", "person", "subscriber", "subject", "employee", "student"];
+    let mut words = words(name);
+    words.retain(|word| !KEY_WORDS.contains(&word.as_str()));
+    matches!(words.as_slice(), [word] if PARTIES.contains(&word.as_str()))
+}
+
+/// A small number that counts something, and names no record.
+pub fn is_a_counter(name: &str) -> bool {
+    has_word(
+        name,
+        &[
+            "version", "rev", "revision", "page", "step", "count", "qty", "quantity", "total", "form",
+            "priority", "statu", "level", "unit", "seq", "size", "limit",
+        ],
+    )
+}
+
 pub fn holds_credentials(name: &str) -> bool {
     let name = name.to_lowercase();
-    [
-        "csrf",
-        "xsrf",
-        "token",
-        "session",
-        "passw",
-        "secret",
-        "nonce",
-        "cookie",
-        "viewstate",
-        "apikey",
-        "api_key",
-    ]
-    .iter()
-    .any(|word| name.contains(word))
+    let joined = words(&name).concat();
+    ["csrf", "xsrf", "token", "passw", "secret", "nonce", "cookie", "viewstate", "apikey"]
+        .iter()
+        .any(|word| joined.contains(word))
+        || ["session", "sessionid", "sessionkey", "sessiondata", "sessid", "sid"]
+            .iter()
+            .any(|end| joined == *end || (end.len() > 3 && joined.ends_with(end)))
 }
 
 /// A field that says what a request does, where one address serves many purposes.
@@ -78,27 +97,28 @@ pub fn names_an_operation(name: &str) -> bool {
 
 /// A column that an app keeps up by itself as records are looked at.
 pub fn is_bookkeeping(name: &str) -> bool {
-    has_word(
-        name,
-        &[
-            "at",
-            "on",
-            "time",
-            "timestamp",
-            "last",
-            "seen",
-            "view",
-            "viewed",
-            "opened",
-            "accessed",
-            "lock",
-            "locked",
-            "count",
-            "expire",
-            "expiry",
-            "hit",
-        ],
-    )
+    !has_word(name, &["name"])
+        && has_word(
+            name,
+            &[
+                "at",
+                "on",
+                "time",
+                "timestamp",
+                "last",
+                "seen",
+                "view",
+                "viewed",
+                "opened",
+                "accessed",
+                "lock",
+                "locked",
+                "count",
+                "expire",
+                "expiry",
+                "hit",
+            ],
+        )
 }
 
 #[cfg(test)]

@@ -39,8 +39,9 @@ pub enum Gesture {
         key: String,
         modifiers: Vec<String>,
     },
-    /// Take the focus away from any other text field, so that its change handlers run now.
-    LeaveField,
+    /// Get ready to click: leave any other text field, so that its change handlers run now, and
+    /// miss if the element is covered.
+    Approach,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -81,7 +81,14 @@ pub fn has_digit(text: &str) -> bool {
 
 /// Whether a value reads as a record's number, such as `K-2041`, rather than as words or an amount.
 pub fn is_an_id(text: &str) -> bool {
-    has_digit(text) && !text.contains(char::is_whitespace) && !is_an_amount(text)
+    has_digit(text) && !text.contains(char::is_whitespace) && !is_an_amount(text) && !is_a_date(text)
+}
+
+/// Three numbers with a four-digit year at one end.
+pub fn is_a_date(text: &str) -> bool {
+    let lengths: Option<Vec<_>> =
+        text.split(['-', '/', '.']).map(|part| part.parse::<u16>().ok().map(|_| part.len())).collect();
+    matches!(lengths.as_deref(), Some([4, 1..=2, 1..=2] | [1..=2, 1..=2, 4]))
 }
 
 pub fn is_an_amount(text: &str) -> bool {

@@ -84,7 +84,7 @@ fn attempt(page: &Page, input: &Input, typing: Typing) -> Result<(Plan, Option<S
         Gesture::SetText { text, secret } => ("text", text.as_str(), *secret),
         Gesture::Choose(value) => ("choose", value.as_str(), false),
         Gesture::Press { .. } => ("press", "", false),
-        Gesture::LeaveField => ("leave", "", false),
+        Gesture::Approach => ("approach", "", false),
     };
     let request = json!({
         "token": token, "document": input.document, "uid": input.uid, "watch": input.watch,
@@ -147,7 +147,7 @@ fn send_events(page: &Page, gesture: &Gesture, plan: &Plan, typing: Typing) -> R
             insert(&text)?;
             send_all(page, [up])
         }
-        Gesture::Choose(_) | Gesture::LeaveField => Ok(()),
+        Gesture::Choose(_) | Gesture::Approach => Ok(()),
     }
 }
 

@@ -2,10 +2,11 @@
 
 use super::entered::{Entered, bind};
 use super::find_save::{Save, cells, is_a_session};
-use super::keys::Links;
+use super::keys::{Links, Spot};
 use super::{CompileError, Demo, Result};
 use crate::judge::words;
-use crate::value::display;
+use crate::names::{is_a_bare_key, is_bookkeeping, kinship};
+use crate::value::{Decimal, display};
 use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, Risk, ValueExpr};
 use oaf_model::recording::{ChangeKind, RowChange};
 use serde_json::Value;
@@ -32,11 +33,17 @@ struct Explained<'r> {
 
 pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> Result<Proposed> {
     let Some(store) = &demo.recording.store else { return Ok(Proposed::default()) };
-    let rows: Vec<_> = save.rows.iter().map(|change| explain(demo, links, change)).collect();
+    let mut rows: Vec<_> = save.rows.iter().map(|change| explain(demo, links, save, change)).collect();
+    drop_running_totals(demo, &mut rows);
     let wrote_a_value = rows.iter().any(|row| !row.values.is_empty());
-    // With no value entered, as in "open it and press Approve", the save is what happened to the record.
-    let is_saved =
-        |row: &&Explained| if wrote_a_value { !row.values.is_empty() } else { !row.identity.is_empty() };
+    let values_are_filed = rows.iter().any(|row| !row.values.is_empty() && !row.identity.is_empty());
+    let is_saved = |row: &&Explained| match (row.values.is_empty(), row.identity.is_empty()) {
+        (false, _) => true,
+        // The lines hold the values, and a new head row says whose they are.
+        (true, false) if wrote_a_value => !values_are_filed && row.change.kind == ChangeKind::Added,
+        // With no value entered, as in "open it and press Approve", the save is what happened to the record.
+        (true, no_identity) => !no_identity,
+    };
     let (saved, beside): (Vec<_>, Vec<_>) = rows.iter().partition(is_saved);
     let mut proposed = Proposed::default();
     for row in &saved {
@@ -80,11 +87,50 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
         proposed.effects.iter().any(|effect| effect.table == row.change.table || effect.table.is_empty())
     };
     let beside: Vec<_> = beside.into_iter().chain(saved.into_iter().filter(|row| !is_checked(row))).collect();
-    proposed.audit = audit.then(|| Audit { allowed: allowances(&beside, &save.routine, &proposed.effects) });
+    proposed.audit = audit.then(|| Audit {
+        allowed: allowances(&beside, &save.routine, &proposed.effects),
+        ..Audit::default()
+    });
     Ok(proposed)
 }
 
-fn explain<'r>(demo: &Demo, links: &Links, change: &'r RowChange) -> Explained<'r> {
+/// A balance that stood at zero equals the amount after one entry, but will not after the next.
+fn drop_running_totals(demo: &Demo, rows: &mut [Explained]) {
+    let in_new_rows: Vec<_> = rows
+        .iter()
+        .filter(|row| row.change.kind == ChangeKind::Added)
+        .flat_map(|row| row.values.values().cloned())
+        .collect();
+    for Explained { change, values, .. } in
+        rows.iter_mut().filter(|row| row.change.kind == ChangeKind::Changed)
+    {
+        let is_a_sum = |column: &String| {
+            change.row.get(column).is_some_and(|cell| Decimal::parse(&display(cell)).is_some())
+        };
+        let is_its_field = |column: &String, expr: &ValueExpr| {
+            demo.entered.iter().any(|one| one.expr.param == expr.param && one.kinship(column) == 2)
+        };
+        values.retain(|column, expr| {
+            !is_a_sum(column)
+                || is_its_field(column, expr)
+                || in_new_rows
+                    .iter()
+                    .all(|other| (&other.param, &other.literal) != (&expr.param, &expr.literal))
+        });
+    }
+}
+
+/// Whether a column holds the key of another row that the same save added.
+fn points_to_a_new_row(save: &Save, change: &RowChange, column: &str, cell: &Value) -> bool {
+    let others =
+        save.rows.iter().filter(|other| other.kind == ChangeKind::Added && other.table != change.table);
+    let mut with_that_key = others.filter(|other| {
+        other.key.first().and_then(|key| other.row.get(key)).is_some_and(|key| display(key) == display(cell))
+    });
+    with_that_key.any(|other| kinship(column, &other.table) > 0 || is_a_bare_key(column))
+}
+
+fn explain<'r>(demo: &Demo, links: &Links, save: &Save, change: &'r RowChange) -> Explained<'r> {
     let mut row = Explained { change, identity: Fields::new(), values: Fields::new() };
     let is_added = change.kind == ChangeKind::Added;
     // A new row's own key is the store's choice, unless it is text that was typed.
@@ -118,27 +164,34 @@ fn explain<'r>(demo: &Demo, links: &Links, change: &'r RowChange) -> Explained<'
     }
     for link in &links.all {
         let is_own_table = link.expr.lookup.as_ref().is_some_and(|lookup| lookup.table == change.table);
-        let named = |(column, cell): &(String, Value)| {
-            // A row's own key goes by its table's name.
-            let is_own_key =
-                change.key == std::slice::from_ref(column) && crate::names::is_a_bare_key(column);
+        let spots = places.iter().map(|(column, cell)| {
+            // A row's own key goes by its table's name, and is no other table's key.
+            let is_own_key = change.key == std::slice::from_ref(column) && is_a_bare_key(column);
             let is_another_tables = is_own_key && (is_added || (link.expr.lookup.is_some() && !is_own_table));
-            (
-                if is_own_key { format!("{}_id", change.table) } else { column.clone() },
-                if is_another_tables { Value::Null } else { cell.clone() },
-            )
-        };
-        let places_named: Vec<_> = places.iter().map(named).collect();
+            let is_taken = row.identity.contains_key(column)
+                || row.values.contains_key(column)
+                || points_to_a_new_row(save, change, column, cell);
+            Spot {
+                name: if is_own_key { format!("{}_id", change.table) } else { column.clone() },
+                value: if is_another_tables || is_taken { &Value::Null } else { cell },
+                references: change
+                    .references
+                    .iter()
+                    .find(|one| one.column == *column)
+                    .map(|one| one.table.as_str()),
+                is_segment: false,
+            }
+        });
         let is_settled =
             link.is_the_record && !row.identity.is_empty() && (link.expr.page.is_some() || is_own_table);
-        for at in link.among(&places_named, &change.references, |_| false).into_iter().filter(|_| !is_settled)
+        for at in link
+            .among(&spots.collect::<Vec<_>>(), row.identity.is_empty())
+            .into_iter()
+            .filter(|_| !is_settled)
         {
             let column = &places[at].0;
             let is_identity = link.is_the_record && (is_added || !is_written(column));
-            if !row.identity.contains_key(column)
-                && !row.values.contains_key(column)
-                && (is_identity || is_written(column))
-            {
+            if is_identity || is_written(column) {
                 if is_identity { &mut row.identity } else { &mut row.values }
                     .insert(column.clone(), link.expr.clone());
             }
@@ -183,7 +236,7 @@ fn changed(row: &Explained, links: &Links) -> Result<Vec<Effect>> {
     let mut values = row.values.clone();
     if values.is_empty() {
         let is_a_state = |(column, cell): &(&String, &Value)| {
-            !crate::names::is_bookkeeping(column)
+            !is_bookkeeping(column)
                 && (cell.is_boolean()
                     || cell.as_i64().is_some_and(|flag| flag <= 1)
                     || cell.as_str().is_some_and(|text| !crate::text::has_digit(text)))
@@ -234,8 +287,7 @@ fn allowances(beside: &[&Explained], routine: &[RowChange], effects: &[Effect]) 
     let with_the_save = beside.iter().map(|row| (row.change, is_a_session(row.change), row.identity.clone()));
     // Rows never come and go freely in a table that holds the save.
     let is_free = |change: &&RowChange| {
-        change.kind == ChangeKind::Changed
-            && change.columns.iter().all(|column| crate::names::is_bookkeeping(column))
+        change.kind == ChangeKind::Changed && change.columns.iter().all(|column| is_bookkeeping(column))
             || effects.iter().all(|effect| effect.table != change.table && !effect.table.is_empty())
     };
     let mut allowed: Vec<Allowance> = Vec::new();

@@ -23,6 +23,8 @@ pub(super) struct Entered {
     pub names: Vec<String>,
     /// The event that first entered it. None for a parameter that was only clicked on.
     pub event: Option<usize>,
+    /// The save wrote it and nothing suggests that it names a record, so it never chooses a row.
+    pub is_data: bool,
 }
 
 /// An entered value found in a named place.
@@ -99,6 +101,7 @@ pub(super) fn list(recording: &Recording, trees: &[Tree]) -> Vec<Entered> {
             kind: control.kind,
             names: names.collect(),
             event: Some(index),
+            is_data: false,
         });
     }
     for (name, text) in &recording.meta.params {
@@ -111,6 +114,7 @@ pub(super) fn list(recording: &Recording, trees: &[Tree]) -> Vec<Entered> {
                 kind: String::new(),
                 names,
                 event: None,
+                is_data: false,
             });
         }
     }

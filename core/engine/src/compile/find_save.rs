@@ -21,6 +21,26 @@ pub(super) struct Save {
     pub notes: Vec<String>,
 }
 
+impl Save {
+    pub fn took_as_data(&self, demo: &Demo, one: &Entered) -> bool {
+        let is_its_table =
+            |table: &String| self.rows.iter().any(|row| row.table == *table && row.kind == ChangeKind::Added);
+        let mut elsewhere =
+            demo.named_rows().iter().filter(|named| !is_its_table(&named.table) && one.is_telling());
+        let names_a_row =
+            elsewhere.any(|named| named.row.get(&named.by).is_some_and(|cell| one.expr_for(cell).is_some()));
+        let searched = demo.recording.exchanges.iter().enumerate().any(|(at, other)| {
+            Some(at) != self.exchange && is_read(&other.request.method) && carries(other, one)
+        });
+        let is_written = self.rows.iter().flat_map(cells).any(|cell| holds(one, cell));
+        is_written
+            && one.event.is_some()
+            && !names_a_row
+            && !searched
+            && !(is_an_id(&one.text) && one.is_telling())
+    }
+}
+
 pub(super) fn find(demo: &Demo) -> Result<Option<Save>> {
     match &demo.recording.store {
         Some(store) => from_the_store(demo, &store.changes).map(Some),
@@ -28,25 +48,31 @@ pub(super) fn find(demo: &Demo) -> Result<Option<Save>> {
     }
 }
 
+/// How much a change looks like the save. Searches and sign-ins are often logged with what was
+/// typed, so only values that were entered as data count.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Likeness {
+    values: usize,
+    by_a_post: bool,
+}
+
+fn likeness(demo: &Demo, change: &Change) -> Likeness {
+    let cause = change.during.and_then(|at| demo.recording.exchanges.get(at));
+    if cause.is_some_and(|cause| signs_in(demo, cause)) {
+        return Likeness { values: 0, by_a_post: false };
+    }
+    Likeness {
+        values: written(demo, change).filter(|one| !names_a_record(demo, one)).count(),
+        by_a_post: cause.is_some_and(|cause| !is_read(&cause.request.method)),
+    }
+}
+
 fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
     let exchanges = &demo.recording.exchanges;
-    let weight = |change: &Change| {
-        let cause = change.during.and_then(|at| exchanges.get(at));
-        let written: usize =
-            written(demo, change).map(|one| if names_a_record(demo, one) { 1 } else { 4 }).sum();
-        // Sign-ins and searches are often logged with what was typed, and are no saves.
-        let is_a_post = cause.is_some_and(|cause| !is_read(&cause.request.method) && !signs_in(demo, cause));
-        (written >= 4 && cause.is_none_or(|cause| !signs_in(demo, cause)), is_a_post, written)
-    };
     let lasting =
         |change: &&Change| change.after_events > 0 && change.rows.iter().any(|row| !is_a_session(row));
-    let Some(main) = changes.iter().filter(lasting).max_by_key(|change| {
-        (
-            weight(change).0,
-            weight(change).0 || weight(change).1,
-            weight(change).2 * usize::from(weight(change).0),
-        )
-    }) else {
+    // Of equals, the last: a preview or a draft comes before the save.
+    let Some(main) = changes.iter().filter(lasting).max_by_key(|change| likeness(demo, change)) else {
         return Err(CompileError(
             "the record source did not change during the demonstration; check that --verify names the app's own store, and that you saved before the recording stopped".to_owned(),
         ));
@@ -71,7 +97,7 @@ fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
             exchange.map_or(change.after_events >= after_events, |at| change.after_exchanges > at);
         let follows = change.after_events == after_events
             || (exchange.is_some() && change.during == exchange)
-            || (change.during.is_none() && weight(change).0);
+            || (change.during.is_none() && likeness(demo, change).values > 0);
         if std::ptr::eq(change, main) || (after_the_save && follows) {
             change.rows.iter().for_each(|row| merge(&mut save.rows, row));
         } else {

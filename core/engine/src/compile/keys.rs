@@ -1,12 +1,16 @@
 //! Finds the surrogate key of the record among a row's columns or a request's fields.
 
 use super::Demo;
+use super::entered::Entered;
+use super::find_save::Save;
 use super::record::Key;
-use crate::names::{is_a_bare_key, is_a_key, kinship};
-use crate::request::looks_like_an_id;
+use crate::fence::values_at;
+use crate::names::{abbreviates, is_a_bare_key, is_a_counter, is_a_key, kinship, names_a_party};
+use crate::request::{looks_like_an_id, page_address};
+use crate::text::{is_a_date, is_an_id};
 use crate::value::{display, equals};
 use oaf_model::check::{Lookup, ValueExpr};
-use oaf_model::records::Reference;
+use oaf_model::recording::{ChangeKind, NamedRow};
 use oaf_model::traffic::{Request, Slot};
 use serde_json::Value;
 
@@ -30,48 +34,13 @@ pub(super) struct Links {
 }
 
 impl Links {
-    pub fn new(demo: &Demo, keys: Vec<Key>, page: Request) -> Self {
+    /// `url` and `page` are those of the screen on which the save was made.
+    pub fn new(demo: &Demo, save: &Save, keys: Vec<Key>, url: &str, page: &Request) -> Self {
         let mut all = Vec::new();
-        for (named, one) in
-            demo.named_rows().iter().flat_map(|named| demo.entered.iter().map(move |one| (named, one)))
-        {
-            let (Some(by), [column]) = (named.row.get(&named.by), named.key.as_slice()) else { continue };
-            let is_the_record = keys.iter().any(|key| equals(&key.text, by));
-            let Some(expr) = one.expr_for(by).filter(|_| {
-                *column != named.by && (is_the_record || (one.expr.param.is_some() && one.is_telling()))
-            }) else {
-                continue;
-            };
-            let lookup = Lookup { table: named.table.clone(), by: named.by.clone(), column: column.clone() };
-            let text = named.row.get(column).map(display).unwrap_or_default();
-            let names = one.expr.param.iter().chain([&named.table]).cloned().collect();
-            all.push(Link {
-                expr: ValueExpr { lookup: Some(lookup), ..expr },
-                text,
-                names,
-                is_the_record,
-                is_hidden: false,
-            });
+        for named in demo.named_rows() {
+            all.extend(demo.entered.iter().flat_map(|one| through_the_store(named, one, save, &keys)));
         }
-        for (slot, name, value) in slots(&page) {
-            let text = display(&value);
-            let is_given = demo.entered.iter().any(|one| one.is_telling() && one.expr_for(&value).is_some());
-            let names_a_record = matches!(slot, Slot::Segment(_))
-                || is_a_key(&name)
-                || keys
-                    .iter()
-                    .any(|key| key.expr.param.as_ref().is_some_and(|param| kinship(param, &name) > 0));
-            if looks_like_an_id(&text) && names_a_record && !is_given {
-                let is_hidden = matches!(&slot, Slot::Field(field) if !demo.trees.iter().any(|tree| tree.screen.url.contains(&format!("{field}={text}"))));
-                all.push(Link {
-                    expr: ValueExpr { page: Some(slot), ..ValueExpr::default() },
-                    text,
-                    names: vec![name],
-                    is_the_record: true,
-                    is_hidden,
-                });
-            }
-        }
+        all.extend(on_the_page(demo, &keys, url, page));
         all.retain(|link| !link.text.is_empty());
         all.sort_by_key(|link| (link.expr.lookup.is_none(), link.is_hidden));
         Self { keys, all }
@@ -86,51 +55,114 @@ impl Links {
     }
 }
 
+/// The keys of the row that an entered value names.
+fn through_the_store(named: &NamedRow, one: &Entered, save: &Save, keys: &[Key]) -> Vec<Link> {
+    let Some((by, expr)) = named.row.get(&named.by).and_then(|by| Some((by, one.expr_for(by)?))) else {
+        return Vec::new();
+    };
+    let is_the_record = keys.iter().any(|key| equals(&key.text, by));
+    let in_table = |kind| save.rows.iter().any(|row| row.table == named.table && row.kind == kind);
+    // An earlier entry that happens to hold the same value is not something that was picked.
+    if in_table(ChangeKind::Added) || !(is_the_record || (one.expr.param.is_some() && one.is_telling())) {
+        return Vec::new();
+    }
+    let pointing: Vec<_> =
+        save.rows.iter().flat_map(|row| &row.references).filter(|one| one.table == named.table).collect();
+    let identifies = |(column, cell): &(&String, &Value)| {
+        let text = display(cell);
+        let is_a_number =
+            is_an_id(&text) && text.len() > 3 && !is_a_date(&text) && !is_a_key(column) && cell.is_string();
+        named.key == std::slice::from_ref(*column)
+            || pointing.iter().any(|one| one.to == **column)
+            || (is_the_record && (is_a_bare_key(column) || (is_a_number && !in_table(ChangeKind::Changed))))
+    };
+    // A form often calls the key what the column that points to it is called.
+    let names: Vec<_> = one
+        .expr
+        .param
+        .iter()
+        .chain([&named.table])
+        .chain(pointing.iter().map(|one| &one.column))
+        .cloned()
+        .collect();
+    let link = |(column, cell): (&String, &Value)| {
+        let lookup = Lookup { table: named.table.clone(), by: named.by.clone(), column: column.clone() };
+        let expr = ValueExpr { lookup: Some(lookup), ..expr.clone() };
+        Link { expr, text: display(cell), names: names.clone(), is_the_record, is_hidden: false }
+    };
+    named.row.iter().filter(|(column, _)| **column != named.by).filter(identifies).map(link).collect()
+}
+
+/// The keys in the page's address, and the hidden field that is called after the record.
+fn on_the_page(demo: &Demo, keys: &[Key], url: &str, page: &Request) -> Vec<Link> {
+    let address = page_address(url);
+    let link = |(slot, name, value): (Slot, String, Value)| {
+        let text = display(&value);
+        let is_given = demo.entered.iter().any(|one| one.is_telling() && one.expr_for(&value).is_some());
+        let is_hidden = values_at(&slot, &address).is_empty();
+        let mut params = keys.iter().flat_map(|key| &key.expr.param);
+        let is_called_so =
+            is_a_bare_key(&name) || names_a_party(&name) || params.any(|param| kinship(param, &name) > 0);
+        let names_a_record =
+            is_called_so || (!is_hidden && (is_a_key(&name) || matches!(slot, Slot::Segment(_))));
+        (names_a_record && looks_like_an_id(&text) && !is_a_date(&text) && !is_given).then(|| {
+            let expr = ValueExpr { page: Some(slot), ..ValueExpr::default() };
+            Link { expr, text, names: vec![name], is_the_record: true, is_hidden }
+        })
+    };
+    slots(page).into_iter().filter_map(link).collect()
+}
+
+/// A column or a part of a request that might hold a key.
+pub(super) struct Spot<'a> {
+    pub name: String,
+    pub value: &'a Value,
+    /// The table that the schema says it points to.
+    pub references: Option<&'a str>,
+    pub is_segment: bool,
+}
+
 impl Link {
-    /// The places that hold this key. A small number turns up in many places by chance, so the
-    /// name must agree too, unless only one place could be a key at all.
-    pub fn among(
-        &self,
-        places: &[(String, Value)],
-        references: &[Reference],
-        may_guess: impl Fn(usize) -> bool,
-    ) -> Vec<usize> {
-        let declared = |at: usize| references.iter().find(|reference| reference.column == places[at].0);
-        let table = self.expr.lookup.as_ref().map(|lookup| &lookup.table);
-        let equal =
-            (0..places.len()).filter(|&at| equals(&self.text, &places[at].1) && !places[at].1.is_boolean());
-        let equal: Vec<_> = equal
-            .filter(|&at| {
-                declared(at).is_none_or(|reference| table.is_none_or(|table| reference.table == *table))
-            })
-            .collect();
-        let kinship = |at: usize| match declared(at) {
-            Some(_) if table.is_some() => 3,
-            reference => {
-                let names = reference.map(|reference| &reference.table).into_iter().chain([&places[at].0]);
-                let closest = names
-                    .flat_map(|name| self.names.iter().map(|own| kinship(own, name)))
-                    .max()
-                    .unwrap_or_default();
-                closest.max(u8::from(is_a_bare_key(&places[at].0)))
-            }
+    /// The spots that hold this key. A small number turns up in many places by chance, so the
+    /// smaller it is, the more its name must say. `is_needed`: nothing else names the record here.
+    pub fn among(&self, spots: &[Spot], is_needed: bool) -> Vec<usize> {
+        let table = self.expr.lookup.as_ref().map(|lookup| lookup.table.as_str());
+        let holds_it = |spot: &Spot| {
+            let points_elsewhere = spot.references.zip(table).is_some_and(|(other, ours)| other != ours);
+            equals(&self.text, spot.value) && !spot.value.is_boolean() && !points_elsewhere
         };
-        let best = equal.iter().map(|&at| kinship(at)).max().unwrap_or_default();
-        if best > 0 {
-            return equal
-                .into_iter()
-                .filter(|&at| {
-                    kinship(at) == best || (kinship(at) > 0 && is_a_key(&places[at].0) && kinship(at) > 1)
-                })
-                .collect();
+        let could_be_a_key =
+            |spot: &Spot| spot.is_segment || spot.references.is_some() || is_a_key(&spot.name);
+        let is_named = |spot: &Spot| {
+            let names = || {
+                spot.references
+                    .into_iter()
+                    .chain([spot.name.rsplit('.').next().unwrap_or_default(), &spot.name])
+            };
+            let closest = names().flat_map(|name| self.names.iter().map(|own| kinship(own, name))).max();
+            let hints = |name: &str| {
+                self.names.iter().any(|own| abbreviates(name, own))
+                    || (self.is_the_record && names_a_party(name))
+            };
+            (spot.references.is_some() && table.is_some())
+                || closest == Some(2)
+                || (closest == Some(1) && could_be_a_key(spot))
+                || (self.is_the_record && is_a_bare_key(&spot.name))
+                || names().any(hints)
+        };
+        let (named, others): (Vec<_>, Vec<_>) =
+            (0..spots.len()).filter(|&at| holds_it(&spots[at])).partition(|&at| is_named(&spots[at]));
+        let is_plausible =
+            |at: &usize| could_be_a_key(&spots[*at]) || (self.text != "1" && !is_a_counter(&spots[*at].name));
+        let others: Vec<_> = others.into_iter().filter(is_plausible).collect();
+        let is_the_only_one = named.is_empty()
+            && others.len() == 1
+            && (is_needed || self.text != "1" || spots[others[0]].is_segment);
+        if self.text.len() > 3 || (self.is_the_record && is_the_only_one) {
+            [named, others].concat()
+        } else {
+            named
         }
-        let possible: Vec<_> = equal
-            .into_iter()
-            .filter(|&at| {
-                self.is_the_record && (may_guess(at) || is_a_key(&places[at].0) || self.text.len() > 3)
-            })
-            .collect();
-        if possible.len() == 1 || self.text.len() > 3 { possible } else { Vec::new() }
     }
 }
 

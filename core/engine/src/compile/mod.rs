@@ -13,7 +13,9 @@ mod find_save;
 mod hindsight;
 mod keys;
 mod record;
+mod rows;
 mod shapes;
+mod shown;
 mod steps;
 
 pub use hindsight::hindsight;
@@ -76,6 +78,10 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
         )));
     }
     demo.entered.retain(|one| one.event.is_none_or(|event| event < end));
+    if let Some(save) = &save {
+        let is_data: Vec<_> = demo.entered.iter().map(|one| save.took_as_data(&demo, one)).collect();
+        demo.entered.iter_mut().zip(is_data).for_each(|(one, is_data)| one.is_data = is_data);
+    }
     let mut drafts = steps::draft(&demo, end, save.is_some())?;
     let keys = record::tie(&demo, &mut drafts, save.as_ref());
     steps::prove(&demo, &mut drafts)?;
@@ -99,7 +105,7 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
     let mut numbers = Vec::new();
     if let (Some(save), Some((last, earlier))) = (&save, drafts.split_last_mut()) {
         let page = crate::run::page(&demo.trees[last.event], Some(last.node));
-        let links = keys::Links::new(&demo, save, keys.clone(), page);
+        let links = keys::Links::new(&demo, save, keys.clone(), &demo.trees[last.event].screen.url, &page);
         let proposed = checks::propose(&demo, save, &links, audit)?;
         last.step.form = steps::still_on_screen(&demo, earlier, last.event);
         (last.step.risk, last.step.effects, last.step.audit) =

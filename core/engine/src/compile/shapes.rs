@@ -2,7 +2,7 @@
 
 use super::entered::{Entered, bind};
 use super::find_save::{Save, cannot_tell};
-use super::keys::{Links, slots};
+use super::keys::{Links, Spot, slots};
 use super::record::slug;
 use super::{Demo, Result};
 use crate::fence::{fits, is_read, values_at};
@@ -154,20 +154,19 @@ fn carries(demo: &Demo, request: &Request, save: Option<(&Save, &Links)>) -> Vec
             carries.push(carry(at, Held::Value(key.expr.clone()), true));
         }
     }
-    let open: Vec<_> = places
-        .iter()
-        .zip(&is_free)
-        .map(|((name, value), free)| (name.clone(), if *free { value.clone() } else { Value::Null }))
-        .collect();
+    // In JSON-RPC, `id` numbers the call.
+    let is_rpc = request.fields.iter().any(|(name, _)| name == "jsonrpc" || name == "method");
+    let spots = slots.iter().zip(&is_free).map(|((slot, name, value), is_free)| Spot {
+        name: name.clone(),
+        value: if *is_free && !(is_rpc && name == "id") { value } else { &Value::Null },
+        references: None,
+        is_segment: matches!(slot, Slot::Segment(_)),
+    });
+    let spots: Vec<_> = spots.collect();
     for link in links.all.iter().filter(|link| !link.is_hidden) {
-        let is_segment = |at: usize| matches!(slots[at].0, Slot::Segment(_));
-        let (in_address, in_body): (Vec<_>, Vec<_>) = (0..open.len()).partition(|&at| is_segment(at));
-        for group in [in_address, in_body] {
-            let places: Vec<_> = group.iter().map(|&at| open[at].clone()).collect();
-            for at in link.among(&places, &[], |at| is_segment(group[at])).into_iter().map(|at| group[at]) {
-                is_free[at] = false;
-                carries.push(carry(at, Held::Value(link.expr.clone()), link.is_the_record));
-            }
+        for at in link.among(&spots, !carries.iter().any(|carried| carried.identity)) {
+            is_free[at] = false;
+            carries.push(carry(at, Held::Value(link.expr.clone()), link.is_the_record));
         }
     }
     let takes_a_value = |row: &&oaf_model::recording::RowChange| {

@@ -1,11 +1,11 @@
 //! The save step: parts 2 to 6 of the life of a save, on a screen.
 
-use super::step::{Aim, IDLE_FOR_TARGET, aim, check_entry, value};
-use super::{Runner, store, surface_stop};
+use super::step::{Aim, IDLE_FOR_TARGET, act, aim, check_entry, value};
+use super::{Runner, store};
 use crate::fence::Demand;
 use crate::inputs::Inputs;
 use crate::judge::Check;
-use crate::ports::{Gesture, Input, Proposal, Surface, SurfaceError};
+use crate::ports::{Gesture, Input, Proposal, Surface};
 use crate::request::page_address;
 use crate::save::Store;
 use crate::screen::Tree;
@@ -38,16 +38,9 @@ impl Runner<'_> {
         result: &mut StepResult,
     ) -> Result<(), Stop> {
         let began = self.world.clock.elapsed();
-        let mut look = self.look(surface, step)?;
-        if step.action == Action::Click {
-            // A page may rewrite a field as the focus leaves it. Let that happen before the check.
-            match surface.act(&Input { gesture: Gesture::LeaveField, ..look.aim.input.clone() }) {
-                Ok(_) | Err(SurfaceError::Missed(_)) => {}
-                Err(other) => return Err(surface_stop(other)),
-            }
-        }
+        let mut look = self.look(surface, step, step.action == Action::Click)?;
         if self.world.approver.is_some() {
-            look = self.look(surface, step)?;
+            look = self.look(surface, step, false)?;
             self.ask(step, &look)?;
         }
 
@@ -64,7 +57,7 @@ impl Runner<'_> {
         store::not_already_there(&check, &prepared.reading)?;
 
         let page = self.inputs.page.clone();
-        let last = self.look(surface, step)?;
+        let last = self.look(surface, step, false)?;
         let same_record = last.aim.sightings.iter().map(|seen| &seen.expected).eq(look
             .aim
             .sightings
@@ -123,12 +116,16 @@ impl Runner<'_> {
         self.read_back();
     }
 
-    fn look(&mut self, surface: &mut dyn Surface, step: &Step) -> Result<Look, Stop> {
+    /// With `approach`, it also waits until a click would land, and leaves the last field. A page may
+    /// rewrite a field as the focus leaves it, so another look must follow.
+    fn look(&mut self, surface: &mut dyn Surface, step: &Step, approach: bool) -> Result<Look, Stop> {
         let entries: Vec<_> =
             self.job.workflow.steps.iter().filter(|entry| step.form.contains(&entry.id)).collect();
-        self.until(surface, step, IDLE_FOR_TARGET, |inputs, screen, _| {
-            look_once(screen, step, &entries, inputs)
-        })
+        self.until(surface, step, IDLE_FOR_TARGET, |inputs, screen, surface| {
+            let look = look_once(screen, step, &entries, inputs)?;
+            let input = Input { gesture: Gesture::Approach, ..look.aim.input.clone() };
+            Ok(if approach { act(surface, &input)?.map(|_| look) } else { Ok(look) })
+        })?
     }
 
     fn ask(&mut self, step: &Step, look: &Look) -> Result<(), Stop> {

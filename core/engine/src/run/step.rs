@@ -60,11 +60,8 @@ impl Runner<'_> {
         let began = self.world.clock.elapsed();
         let (aim, point) = self.until(surface, step, IDLE_FOR_TARGET, |inputs, screen, surface| {
             let aim = aim(&Tree::new(screen), step, inputs)?;
-            match if aim.done { Ok([0, 0]) } else { surface.act(&aim.input) } {
-                Ok(point) => Ok(Ok((aim, point))),
-                Err(missed @ SurfaceError::Missed(_)) => Err(surface_stop(missed)),
-                Err(other) => Ok(Err(surface_stop(other))),
-            }
+            let point = if aim.done { Ok([0, 0]) } else { act(surface, &aim.input)? };
+            Ok(point.map(|point| (aim, point)))
         })??;
         aim.report(result, point, self.ms_since(began));
         Ok(())
@@ -139,6 +136,14 @@ impl Aim {
             expected: distinct(&expected),
             observed: distinct(&observed),
         });
+    }
+}
+
+/// The outer error is a miss, which is worth another look; the inner one ends the run.
+pub(super) fn act(surface: &mut dyn Surface, input: &Input) -> Result<Result<[i64; 2], Stop>, Stop> {
+    match surface.act(input) {
+        Err(missed @ SurfaceError::Missed(_)) => Err(surface_stop(missed)),
+        landed => Ok(landed.map_err(surface_stop)),
     }
 }
 

@@ -146,8 +146,11 @@ fn weigh(tree: &Tree, at: usize, target: &Target, wanted_name: &str) -> Option<C
         !numbered && same(&target.id, &seen.id),
         same(&target.field, &seen.field),
     ];
-    let (same_class, same_path, same_link) =
-        (target.class == seen.class, target.path == seen.path, same(&target.link, &seen.link));
+    let (same_class, same_path, same_link) = (
+        target.class == seen.class,
+        target.path == seen.path,
+        !target.link.is_empty() && same_route(&target.link, &seen.link),
+    );
     let section = if row.is_some() { row::column_heading(tree, at) } else { seen.section };
     let same_section = fits(&target.section, &section);
 
@@ -257,4 +260,10 @@ fn name(tree: &Tree, at: usize) -> String {
 fn link_pattern(href: &str) -> String {
     let path = address(href).path;
     path.iter().flat_map(|part| ["/", if looks_like_an_id(part) { "*" } else { part }]).collect()
+}
+
+fn same_route(pattern: &str, link: &str) -> bool {
+    let (wanted, seen) = (pattern.split('/'), link.split('/'));
+    wanted.clone().count() == seen.clone().count()
+        && wanted.zip(seen).all(|(wanted, seen)| wanted == "*" || wanted == seen)
 }

@@ -100,12 +100,8 @@ fn shared_key(table: &Table, gone: &[Record], new: &[Record]) -> Vec<String> {
             .first()
             .is_some_and(|row| crate::request::looks_like_an_id(&crate::value::display(&row[at])))
     };
-    let is_a_date = |at: usize| {
-        table
-            .rows
-            .first()
-            .is_some_and(|row| row[at].as_str().is_some_and(|text| text.matches('-').count() == 2))
-    };
+    let is_a_date =
+        |at: usize| table.rows.first().and_then(|row| row[at].as_str()).is_some_and(crate::text::is_a_date);
     let best = candidates
         .min_by_key(|(at, column)| (!crate::names::is_a_key(column), is_a_date(*at), !reads_as_an_id(*at)));
     best.map(|(_, column)| column.clone()).into_iter().collect()

@@ -3,7 +3,7 @@
 
 use super::is_entry;
 use crate::names::{holds_credentials, is_a_key};
-use crate::value::display;
+use crate::value::{display, equals};
 use oaf_model::recording::Recording;
 use oaf_model::records::Record;
 use oaf_model::screen::Screen;
@@ -40,7 +40,12 @@ pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], enter
     recording.meta.secret_params.dedup();
 
     echoed.sort_by_key(|text| std::cmp::Reverse(text.len()));
-    let filter = Filter { typed: typed.into_iter().map(|(_, text)| text).collect(), echoed, entered };
+    let filter = Filter {
+        typed: typed.into_iter().map(|(_, text)| text).collect(),
+        echoed,
+        entered,
+        params: recording.meta.params.values().filter(|value| !value.is_empty()).cloned().collect(),
+    };
     for event in &mut recording.events {
         event
             .text
@@ -71,6 +76,7 @@ struct Filter<'a> {
     /// The typed secrets that are removed even from within a longer text.
     echoed: Vec<String>,
     entered: &'a [String],
+    params: Vec<String>,
 }
 
 impl Filter<'_> {
@@ -98,7 +104,9 @@ impl Filter<'_> {
 
     fn value(&self, name: &str, value: &mut Value, is_secret: bool) {
         let mut text = display(value);
+        let is_a_uuid = text.len() == 36 && text.matches('-').count() == 4;
         let random = text.len() >= 24
+            && !is_a_uuid
             && !text.contains(char::is_whitespace)
             && !is_a_key(name)
             && !crate::names::names_an_operation(name);
@@ -144,7 +152,9 @@ impl Filter<'_> {
 
     /// A row of a session table is dropped whole.
     fn row(&self, table: &str, row: &mut Record) {
-        if holds_credentials(table) && row.keys().any(|column| holds_credentials(column) || column == "sid") {
+        // A clinic has therapy sessions too.
+        let holds_an_entry = row.values().any(|cell| self.params.iter().any(|param| equals(param, cell)));
+        if holds_credentials(table) && !holds_an_entry {
             row.clear();
         }
         for (column, cell) in row.iter_mut() {

@@ -136,10 +136,11 @@ function prepareGesture(input) {
   const { token, gesture } = input;
   if (input.document !== DOCUMENT_ID || !latest) throw new Miss("another page has loaded");
   const element = latest.places.get(input.uid)?.element;
-  if (gesture === "leave") {
+  if (gesture === "approach") {
     const field = focused();
-    report(token, "landed");
     if (field && field !== element && takesText(field)) field.blur();
+    if (element && isAlive(element)) clickPoint([element]);
+    report(token, "landed");
     return { done: true };
   }
   if (!element || !isAlive(element)) throw new Miss("the element has gone");

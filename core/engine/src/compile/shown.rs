@@ -1,0 +1,95 @@
+//! Where a screen of the demonstration said which record was open.
+
+use super::Demo;
+use super::record::{Fact, Key, is_data};
+use super::steps::Draft;
+use crate::screen::{Tree, identity, row};
+use crate::text::framings;
+use oaf_model::target::{Place, Shown, Subject};
+
+/// Where the screen of step `at` says which record is open.
+pub(super) fn shown(demo: &Demo, drafts: &[Draft], at: usize, keys: &[Key], facts: &[Fact]) -> Vec<Shown> {
+    let tree = &demo.trees[drafts[at].event];
+    let is_ours = |node: usize| {
+        let (id, field) = (&tree.node(node).id, tree.control(node).map(|control| &control.field));
+        let entries =
+            drafts.iter().filter(|draft| draft.step.enters_a_value()).map(|draft| &draft.step.target);
+        !tree.node(node).hidden
+            && entries.into_iter().any(|target| {
+                (!id.is_empty() && target.id == *id)
+                    || field.is_some_and(|field| !field.is_empty() && target.field == *field)
+            })
+    };
+    let places = |text: &str, chosen_at: usize| {
+        let before = &demo.trees[drafts[chosen_at].event];
+        let fields = tree.all().filter(|&node| {
+            tree.is_field(node)
+                && !is_ours(node)
+                && tree.says(node) == text
+                && tree.node(node).role != "radio"
+        });
+        let mut found: Vec<(u8, usize, Place)> = Vec::new();
+        for node in tree.holders(tree.all(), text).into_iter().chain(fields) {
+            let Some(rank) = rank(tree, node) else { continue };
+            let place =
+                identity::describe(tree, node, framings(&tree.says(node), text).next().unwrap_or_default());
+            // What already said it before the record was opened, such as "Results for ...", proves nothing.
+            let is_stale =
+                identity::find(before, &place).is_some_and(|old| before.says(old) == tree.says(node));
+            if !is_stale && identity::find(tree, &place) == Some(node) {
+                found.push((rank, node, place));
+            }
+        }
+        found.sort_by_key(|(rank, node, _)| (*rank, *node));
+        found
+    };
+    let mut shown = Vec::new();
+    let mut key_nodes = Vec::new();
+    for key in keys.iter().filter(|key| key.chosen_at < at) {
+        let found = places(&key.text, key.chosen_at);
+        let visible = found.iter().filter(|(_, node, _)| !tree.node(*node).hidden);
+        let best = visible.clone().next().map(|(rank, ..)| *rank);
+        let kept = visible
+            .filter(|(rank, ..)| Some(*rank) == best)
+            .take(2)
+            .chain(found.iter().find(|(_, node, _)| tree.node(*node).hidden));
+        let (nodes, places): (Vec<_>, Vec<_>) = kept.map(|(_, node, place)| (*node, place.clone())).unzip();
+        key_nodes.extend(nodes);
+        if !places.is_empty() {
+            shown.push(Shown { what: Subject::Key(key.expr.clone()), places });
+        }
+    }
+    for Fact { fact, text, chosen_at } in facts.iter().filter(|fact| fact.chosen_at < at) {
+        let is_no_accident = |(rank, node, place): &(u8, usize, Place)| {
+            *rank < 2
+                && (key_nodes.contains(node)
+                    || is_data(text)
+                    || (!place.label.is_empty() && tree.says(*node) == *text))
+        };
+        let mut found = places(text, *chosen_at);
+        found.sort_by_key(|(_, node, _)| !key_nodes.contains(node));
+        if let Some((_, _, place)) = found.into_iter().find(is_no_accident) {
+            shown.push(Shown { what: Subject::Fact(fact.name.clone()), places: vec![place] });
+        }
+    }
+    shown
+}
+
+/// How well a place speaks for the open record; lower is better. A list of records does not at all.
+fn rank(tree: &Tree, node: usize) -> Option<u8> {
+    let is_beside = ["navigation", "complementary", "contentinfo"].contains(&tree.region(node));
+    if tree.closest(node, &["status", "alert", "option"]).is_some()
+        || !row::column_heading(tree, node).is_empty()
+    {
+        return None;
+    }
+    if let Some(item) = tree.closest(node, &["listitem"]) {
+        // "Number: K-2041" in a list of the record's details.
+        let is_a_detail =
+            tree.text(item).contains(':') && !tree.subtree(item).any(|inside| tree.is_pressable(inside));
+        return (is_a_detail && !is_beside).then_some(3);
+    }
+    let is_a_link = tree.closest(node, &["link"]).is_some();
+    let is_prominent = tree.closest(node, &["heading", "definition"]).is_some() || tree.is_field(node);
+    Some(if is_beside { 2 } else { u8::from(!is_prominent) }).filter(|_| is_prominent || !is_a_link)
+}
