@@ -3,7 +3,7 @@
 BIN := .venv/bin
 TOOLS := .venv/.installed
 
-.PHONY: demo test lint test-rust test-e2e test-install format system
+.PHONY: test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -28,6 +28,20 @@ test-e2e: system $(TOOLS)
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --locked --quiet
 	$(BIN)/pytest $(ARGS)
 
+# Against the Python openadapt-flow, which the first run installs under .cache.
+test-interop:
+	$(MAKE) test-e2e ARGS="tests/interop --timeout 1500 $(ARGS)"
+
+# The same task on one app built in many ways.
+test-shapes: system $(TOOLS)
+	cargo build --locked --bins --examples
+	$(BIN)/pytest -m shapes -n 2 --dist loadgroup $(ARGS)
+
+# PostgreSQL, MariaDB and a FHIR server, started on loopback.
+test-servers: system
+	scripts/install-servers.sh
+	cargo test --locked -p oaf-records --features server-tests
+
 # Slow: two release builds.
 test-install: system $(TOOLS)
 	scripts/test-install.sh
@@ -37,7 +51,7 @@ format: $(TOOLS)
 	$(BIN)/ruff format python tests
 
 system:
-	scripts/install-system.sh compiler browser git
+	scripts/install-system.sh compiler browser git openssl
 
 $(TOOLS): tests/requirements.txt
 	scripts/install-system.sh python

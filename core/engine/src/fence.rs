@@ -251,3 +251,6 @@ fn unmet(demands: &[Demand], request: &Request) -> Option<Stop> {
         Some(Stop::new(*kind, reason).expected(quoted(&expected.text), found))
     })
 }
+
+#[cfg(test)]
+mod tests;

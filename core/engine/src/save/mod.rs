@@ -39,7 +39,7 @@ impl SavePermit {
     }
 
     /// A permit with no intent behind it, for the tests of a surface.
-    #[cfg(feature = "test-permit")]
+    #[cfg(any(test, feature = "test-permit"))]
     pub fn for_test(demands: Vec<Demand>) -> Self {
         Self { demands }
     }
