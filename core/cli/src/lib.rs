@@ -7,10 +7,12 @@ mod approval;
 mod checks;
 mod compile;
 mod demo;
+mod reconcile;
 mod record;
 mod run;
 mod seal;
 mod signals;
+mod verify_run;
 
 use clap::Parser;
 use std::ffi::OsString;
@@ -62,11 +64,15 @@ enum Verb {
     Run(run::Args),
     /// Rehearse a program: it does save, but reads nothing back
     Replay(run::Args),
+    /// Check a write that your own script or agent makes
+    VerifyRun(Box<verify_run::Args>),
     /// Tell what happened in a run
     Explain {
         /// A run folder, or its report.json
         run: PathBuf,
     },
+    /// Settle a save that the store did not confirm
+    Reconcile(reconcile::Args),
     /// Seal a report or a file, or check a seal
     LocalSeal(seal::Args),
     /// List or answer a guard's requests for approval
@@ -106,7 +112,9 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::BindRecordChecks(args) => checks::bind(&args),
         Verb::Run(args) => run::main(args, false),
         Verb::Replay(args) => run::main(args, true),
+        Verb::VerifyRun(args) => verify_run::main(*args),
         Verb::Explain { run } => run::explain(&run),
+        Verb::Reconcile(args) => reconcile::main(&args),
         Verb::LocalSeal(args) => seal::main(&args),
         Verb::ItemApproval(verb) => approval::item_approval(verb),
         Verb::Jit(verb) => approval::jit(verb),

@@ -19,6 +19,7 @@ mod bind;
 mod certify;
 mod clock;
 mod compile;
+pub mod effects;
 mod error;
 mod files;
 pub mod guard;
@@ -35,7 +36,7 @@ pub use bind::BoundChecks;
 pub use certify::{Certification, Policy};
 pub use compile::{CompileOptions, Draft, lint};
 pub use error::{Error, ErrorKind, Result};
-pub use files::read_params;
+pub use files::{params_from_json, read_document, read_params};
 pub use oaf_engine::binding::Coverage;
 pub use oaf_engine::lint::{Gap, Severity};
 pub use oaf_engine::policy::Violation;
@@ -52,7 +53,7 @@ pub use result::{RunResult, side_by_side};
 pub use run::{Hooks, Run, RunOptions};
 pub use scaffold::{ScaffoldOptions, Scaffolded, scaffold_verifier};
 pub use sources::{HostSource, SourceFactory, register_source_factory};
-pub use verify::{Baseline, Verdict, Verifier, VerifyConfig, check_receipt, check_receipt_file, write_receipt};
+pub use verify::{Baseline, Verdict, Verifier, VerifyConfig, check_receipt, check_receipt_file, evidence_problem, write_receipt};
 
 /// The Chrome, Edge or Chromium that would be launched.
 pub fn find_browser() -> Result<std::path::PathBuf> {

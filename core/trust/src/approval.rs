@@ -100,13 +100,7 @@ impl ApprovalStore {
         let initiator = Initiator { started_by: question.started_by.clone() };
         let same = self.write(INITIATOR, &initiator)? || self.initiator()? == Some(initiator);
         require(same, "initiator_changed", "someone else started this run")?;
-        let classes = ["clinical_write", "consequential", "irreversible", "read_only", "reversible"];
-        let people_only = json!({
-            "schema_version": "openadapt.approver-policy/v1",
-            "allowed": serde_json::Value::from_iter(classes.map(|class| (class, json!(["person"])))),
-            "clinical_write_opt_in_sha256": null,
-        });
-        self.write("approver-policy.json", &people_only)?;
+        self.write("approver-policy.json", &people_only())?;
         disk::create(&self.run_dir.join(&request.screenshot), question.screenshot_png)?;
         self.write(&format!("request-{}.json", request.request_id), &request).map(|_| request)
     }
@@ -302,6 +296,20 @@ impl ApprovalStore {
         require(!dir.is_symlink(), "store_unsafe", format!("{} must not be a link", dir.display()))?;
         Ok(dir.join(name))
     }
+}
+
+/// The digest by which a receipt names who was allowed to approve.
+pub fn policy_ref() -> String {
+    crate::tagged_digest(&people_only())
+}
+
+fn people_only() -> serde_json::Value {
+    let classes = ["clinical_write", "consequential", "irreversible", "read_only", "reversible"];
+    json!({
+        "schema_version": "openadapt.approver-policy/v1",
+        "allowed": serde_json::Value::from_iter(classes.map(|class| (class, json!(["person"])))),
+        "clinical_write_opt_in_sha256": null,
+    })
 }
 
 fn signing_method(route: &str) -> Result<&'static str> {

@@ -33,7 +33,11 @@ impl RecordPrint {
             let selector = if tests.is_empty() { whole } else { Selector::new(table, tests) };
             let allowances = check.audit.iter().flat_map(|audit| &audit.allowed);
             let routine = allowances.filter(|one| one.routine && one.table == effect.table);
-            let ignored: Vec<_> = routine.flat_map(|one| &one.columns).collect();
+            let frames = check.audit.iter().flat_map(|audit| &audit.frame);
+            let ignored: Vec<_> = routine
+                .flat_map(|one| &one.columns)
+                .chain(frames.flat_map(|frame| &frame.ignore_fields))
+                .collect();
             let hash = |row: &Vec<Value>| {
                 let cells = table.columns.iter().zip(row).filter(|(column, _)| !ignored.contains(column));
                 cells

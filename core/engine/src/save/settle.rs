@@ -1,6 +1,6 @@
 //! Coming back to a save that may have left: reading the store again, or taking a person's finding.
 
-use super::{Attempt, Claim, Refusal, Standing};
+use super::{Attempt, Claim, Refusal};
 use crate::judge::Check;
 use crate::ports::{Ledger, LedgerError};
 use oaf_model::ledger::{Entry, Finding};
@@ -29,22 +29,21 @@ impl Attempt {
     /// Makes the next [`Attempt::read_back`] replace a verdict that did not confirm the save.
     pub fn reopen(&mut self, ledger: &mut dyn Ledger) -> Result<(), LedgerError> {
         let standing = self.standing();
-        if is_open(&standing) && !standing.awaits_read_back() {
+        if standing.outcome() == Outcome::ReconciliationRequired && !standing.awaits_read_back() {
             self.append(ledger, Entry::Reopened, None)?;
         }
         Ok(())
     }
 
-    /// What a person must sign to settle this save. `None` if nothing is left to settle.
-    pub fn finding(&self, saved: bool) -> Option<Finding> {
-        let standing = self.standing();
-        is_open(&standing).then(|| Finding {
+    /// What a person must sign to settle this save.
+    pub fn finding(&self, saved: bool) -> Finding {
+        Finding {
             request_id: self.request_id().to_owned(),
-            fingerprint: standing.fingerprint.unwrap_or_default().to_owned(),
+            fingerprint: self.standing().fingerprint.unwrap_or_default().to_owned(),
             position: self.position(),
             saved,
             ..Finding::default()
-        })
+        }
     }
 
     /// Records a signed [`Attempt::finding`]. One of "not saved" frees the request id.
@@ -59,8 +58,4 @@ impl Attempt {
     pub fn newest(&self) -> u64 {
         self.position()
     }
-}
-
-fn is_open(standing: &Standing) -> bool {
-    standing.outcome() == Outcome::ReconciliationRequired
 }

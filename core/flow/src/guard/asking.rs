@@ -1,0 +1,143 @@
+//! Getting a yes for one save: from the host's own approver, or from a person's signed answer file.
+
+use super::handle::{Guard, Observation};
+use super::{Refusal, Result, locked};
+use oaf_engine::guard::{proposal, screen_state};
+use oaf_model::canon;
+use oaf_trust::approval::{ApprovalStore, Decision, FormStateKind, Provenance, Question, Request};
+use serde_json::json;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A request that a person answers with `openadapt-flow item-approval`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pending {
+    pub request_id: String,
+    pub request_sha256: String,
+    pub run_dir: PathBuf,
+}
+
+impl Guard {
+    /// The request that is open, if one is.
+    pub fn pending(&self) -> Option<Pending> {
+        let (request_id, request_sha256) = self.notes.request.clone().filter(|_| self.notes.is_open())?;
+        Some(Pending { request_id, request_sha256, run_dir: self.dir() })
+    }
+
+    /// Waits up to `limit` for the open request to be answered or to lapse. False if it is still open.
+    /// Read the screen again afterwards, and commit. Wait in short turns to honour a cancel.
+    pub fn wait_for_answer(&self, limit: Duration) -> bool {
+        !matches!(
+            self.request()
+                .and_then(|found| found.map(|(store, request)| store.wait(&request, limit)).transpose()),
+            Ok(Some(None))
+        )
+    }
+
+    /// False while a person has yet to answer.
+    pub(super) fn is_approved(&mut self, seen: &Observation) -> Result<bool> {
+        if !self.owner.is_gated(&self.task) || self.approved_by_host {
+            return Ok(true);
+        }
+        if let Some(approver) = self.owner.approver.clone() {
+            let reading = self.read()?;
+            self.check_record(&reading)?;
+            let proposal =
+                proposal(self.task.id(), &self.task.record, &self.task.values, &self.check, &reading);
+            self.approved_screen = self.screen_digest(seen);
+            self.approved_by_host = locked(&approver).approve(&proposal);
+            return if self.approved_by_host { Ok(true) } else { Err(self.declined()) };
+        }
+        if self.notes.request.is_none() {
+            if seen.screenshot_png.is_empty() {
+                return Err(Refusal::new(
+                    "screenshot_required",
+                    "a person approves this save; give the screenshot to show them",
+                ));
+            }
+            let request = self.ask(seen).map_err(|why| self.refuse("refused_approval", why))?;
+            self.notes.request = Some((request.request_id.clone(), request.digest()));
+            self.enter("waiting_for_approval", None)?;
+        }
+        let found = self.request().map_err(|why| self.refuse("refused_approval", why))?;
+        let Some((store, request)) = found else { return Ok(false) };
+        if request.form_state_kind == FormStateKind::ScreenText {
+            self.approved_screen = Some(request.form_state_sha256.clone());
+        }
+        match store.decision(&request).map_err(|why| self.refuse("declined", why))? {
+            Some(answer) if answer.decision == Decision::Decline => Err(self.declined()),
+            answer => Ok(answer.is_some()),
+        }
+    }
+
+    /// Uses up a signed approval.
+    pub(super) fn spend_approval(&mut self) -> Result<()> {
+        let Some((store, request)) = self.request()?.filter(|_| !self.approved_by_host) else {
+            return Ok(());
+        };
+        let answer = store.consume(&request)?;
+        self.notes.approval = Some(json!({
+            "request_sha256": request.digest(),
+            "answer_sha256": answer.digest(),
+            "decided_by": answer.decided_by,
+            "route": answer.route,
+        }));
+        self.notes.signer = answer.attestation.map(|attestation| attestation.signer);
+        Ok(())
+    }
+
+    pub(super) fn screen_digest(&self, seen: &Observation) -> Option<String> {
+        let state = screen_state(seen.screen_text.as_deref()?, &self.task.values);
+        Some(format!("sha256:{}", canon::sha256(state)))
+    }
+
+    fn ask(&self, seen: &Observation) -> Result<Request> {
+        let names = |params: &oaf_model::Params| params.keys().cloned().collect::<Vec<_>>().join(", ");
+        let (record, fields) = (names(&self.task.record), names(&self.task.values));
+        let (actor, screen) = (format!("agent:{}", self.notes.agent_id), self.screen_digest(seen));
+        let caution = if self.task.cites_sources() { ". Check the values against their source" } else { "" };
+        self.answers()?.ask(&Question {
+            run_id: self.id().to_owned(),
+            workflow_name: "guarded-save".to_owned(),
+            step_id: "save".to_owned(),
+            step_intent: format!("Save {fields}{caution}"),
+            started_by: Some(actor.clone()),
+            runtime_inputs_digest: Some(self.task.params_sha256()),
+            screenshot_png: &seen.screenshot_png,
+            form_state_kind: if screen.is_some() { FormStateKind::ScreenText } else { FormStateKind::Dom },
+            form_state_sha256: screen.unwrap_or_else(|| format!("sha256:{}", self.task.params_sha256())),
+            provenance: Some(Provenance {
+                actor,
+                reason: seen.reason.clone(),
+                seen_text: seen.screen_text.clone(),
+                task_scope: Some(format!("record {record}; fields {fields}")),
+                ..Provenance::default()
+            }),
+            ..Question::default()
+        })
+    }
+
+    fn answers(&self) -> Result<ApprovalStore> {
+        Ok(ApprovalStore::new(&self.dir(), self.owner.roster()?.0))
+    }
+
+    fn request(&self) -> Result<Option<(ApprovalStore, Request)>> {
+        let Some((id, digest)) = &self.notes.request else { return Ok(None) };
+        let store = self.answers()?;
+        let request = store.request(id)?;
+        let ours =
+            request.run_id == self.id() && request.runtime_inputs_digest == Some(self.task.params_sha256());
+        if !ours || request.digest() != *digest {
+            return Err(Refusal::new(
+                "request_digest_mismatch",
+                "the request has changed since this guard made it",
+            ));
+        }
+        Ok(Some((store, request)))
+    }
+
+    fn declined(&mut self) -> Refusal {
+        self.refuse("declined", Refusal::new("declined", "the save was not approved"))
+    }
+}
