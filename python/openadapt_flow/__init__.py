@@ -1,5 +1,26 @@
 """Show a data-entry task once, then run it with a save that is checked against the app's own records."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ._native import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from ._guarded_save import NotVerified, guarded_save
+    from .guard import GuardRefused, GuardTask
+
+__all__ = ["GuardRefused", "GuardTask", "NotVerified", "__version__", "guarded_save"]
+
+# Each name's module is imported on first use, so that the command starts quickly.
+_LAZY = {
+    "GuardRefused": ".guard",
+    "GuardTask": ".guard",
+    "NotVerified": "._guarded_save",
+    "guarded_save": "._guarded_save",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)

@@ -1,5 +1,10 @@
 //! `openadapt_flow._native`: hands Python's calls to the Rust code, and decides nothing.
 
+mod effects;
+mod guard;
+mod seals;
+mod verify_run;
+
 use pyo3::prelude::*;
 
 #[pymodule]
@@ -21,6 +26,10 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::effects::register(module)?;
+        crate::guard::register(module)?;
+        crate::seals::register(module)?;
+        crate::verify_run::register(module)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }
