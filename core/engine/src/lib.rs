@@ -18,6 +18,7 @@ pub mod request;
 pub mod run;
 pub mod save;
 pub mod screen;
+pub mod sql_text;
 pub mod teach;
 pub mod text;
 pub mod value;

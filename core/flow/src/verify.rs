@@ -8,7 +8,7 @@ mod source;
 mod verdict;
 
 pub use config::VerifyConfig;
-pub use verdict::{Baseline, Verdict, check_receipt, check_receipt_file, write_receipt};
+pub use verdict::{Baseline, Verdict, check_receipt, check_receipt_file, evidence_problem, write_receipt};
 
 use crate::clock::random_hex;
 use crate::error::{Result, canceled, invalid, unavailable};
@@ -23,7 +23,8 @@ use oaf_model::Params;
 use oaf_model::report::Judgement;
 use oaf_store::files as disk;
 use serde_json::{Value, json};
-use source::{Patience, Sources};
+pub(crate) use source::Patience;
+use source::Sources;
 use std::path::{Path, PathBuf};
 
 /// About twenty million ordinary rows.
@@ -258,6 +259,7 @@ impl Verifier {
             verifier_identity: &self.sources.verifier_identity,
             substrate: self.sources.substrate(),
             queries,
+            flatten: oaf_records::flatten,
             scope: self.sources.scope(params),
         }
     }

@@ -2,12 +2,14 @@
 
 mod secret;
 mod sections;
+mod transport;
 
 pub use secret::{ConnectArgs, Secret, WITHHELD};
 pub use sections::{
     AuthRef, ColumnType, Export, FieldReader, PageIdentity, ReferenceCapture, ReferenceSource, SignIn,
     SmartBackend, UiReadback,
 };
+pub use transport::{HttpCall, HttpReply, Transport};
 
 use crate::check::ValueExpr;
 use crate::is_default;
@@ -153,6 +155,9 @@ pub struct SourceConfig {
     /// Sent with every request. Only code can set these; no file holds them.
     #[serde(skip)]
     pub headers: BTreeMap<String, Secret>,
+    /// Only code can set this either.
+    #[serde(skip)]
+    pub transport: Option<Transport>,
 
     #[serde(skip_serializing_if = "is_default")]
     pub resource_type: Option<String>,

@@ -5,7 +5,8 @@ use crate::tls::Trust;
 use crate::{EXECUTION_ID, Result, invalid, unreadable};
 use base64::Engine;
 use oaf_model::Params;
-use oaf_model::source::{AuthRef, SourceConfig};
+use oaf_model::source::{AuthRef, HttpCall, SourceConfig, Transport};
+use reqwest::ResponseBuilderExt;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
@@ -27,6 +28,7 @@ pub(crate) struct Http {
     loopback: bool,
     /// Built at the first read, which runs off the caller's runtime.
     client: Option<Client>,
+    transport: Option<Transport>,
     last_status: Cell<u16>,
 }
 
@@ -66,6 +68,7 @@ impl Http {
             trust: if url.scheme() == "https" { Trust::of(config)? } else { Trust::Nobody },
             loopback: is_loopback(url),
             client: None,
+            transport: config.transport.clone(),
             last_status: Cell::new(0),
         })
     }
@@ -138,6 +141,10 @@ impl Session<'_> {
     fn send(&self, request: RequestBuilder) -> Result<Response> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         let request = request.headers(self.headers.clone()).timeout(left.min(self.http.timeout));
+        if let Some(transport) = &self.http.transport {
+            return send_through(transport, request)
+                .map_err(|why| self.failed(&format!("could not be reached: {why}")));
+        }
         request.send().map_err(|error| match error.is_timeout() {
             true => self.failed("did not answer in time; raise `timeout_s` if it is slow"),
             false => self.failed(&format!("could not be reached: {}", root_cause(&error.without_url()))),
@@ -170,6 +177,21 @@ impl Session<'_> {
     fn failed(&self, what: &str) -> oaf_engine::ports::SourceError {
         unreadable(format!("the record source at {} {what}", self.http.origin.ascii_serialization()))
     }
+}
+
+/// The host's client carries the request, and the reply is held to the same rules as any other.
+fn send_through(transport: &Transport, request: RequestBuilder) -> std::result::Result<Response, String> {
+    let request = request.build().map_err(|error| root_cause(&error.without_url()))?;
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    let mut call = HttpCall::default();
+    (call.method, call.url) = (request.method().to_string(), request.url().to_string());
+    call.headers = request.headers().iter().map(|(name, value)| (name.to_string(), text(value))).collect();
+    call.body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default().to_vec();
+    call.timeout = request.timeout().copied().unwrap_or_default();
+    let (status, headers, body) = transport.send(call)?;
+    let reply = ::http::Response::builder().status(status).url(request.url().clone());
+    let reply = headers.into_iter().fold(reply, |reply, (name, value)| reply.header(name, value));
+    reply.body(body).map(Response::from).map_err(|_| "its reply is not HTTP".to_owned())
 }
 
 pub(crate) fn parse_url(text: &str, what: &str) -> Result<Url> {

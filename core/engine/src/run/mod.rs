@@ -8,6 +8,7 @@ pub(crate) mod store;
 
 pub(crate) use saving::page;
 pub(crate) use step::check_entry;
+pub use report::contract_hash;
 pub use store::preflight;
 
 use crate::fence::Fence;

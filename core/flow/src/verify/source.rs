@@ -59,6 +59,11 @@ fn parameters_in(config: &Value, names: &mut BTreeSet<String>) {
             members.values().for_each(|member| parameters_in(member, names));
         }
         Value::Array(items) => items.iter().for_each(|item| parameters_in(item, names)),
+        // A path's `{name}`.
+        Value::String(text) => {
+            let placeholders = text.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
+            names.extend(placeholders.map(|(name, _)| name.to_owned()));
+        }
         _ => {}
     }
 }
@@ -110,7 +115,7 @@ impl RecordSource for Sources {
 }
 
 /// The real clock, with waits that the caller can cut short.
-pub(super) struct Patience {
+pub(crate) struct Patience {
     clock: SystemClock,
     pub canceled: Box<dyn Fn() -> bool + Send + Sync>,
 }
