@@ -3,7 +3,7 @@
 BIN := .venv/bin
 TOOLS := .venv/.installed
 
-.PHONY: test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: bench test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -41,6 +41,13 @@ test-shapes: system $(TOOLS)
 test-servers: system
 	scripts/install-servers.sh
 	cargo test --locked -p oaf-records --features server-tests
+
+# Slow: a release build, then criterion, then the same work beside the Python openadapt-flow.
+bench: system $(TOOLS)
+	PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON="$(CURDIR)/$(BIN)/python" \
+		cargo build --locked --release -p oaf-python -p oaf-benches --lib --bench verify
+	cargo bench --locked -p oaf-benches
+	$(BIN)/python benches/side_by_side.py $(ARGS)
 
 # Slow: two release builds.
 test-install: system $(TOOLS)

@@ -47,3 +47,19 @@ def claim_task(new_user, clinic_server):
         task = teacher.teach(clinic_server.url, add_claim, clinic_server.source, SHOWN)
     assert clinic_server.new_claims() == [row(SHOWN)]
     return task
+
+
+@pytest.fixture
+def billing(user, monkeypatch):
+    """A database for the guard's tests. This process shares the user's home."""
+    from support import guarding
+
+    guarding.move_in(user, monkeypatch)
+    return guarding.Billing(user)
+
+
+@pytest.fixture
+def approvers(billing, monkeypatch):
+    from support import guarding
+
+    return guarding.Approvers(billing.user, monkeypatch)
