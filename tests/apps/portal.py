@@ -88,7 +88,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         app, shape, url = self.server, self.server.shape, urlsplit(self.path)
-        fields = dict(parse_qsl(url.query)) | self.body()
+        fields = dict(parse_qsl(url.query, keep_blank_values=True)) | self.body()
         parts = [unquote(part) for part in url.path.split("/")[1:]]
         if parts[0] == "api":
             tables = {name: app.sql(f"SELECT * FROM {name}") for name in ("claims", "members")}

@@ -36,10 +36,11 @@ pub fn main(args: &Args) -> Outcome {
     let mut options = RecordOptions::new(clinic.url(), out.join("recording"));
     options.params = ["member", "amount", "note"].map(String::from).to_vec();
     (options.verify, options.headless) = (Some(format!("sqlite:{}", database.display())), !args.headed);
-    let recorder = Recorder::start(&options)?;
+    let mut recorder = Recorder::start(&options)?;
     let hand = recorder.hand();
     let person = std::thread::spawn(move || add_a_claim(&hand));
-    recorder.listen_until(|| person.is_finished() || signals.raised())?;
+    recorder.listen_until(|| person.is_finished() || signals.raised());
+    recorder.finish()?;
     person.join().map_err(|_| "the demonstration failed")??;
 
     say!("\n2. Compiling.");

@@ -70,7 +70,7 @@ pub fn main(args: Args) -> Outcome {
         (args.browser_cdp_endpoint, args.browser_page_url);
     options.headless = args.headless;
     let signals = Signals::catch()?;
-    let recorder = Recorder::start(&options)?;
+    let mut recorder = Recorder::start(&options)?;
     say!("Recording {}", recorder.url());
     say!("Do the task once, up to and including the save. Then close the tab, or press Ctrl-C here.");
     if options.verify.is_none() {
@@ -78,8 +78,8 @@ pub fn main(args: Args) -> Outcome {
             "warning: without --verify the program will have no record check, so it can only be rehearsed."
         );
     }
-    let recorded =
-        recorder.listen_until(|| signals.raised() || probe.as_mut().is_some_and(Probe::has_passed))?;
+    recorder.listen_until(|| signals.raised() || probe.as_mut().is_some_and(Probe::has_passed));
+    let recorded = recorder.finish()?;
     recorded.warnings.iter().for_each(|warning| warn!("warning: {warning}."));
     let path = shell_word(&recorded.path.to_string_lossy());
     say!(

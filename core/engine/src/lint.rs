@@ -16,6 +16,16 @@ pub enum Severity {
     Info,
 }
 
+impl Severity {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warn",
+            Self::Info => "info",
+        }
+    }
+}
+
 /// Something that a program does not check.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -29,11 +39,7 @@ pub struct Gap {
 
 impl std::fmt::Display for Gap {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let severity = match self.severity {
-            Severity::Error => "error",
-            Severity::Warning => "warn",
-            Severity::Info => "info",
-        };
+        let severity = self.severity.as_str();
         let step = self.step_id.as_ref().map(|id| format!(" [{id}]")).unwrap_or_default();
         write!(out, "{severity} ({}){step} {}", self.code, self.message)
     }

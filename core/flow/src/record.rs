@@ -45,6 +45,7 @@ pub struct Recorder {
     store: Option<StoreLog>,
     out: PathBuf,
     began: Instant,
+    open: bool,
 }
 
 /// A finished recording.
@@ -72,7 +73,7 @@ impl Recorder {
             ..BrowserOptions::default()
         };
         let browser = oaf_web::Recorder::start(&browser, &options.url).map_err(unavailable)?;
-        Ok(Self { browser, notebook, watcher, store, out: options.out.clone(), began })
+        Ok(Self { browser, notebook, watcher, store, out: options.out.clone(), began, open: true })
     }
 
     /// Where a run will begin.
@@ -85,28 +86,30 @@ impl Recorder {
         Hand(self.browser.hand())
     }
 
-    /// Listens until `done` says so or the person closes the browser, then writes the recording.
-    pub fn listen_until(mut self, mut done: impl FnMut() -> bool) -> Result<Recorded> {
-        let mut open = true;
-        while open && !done() {
-            open = self.listen().is_some();
+    /// Listens until `done` says so or the person closes the browser.
+    pub fn listen_until(&mut self, mut done: impl FnMut() -> bool) {
+        while self.open && !done() {
+            self.listen();
         }
+    }
+
+    /// Waits for a save that is still under way, and writes the recording. Dropping the recorder instead discards it.
+    pub fn finish(mut self) -> Result<Recorded> {
         let stopped = Instant::now();
         while stopped.elapsed() < LAST_WRITE {
-            let heard = if open { self.listen() } else { None };
-            open &= heard.is_some();
-            if heard != Some(true) && self.watcher.is_at_rest(&mut self.notebook) {
+            let heard = self.open && self.listen();
+            if !heard && self.watcher.is_at_rest(&mut self.notebook) {
                 break;
             }
-            if !open {
+            if !self.open {
                 std::thread::sleep(TICK);
             }
         }
         self.write()
     }
 
-    /// Whether anything happened, or `None` once the browser is gone.
-    fn listen(&mut self) -> Option<bool> {
+    /// Whether anything happened.
+    fn listen(&mut self) -> bool {
         let happening = self.browser.next(TICK);
         let heard = happening.is_some();
         match happening {
@@ -124,11 +127,11 @@ impl Recorder {
                 self.watcher.answered(id, status, &mut self.notebook);
                 drop(hold);
             }
-            Some(Happening::Closed) => return None,
+            Some(Happening::Closed) => self.open = false,
             None => {}
         }
         self.watcher.tick(&mut self.notebook, !heard);
-        Some(heard)
+        heard
     }
 
     fn write(self) -> Result<Recorded> {

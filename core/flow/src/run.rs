@@ -100,6 +100,15 @@ pub struct Run {
 impl Run {
     /// Writes nothing, anywhere.
     pub fn prepare(options: &RunOptions) -> Result<Self> {
+        Self::check(options, None)
+    }
+
+    /// The same, but reads `source` in place of the one that the deploy file names.
+    pub fn prepare_with_source(options: &RunOptions, source: Box<dyn RecordSource>) -> Result<Self> {
+        Self::check(options, Some(source))
+    }
+
+    fn check(options: &RunOptions, supplied: Option<Box<dyn RecordSource>>) -> Result<Self> {
         let bundle = bundle::read(&options.bundle).map_err(invalid)?;
         let workflow = &bundle.workflow;
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
@@ -157,7 +166,7 @@ impl Run {
         let source = if options.replay {
             None
         } else {
-            record_source(workflow, &deployment, &config, profile, &inputs)?
+            record_source(workflow, &deployment, &config, profile, &inputs, supplied)?
         };
         let browser = BrowserOptions {
             headed: options.headed || deployment.backend.headed,
@@ -289,6 +298,7 @@ fn record_source(
     config: &Path,
     profile: Profile,
     inputs: &Inputs,
+    supplied: Option<Box<dyn RecordSource>>,
 ) -> Result<Option<Box<dyn RecordSource>>> {
     let effects = workflow.save_step().map_or(&[][..], |step| &step.effects);
     verify::validate_effects(effects).map_err(invalid)?;
@@ -298,7 +308,7 @@ fn record_source(
                 .to_owned(),
         )
     } else {
-        (deployment.effects.kind == SourceKind::None)
+        (supplied.is_none() && deployment.effects.kind == SourceKind::None)
             .then(|| format!("{} names no record source under `effects`", config.display()))
     };
     match (profile, lack) {
@@ -316,7 +326,7 @@ fn record_source(
     if effects.iter().all(|effect| !effect.table.is_empty()) {
         (written.sql_query, written.sql_query_params) = Default::default();
     }
-    let mut source = files::open_source(&written)?;
+    let mut source = supplied.map_or_else(|| files::open_source(&written), Ok)?;
     preflight(workflow, source.as_mut(), inputs).map_err(invalid)?;
     Ok(Some(source))
 }

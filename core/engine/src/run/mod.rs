@@ -6,9 +6,9 @@ mod saving;
 mod step;
 pub(crate) mod store;
 
+pub use report::contract_hash;
 pub(crate) use saving::page;
 pub(crate) use step::check_entry;
-pub use report::contract_hash;
 pub use store::preflight;
 
 use crate::fence::Fence;
@@ -100,7 +100,11 @@ impl<'a> Runner<'a> {
         let began = self.world.clock.elapsed();
         let mut picture = None;
         if self.attempt.is_fresh() {
-            match self.read_opened().and_then(|()| start().map_err(surface_stop)) {
+            match self
+                .check_cancel()
+                .and_then(|()| self.read_opened())
+                .and_then(|()| start().map_err(surface_stop))
+            {
                 Ok(mut surface) => picture = self.run_on(surface.as_mut(), always_screenshot),
                 Err(stop) => self.stop(stop),
             }
@@ -167,6 +171,14 @@ impl<'a> Runner<'a> {
             self.read_opened()?;
         }
         self.ordinary_step(surface, step, result)
+    }
+
+    fn check_cancel(&self) -> Result<(), Stop> {
+        if (self.world.canceled)() {
+            Err(Stop::new(StopKind::Canceled, "the run was cancelled"))
+        } else {
+            Ok(())
+        }
     }
 
     fn stop(&mut self, stop: Stop) {

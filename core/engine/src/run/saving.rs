@@ -75,6 +75,7 @@ impl Runner<'_> {
             .filter_map(|carried| self.demand(carried, rows.first()).transpose())
             .collect::<Result<_, _>>()?;
 
+        self.check_cancel()?;
         let permit = self.attempt.commit(self.world.ledger, prepared, demands)?;
         result.delivery_attempted = Some(true);
         match surface.save(permit, &last.aim.input) {
@@ -160,10 +161,11 @@ impl Runner<'_> {
             notes,
         };
         self.approved = self.world.approver.as_deref_mut().map(|approver| approver.approve(&proposal));
-        match self.approved {
-            _ if (self.world.canceled)() => Err(Stop::new(StopKind::Canceled, "the run was cancelled")),
-            Some(true) => Ok(()),
-            _ => Err(Stop::new(StopKind::Declined, "the save was not approved")),
+        self.check_cancel()?;
+        if self.approved == Some(true) {
+            Ok(())
+        } else {
+            Err(Stop::new(StopKind::Declined, "the save was not approved"))
         }
     }
 

@@ -93,9 +93,7 @@ impl Runner<'_> {
         let mut first_look = None;
         let mut active = clock.elapsed();
         loop {
-            if (self.world.canceled)() {
-                return Err(Stop::new(StopKind::Canceled, "the run was cancelled"));
-            }
+            self.check_cancel()?;
             let screen = surface.observe();
             if let Passage::Refused(stop) = self.fence.passage() {
                 return Err(stop);
