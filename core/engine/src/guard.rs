@@ -4,7 +4,7 @@
 mod record;
 mod screen;
 
-pub use record::{RecordPrint, already_there};
+pub use record::{RecordPrint, already_there, lacking_column};
 pub use screen::{Identity, Scope, check_identity, screen_state};
 
 use crate::judge::Check;

@@ -1,6 +1,6 @@
 //! The stored record at one moment, as hashes, to tell later whether someone changed it.
 
-use crate::judge::{Check, Selector, cell_hash, expected};
+use crate::judge::{Check, Selector, cell_hash, expected, missing_field};
 use crate::ports::Reading;
 use oaf_model::Params;
 use serde::{Deserialize, Serialize};
@@ -63,4 +63,9 @@ impl RecordPrint {
 /// Whether the store already shows the result, so that no read-back could tell this save from none.
 pub fn already_there(check: &Check, reading: &Reading) -> bool {
     crate::run::store::not_already_there(check, reading).is_err()
+}
+
+/// A field that a check names and its table lacks, so that no write could be confirmed.
+pub fn lacking_column<'c>(check: &'c Check, reading: &Reading) -> Option<&'c String> {
+    check.effects.iter().find_map(|effect| missing_field(effect, check.answer(effect, reading)?))
 }

@@ -3,7 +3,7 @@
 use super::folder::{self, Notes};
 use super::{GuardResult, GuardedSave, Pending, Refusal, Result, Task, ledger_refusal};
 use crate::verify::Verifier;
-use oaf_engine::guard::{RecordPrint, already_there, check_identity};
+use oaf_engine::guard::{RecordPrint, already_there, check_identity, lacking_column};
 use oaf_engine::inputs::Inputs;
 use oaf_engine::judge::Check;
 use oaf_engine::ports::{Ledger, Reading};
@@ -186,8 +186,17 @@ impl Guard {
     }
 
     pub(super) fn read(&mut self) -> Result<Reading> {
-        let reading = self.verifier.store(&self.inputs).read(&self.check);
-        reading.map_err(|why| unreadable(format!("the record source could not be read: {why}")))
+        let mut store = self.verifier.store(&self.inputs);
+        let reading = store
+            .read(&self.check)
+            .map_err(|why| unreadable(format!("the record source could not be read: {why}")))?;
+        // Only a schema can show a field to be missing; a list may just not have it yet.
+        match lacking_column(&self.check, &reading).filter(|_| store.source.substrate() == "sql") {
+            Some(field) => {
+                Err(unreadable(format!("a check names {field}, but the query returns no such column")))
+            }
+            None => Ok(reading),
+        }
     }
 
     pub(super) fn check_record(&mut self, reading: &Reading) -> Result<()> {
