@@ -58,7 +58,8 @@ pub fn screen_state(screen_text: &str, values: &Params) -> String {
         |at: usize| words.get(at).is_some_and(|word| word.trim_end_matches(['.', ',', ')']) == "ago");
     let steady = words.iter().enumerate().filter(|&(at, word)| {
         let is_clock = word.contains(':') && word.split(':').all(|part| part.len() <= 2 && is_number(part));
-        !is_clock && !is_ago(at + 1) && !(is_ago(at + 2) && is_number(word))
+        let is_age = is_ago(at + 1) || (is_ago(at + 2) && is_number(word));
+        !is_clock && !is_age
     });
     let shown =
         values.iter().filter(|(_, value)| mentions(&text, &tidy(value))).map(|(name, _)| name.as_str());
