@@ -235,6 +235,15 @@ def test_a_session_carries_the_requests(store, api, make):
         assert verifier.verify(fx.Effect(**PAID), before).observed_effect == "unknown"
 
 
+def test_a_record_outside_the_freshness_window_proves_nothing(store, api):
+    options = {"freshness_field": "memo", "freshness_window_s": 60, "headers": {"Cookie": "id=7"}}
+    verifier = fx.GraphQLRecordVerifier(api + "/graphql", query="{ payments { id memo } }", **options)
+    before = verifier.capture_pre_state()
+    store.sql("INSERT INTO payments VALUES (2, '2001-01-01T00:00:00Z', 1)")
+    verdict = verifier.verify(fx.Effect(**PAID | {"match": {"id": "2"}}), before)
+    assert (verdict.verdict, verdict.stale) == ("indeterminate", True), verdict.reason
+
+
 def test_a_refused_token_is_given_back(api):
     class Tokens(list):
         invalidate = list.pop

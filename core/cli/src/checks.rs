@@ -42,7 +42,7 @@ pub struct BindArgs {
 pub struct ScaffoldArgs {
     /// A recording or a bundle
     source: PathBuf,
-    /// The folder to write to [default: the one that holds SOURCE]
+    /// The folder to write to [default: SOURCE]
     #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// The SQLite file that the demonstration saved to

@@ -128,9 +128,6 @@ impl Reader {
         let finding = judgement.effects.first().cloned().unwrap_or_default();
         let stale = matched.iter().any(|record| oaf_records::is_stale(&self.config, record, now_ms));
         let (verdict, mut reason) = match judgement.verdict {
-            Verdict::Confirmed if stale => {
-                (Verdict::Indeterminate, "the record is older than the freshness window".into())
-            }
             // With no baseline, the values may have been there before.
             Verdict::Confirmed if !judgement.write_is_right && effect.expected_count > 0 => {
                 (Verdict::Indeterminate, judgement.reason)
@@ -183,7 +180,8 @@ fn list_in(state: &Value, name: &str) -> Option<Table> {
     Some(Table { key: parse::typed(state["detail"]["key"].clone()).unwrap_or(list.key), ..list })
 }
 
-fn is_about(effect: &Effect, record: &Record) -> bool {
+/// Whether a resolved effect selects the record.
+pub(crate) fn is_about(effect: &Effect, record: &Record) -> bool {
     let keyed = effect.idempotency_key.iter().map(|key| (&effect.key_field, key));
     let tests = effect.selector.iter().chain(keyed);
     record_matches(

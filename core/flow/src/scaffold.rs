@@ -25,7 +25,7 @@ const BINDING_FILE: &str = "record_check.binding.yaml";
 pub struct ScaffoldOptions {
     /// A recording or a bundle.
     pub source: PathBuf,
-    /// The folder to write to. Without one, the folder that holds `source`.
+    /// The folder to write to. Without one, `source` itself.
     pub out: Option<PathBuf>,
     /// The SQLite file that the demonstration saved to.
     pub db: Option<PathBuf>,
@@ -93,7 +93,7 @@ pub fn scaffold_verifier(options: &ScaffoldOptions) -> Result<Scaffolded> {
         let problems = parse::typed::<Binding>(binding.clone()).map_err(invalid)?.apply(program).err();
         left_to_do.extend(problems.into_iter().flatten().map(|why| format!("In {BINDING_FILE}, {why}.")));
     }
-    let out = options.out.clone().unwrap_or_else(|| oaf_store::files::parent(&options.source).to_owned());
+    let out = options.out.clone().unwrap_or_else(|| options.source.clone());
     let documents = [(VERIFY_FILE, Some(&verify)), (BINDING_FILE, binding.as_ref())];
     let texts = documents
         .into_iter()

@@ -1,7 +1,9 @@
 //! Opens record sources: the built-in ones, the second browser, and those that a host supplies.
 
+use crate::clock::SystemClock;
+use crate::effects::is_about;
 use crate::error::{Result, invalid};
-use oaf_engine::ports::{Objection, Query, Reading, RecordSource, SourceError};
+use oaf_engine::ports::{Clock, Objection, Query, Reading, RecordSource, SourceError};
 use oaf_model::check::Effect;
 use oaf_model::records::{Record, Table};
 use oaf_model::source::{SourceConfig, SourceKind};
@@ -72,7 +74,14 @@ pub(crate) fn open_with(config: &SourceConfig, supply: Supply<'_>) -> Result<Box
     let parts = config.surfaces.values().chain(config.surfaces.is_empty().then_some(config));
     let built_in = parts.filter(|part| !matches!(part.kind.normal(), SourceKind::Other(_)));
     let tier = built_in.map(oaf_records::tier).max().unwrap_or(1);
-    Ok(Box::new(Opened { inner: inner.map_err(invalid)?, tier, voices: std::mem::take(&mut lock(&hosted)) }))
+    let voices = std::mem::take(&mut *lock(&hosted));
+    Ok(Box::new(Opened {
+        inner: inner.map_err(invalid)?,
+        config: config.clone(),
+        tier,
+        voices,
+        stale: Vec::new(),
+    }))
 }
 
 /// A config is written without its secrets, but a driver needs them.
@@ -139,8 +148,11 @@ struct Voice {
 /// A whole source: as weak as its weakest part, and open to each host's objections.
 struct Opened {
     inner: Box<dyn RecordSource>,
+    config: SourceConfig,
     tier: u8,
     voices: Vec<Voice>,
+    /// The records of the last read that were outside the config's freshness window, with their tables.
+    stale: Vec<(String, Record)>,
 }
 
 impl RecordSource for Opened {
@@ -162,7 +174,17 @@ impl RecordSource for Opened {
         everything: bool,
         params: &Params,
     ) -> std::result::Result<Reading, SourceError> {
-        self.inner.read(queries, everything, params)
+        let reading = self.inner.read(queries, everything, params)?;
+        let now_ms = SystemClock::new().unix_ms();
+        self.stale.clear();
+        for (query, list) in queries.iter().zip(&reading.answers) {
+            let config = self.config.surfaces.get(&query.table).unwrap_or(&self.config);
+            if config.graphql_freshness_field.is_some() {
+                let stale = list.records().filter(|record| oaf_records::is_stale(config, record, now_ms));
+                self.stale.extend(stale.map(|record| (query.table.clone(), record)));
+            }
+        }
+        Ok(reading)
     }
 
     fn note_baseline(&mut self, baseline: &Reading) {
@@ -178,6 +200,11 @@ impl RecordSource for Opened {
             let why =
                 "the record source does not say that it is independent of the screen, so it confirms nothing";
             return Some(Objection::CannotTell(why.to_owned()));
+        }
+        if self.stale.iter().any(|(table, record)| *table == effect.table && is_about(effect, record)) {
+            return Some(Objection::CannotTell(
+                "the record's time is outside the freshness window".to_owned(),
+            ));
         }
         let mut concerned = self.voices.iter().filter(|voice| voice.tables.contains(&effect.table));
         concerned.find_map(|voice| lock(&voice.host).objection(&json!(effect), voice.before.as_deref()))

@@ -40,9 +40,15 @@ pub(crate) struct Watcher {
 impl Watcher {
     /// Fails now, before anyone has shown anything, if the store cannot be read.
     pub fn start(config: Option<&SourceConfig>, notebook: &mut Notebook) -> Result<Self> {
-        let exprs = config
-            .iter()
-            .flat_map(|config| config.sql_query_params.values().chain(config.path_params.values()));
+        let exprs = config.iter().flat_map(|config| {
+            let of_page = config
+                .ui_readback
+                .iter()
+                .flat_map(|page| page.url_params.values().chain(&page.identity.value));
+            let of_apis = [&config.path_params, &config.search_param_exprs, &config.graphql_variables];
+            let maps = [&config.sql_query_params, &config.option_params].into_iter().chain(of_apis);
+            maps.flat_map(|exprs| exprs.values()).chain(of_page)
+        });
         let mut watcher = Self {
             source: config.map(files::open_source).transpose()?,
             query_params: exprs.filter_map(|expr| Some((expr.param.clone()?, String::new()))).collect(),

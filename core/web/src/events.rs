@@ -97,6 +97,7 @@ lenient! {
         pub r#type: String,
         pub request: HttpRequest,
         pub response: Response,
+        pub canceled: bool,
     }
     pub(crate) struct HttpRequest {
         pub url: String,

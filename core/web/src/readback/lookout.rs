@@ -26,17 +26,18 @@ struct State {
     credentials: Option<(String, String)>,
     /// The page's own requests for data that are under way.
     fetches: HashSet<String>,
-    held: Option<String>,
-    failed: bool,
+    trouble: Option<Trouble>,
 }
 
-/// Why a page may not have got its data.
-#[derive(Clone, Debug, thiserror::Error)]
+/// Why a page may not have got its data, the gravest last.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(super) enum Trouble {
-    #[error("one of the page's own requests failed")]
-    Failed,
+    #[error("the app refused one of the page's own requests")]
+    Refused,
     #[error("the page's {0} was held back; if it only reads, list it in `read_post_paths`")]
     Held(String),
+    #[error("one of the page's own requests failed")]
+    Failed,
 }
 
 impl Lookout {
@@ -53,8 +54,7 @@ impl Lookout {
     }
 
     pub fn trouble(&self) -> Option<Trouble> {
-        let state = lock(&self.state);
-        state.failed.then_some(Trouble::Failed).or_else(|| state.held.clone().map(Trouble::Held))
+        lock(&self.state).trouble.clone()
     }
 
     fn passes(&self, paused: &Paused) -> bool {
@@ -84,20 +84,33 @@ impl Lookout {
                 return true;
             }
         }
-        // Its failure is ours, not the app's.
-        paused.network_id.iter().for_each(|id| _ = state.fetches.remove(id));
         if paused.resource_type != "Ping" {
             let shape =
                 request.path.iter().map(|part| if oaf_engine::text::has_digit(part) { "*" } else { part });
             let origin = if is_the_app { "" } else { &request.origin };
-            state.held = Some(format!("{} {origin}/{}", request.method, shape.collect::<Vec<_>>().join("/")));
+            let held =
+                Trouble::Held(format!("{} {origin}/{}", request.method, shape.collect::<Vec<_>>().join("/")));
+            state.trouble = state.trouble.take().max(Some(held));
         }
         false
     }
 
-    fn ended(&self, network: &Network, failed: bool) {
+    /// Follows the requests by which a page gets its data from the app.
+    fn began(&self, paused: &Paused) {
+        let request = &paused.request;
+        let is_to_the_app = self.origins.iter().any(|origin| request.url.starts_with(&format!("{origin}/")));
+        if matches!(paused.resource_type.as_str(), "XHR" | "Fetch")
+            && (is_to_the_app || request.method == "POST")
+        {
+            lock(&self.state).fetches.extend(paused.network_id.clone());
+        }
+    }
+
+    fn ended(&self, network: &Network, trouble: Option<Trouble>) {
         let mut state = lock(&self.state);
-        state.failed |= state.fetches.remove(&network.request_id) && failed;
+        if state.fetches.remove(&network.request_id) {
+            state.trouble = state.trouble.take().max(trouble);
+        }
     }
 }
 
@@ -105,6 +118,7 @@ impl Listener for Lookout {
     fn hear(&self, browser: &Arc<Browser>, session: &str, event: Event) {
         match event {
             Event::Paused(paused) if self.passes(&paused) => {
+                self.began(&paused);
                 browser.cdp.tell(BROWSER, ContinueRequestParams::new(paused.request_id));
             }
             Event::Paused(paused) => {
@@ -114,16 +128,14 @@ impl Listener for Lookout {
             Event::Navigated(frame) if browser.look(|tabs| tabs.has_target(&frame.id)) => {
                 self.allow_sign_in(None)
             }
-            Event::RequestStarted(network) if matches!(network.r#type.as_str(), "XHR" | "Fetch") => {
-                if self.origins.iter().any(|origin| network.request.url.starts_with(&format!("{origin}/"))) {
-                    lock(&self.state).fetches.insert(network.request_id);
-                }
-            }
-            Event::ResponseStarted(network) if network.response.status >= 400 => {
-                self.ended(&network, !matches!(network.response.status, 404 | 410));
-            }
-            Event::RequestFinished(network) => self.ended(&network, false),
-            Event::RequestFailed(network) => self.ended(&network, true),
+            Event::ResponseStarted(network) => match network.response.status {
+                408 | 429 | 500.. => self.ended(&network, Some(Trouble::Failed)),
+                400 | 401 | 403 => self.ended(&network, Some(Trouble::Refused)),
+                _ => {}
+            },
+            // A page often calls off a request of its own, in favour of a newer one.
+            Event::RequestFailed(network) if !network.canceled => self.ended(&network, Some(Trouble::Failed)),
+            Event::RequestFinished(network) | Event::RequestFailed(network) => self.ended(&network, None),
             Event::DialogOpened(dialog) => {
                 let accept = dialog.r#type == "beforeunload";
                 browser.cdp.tell(session, HandleJavaScriptDialogParams::new(accept));

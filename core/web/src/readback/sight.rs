@@ -56,13 +56,18 @@ impl Sight {
         }
         let says_none = if config.empty_selector.is_some() { self.empty } else { trouble.is_none() };
         if self.rows.is_empty() && !says_none {
-            return Err(because("the record's page shows no rows, and no `empty_selector`"));
+            return Err(because(
+                "the record's page shows no rows, and no `empty_selector` confirms that there are none",
+            ));
         }
         let field = |row: &BTreeMap<String, Vec<String>>, name: &String, reader| {
             let text = match row.get(name).map(Vec::as_slice).unwrap_or_default() {
                 [text] => text.trim(),
                 found => {
-                    return Err(format!("a row has {} elements for the field `{name}`, not one", found.len()));
+                    return Err(format!(
+                        "a row has {} elements for the field `{name}`, not one",
+                        found.len()
+                    ));
                 }
             };
             if config.truncation_markers.iter().any(|marker| !marker.is_empty() && text.ends_with(marker)) {
