@@ -14,6 +14,16 @@ pub fn read_params(path: impl AsRef<Path>) -> Result<Params> {
     read(path.as_ref(), parse::params)
 }
 
+/// Parameters from a JSON object of texts, numbers and booleans. A number keeps its spelling.
+pub fn params_from_json(json: &str) -> Result<Params> {
+    parse::params(json.as_bytes()).map_err(invalid)
+}
+
+/// Reads a JSON or YAML file, such as a run record.
+pub fn read_document(path: impl AsRef<Path>) -> Result<serde_json::Value> {
+    read(path.as_ref(), parse::document)
+}
+
 pub(crate) fn read<T>(
     path: &Path,
     parse: impl FnOnce(&[u8]) -> std::result::Result<T, ParseError>,

@@ -246,6 +246,7 @@ impl Verifier {
             issued_at: self.now(),
             random: [random_hex::<16>()?, random_hex::<16>()?],
         });
+        let reason = verdict::redacted(reason, &judgement, &self.config.0.verifier);
         Ok(Verdict { document, reason, judgement })
     }
 
@@ -258,6 +259,7 @@ impl Verifier {
         Origin {
             verifier_identity: &self.sources.verifier_identity,
             substrate: self.sources.substrate(),
+            source: &self.config.0.verifier,
             queries,
             flatten: oaf_records::flatten,
             scope: self.sources.scope(params),

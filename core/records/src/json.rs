@@ -246,7 +246,7 @@ fn keyed_records(members: &Map<String, Value>) -> Vec<Record> {
 }
 
 /// Nested objects become dotted names. One whose names would hide another field stays whole.
-pub(crate) fn flatten(members: &Map<String, Value>) -> Record {
+pub fn flatten(members: &Map<String, Value>) -> Record {
     let mut record = Record::new();
     for (name, value) in members {
         let inner = fields(value).filter(|inner| !inner.is_empty());

@@ -42,6 +42,7 @@ mod tls;
 pub use config::{describe, with_absolute_paths};
 pub use graphql::is_stale;
 pub use identity::{plugin_identity, tier, verifier_identity};
+pub use json::flatten;
 pub use shorthand::shorthand;
 
 use oaf_engine::ports::{Query, Reading, RecordSource, SourceError};

@@ -158,7 +158,8 @@ fn outcome_is_earned(receipt: &Value) -> bool {
         && (outcome != "reconciliation_required" || receipt["delivery_uncertain"] == true)
 }
 
-fn evidence_agrees(evidence: &Value, receipt: &Value) -> Checked {
+/// Whether the evidence is the receipt's own, salted and in time. The error is a reason of `--check`.
+pub fn evidence_agrees(evidence: &Value, receipt: &Value) -> Checked {
     let (readback, authorization) = (&evidence["readback"], &evidence["authorization"]);
     let said_twice = [
         (&evidence["effect_verdict"], &receipt["effect_verdict"]),

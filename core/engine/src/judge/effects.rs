@@ -88,14 +88,10 @@ fn overwritten(check: &Check, table: &Comparison, rows: &[usize]) -> Option<Stri
         .then(|| format!("another record in {} was overwritten with these values", words::table(table.name)))
 }
 
-/// The rows that an effect says are gone, whether deleted or changed so that they no longer match.
+/// Only rows that are gone. One that was edited out of `match` needs an effect that says what it became.
 fn claim_removed(table: &mut Comparison, nth: usize) {
-    let keys = table.selected_before(nth).cloned().unwrap_or_default();
-    let changed =
-        table.rows.iter_mut().filter(|row| row.fate != Fate::Same).map(|row| (row.print.key, &mut row.owner));
-    let gone = table.removed.iter_mut().map(|(key, owner)| (*key, owner));
-    for (key, owner) in changed.chain(gone) {
-        if *owner == Owner::Nobody && keys.contains(&key) {
+    for key in table.selected_before(nth).cloned().unwrap_or_default() {
+        if let Some(owner @ Owner::Nobody) = table.removed.get_mut(&key) {
             *owner = Owner::ThisSave;
         }
     }

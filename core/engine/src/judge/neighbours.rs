@@ -44,6 +44,7 @@ fn explain(check: &Check, table: &mut Comparison, other: &Neighbour, credited: &
             gone.filter(|key| !table.was_selected(**key)).map(|key| (*key, Owner::AnotherSave)).collect();
         table.removed.extend(gone);
     }
+    let rejected = rejected_by(&other.check, table);
     // Several of its effects may be about one row.
     let mut given = Vec::new();
     for effect in effects.into_iter().filter(|effect| effect.expected_count > 0) {
@@ -54,7 +55,7 @@ fn explain(check: &Check, table: &mut Comparison, other: &Neighbour, credited: &
         let mut rows = fitting(table, effect);
         let mut owed =
             effect.expected_count.saturating_sub(rows.iter().filter(|at| given.contains(*at)).count());
-        rows.retain(|&at| table.rows[at].owner == Owner::Nobody);
+        rows.retain(|at| table.rows[*at].owner == Owner::Nobody && !rejected.contains(at));
         if adds {
             rows.retain(|&at| !known.contains(&table.id(at)) && !credited.contains(&table.id(at)));
         }
@@ -81,17 +82,26 @@ pub(super) fn removes(effect: &Effect) -> bool {
 /// The first rows that would confirm this save. With equal values it cannot matter whose row is whose.
 fn needed_by(check: &Check, table: &Comparison) -> Vec<usize> {
     let own = |effect: &&Effect| effect.kind != EffectKind::FieldEquals || !check.wants_a_new_row(effect);
-    let open = |&at: &usize| table.rows[at].fate != Fate::Same && table.rows[at].owner == Owner::Nobody;
-    // Where `match` leaves the values open, the row that also has the right ones is ours.
-    let valued: Vec<_> = check.effects_on(table.name).filter(|effect| effect.field.is_some()).collect();
-    let first = |effect: &Effect| {
-        let mut rows: Vec<_> = fitting(table, effect).into_iter().filter(open).collect();
-        rows.sort_by_key(|&at| {
-            valued.iter().filter(|effect| !value_of(table, effect).matches(&table.table.rows[at])).count()
-        });
-        rows.into_iter().take(effect.expected_count)
+    let rejected = rejected_by(check, table);
+    let open = |at: &usize| {
+        let row = &table.rows[*at];
+        row.fate != Fate::Same && row.owner == Owner::Nobody && !rejected.contains(at)
     };
+    let first = |effect: &Effect| fitting(table, effect).into_iter().filter(open).take(effect.expected_count);
     check.effects_on(table.name).filter(own).flat_map(first).collect()
+}
+
+/// The rows that cannot be a request's write, because one of its effects would be refuted by them.
+fn rejected_by(check: &Check, table: &Comparison) -> HashSet<usize> {
+    let mut rejected = HashSet::new();
+    for effect in check.effects_on(table.name) {
+        let (selector, only_new) = (Selector::of(table.table, effect), check.wants_a_new_row(effect));
+        let fits: HashSet<_> =
+            fitting(table, effect).into_iter().filter(|_| effect.expected_count > 0).collect();
+        let judged = table.matching(&selector).filter(|&at| !only_new || table.rows[at].fate == Fate::Added);
+        rejected.extend(judged.filter(|at| !fits.contains(at)));
+    }
+    rejected
 }
 
 /// The rows that hold all that `effect` says of them.

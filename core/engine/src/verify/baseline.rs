@@ -2,16 +2,18 @@
 //!
 //! A source's own list is `state.records`. Each named list is `state.detail.NAME.records`.
 
+use super::contract::substrate_of;
 use super::receipt::Execution;
 use super::rows::{self, Rows};
 use super::{salted, utc};
 use crate::ports::{Query, Reading};
 use oaf_model::canon;
-use oaf_model::records::Table;
+use oaf_model::records::{Record, Table};
+use oaf_model::source::SourceConfig;
 use oaf_model::verify::is_opaque_id;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 
 pub const SCHEMA: &str = "openadapt.effect-baseline/v1";
@@ -22,9 +24,12 @@ const NOTES: &str = "openadapt:read";
 pub struct Origin<'a> {
     pub verifier_identity: &'a str,
     pub substrate: &'a str,
+    pub source: &'a SourceConfig,
     pub queries: &'a [Query],
     /// The store, and the parameters that decide which of its records are read.
     pub scope: Value,
+    /// How JSON sources give nested fields dotted names. The file keeps such records as they came.
+    pub flatten: fn(&Map<String, Value>) -> Record,
 }
 
 impl Origin<'_> {
@@ -52,7 +57,6 @@ pub fn write(
     let lists: BTreeMap<&str, &Table> =
         origin.queries.iter().map(|query| &*query.table).zip(answers).collect();
     let keys = lists.iter().map(|(name, table)| (name.to_string(), table.key.clone())).collect();
-    let substrate = json!(origin.substrate);
 
     let mut detail: BTreeMap<&str, Result<&Table, Value>> =
         lists.iter().filter(|(name, _)| !name.is_empty()).map(|(name, table)| (*name, Ok(*table))).collect();
@@ -68,20 +72,33 @@ pub fn write(
         out.extend(format!("{}{}:", if nth == 0 { '{' } else { ',' }, json!(name)).bytes());
         match member {
             Ok(table) => {
-                out.extend(br#"{"reachable":true,"records":"#);
-                rows::write(table, &mut out);
-                out.extend(format!(r#","substrate":{substrate}}}"#).bytes());
+                out.extend(br#"{"reachable":true"#);
+                write_list(table, &substrate_of(name, origin.source, origin.substrate), &mut out);
             }
             Err(note) => out.extend(canon::utf8(&note).bytes()),
         }
     }
-    out.extend(format!(r#"}},"reachable":{},"records":"#, reading.is_ok()).bytes());
-    rows::write(lists.get("").copied().unwrap_or(&Table::default()), &mut out);
-    out.extend(format!(r#","substrate":{substrate}}}"#).bytes());
+    out.extend(format!(r#"}},"reachable":{}"#, reading.is_ok()).bytes());
+    write_list(lists.get("").copied().unwrap_or(&Table::default()), origin.substrate, &mut out);
     let mut text = String::from_utf8(out).unwrap_or_default();
     bind(execution, read_at, origin.verifier_identity, text.get(start..).unwrap_or_default());
     text.extend([&tail, "\n"]);
     text
+}
+
+/// The last two members of a state, and its closing brace.
+fn write_list(list: &Table, substrate: &str, out: &mut Vec<u8>) {
+    out.extend(br#","records":"#);
+    if nests(substrate) && list.columns.iter().any(|column| column.contains('.')) {
+        out.extend(canon::utf8(&list.rows.iter().map(|row| rows::nested(list, row)).collect()).bytes());
+    } else {
+        rows::write(list, out);
+    }
+    out.extend(format!(r#","substrate":{}}}"#, json!(substrate)).bytes());
+}
+
+fn nests(substrate: &str) -> bool {
+    ["rest", "graphql"].contains(&substrate)
 }
 
 /// The canonical text around `state`: before the salt, the salt, after it, and the end.
@@ -115,6 +132,8 @@ struct Document<'a> {
 #[derive(Deserialize)]
 struct State<'a> {
     reachable: bool,
+    #[serde(default)]
+    substrate: String,
     records: Rows,
     #[serde(borrow, default)]
     detail: BTreeMap<String, &'a RawValue>,
@@ -142,7 +161,7 @@ pub fn read(text: &str, origin: &Origin) -> Result<(Execution, Option<Reading>),
     let mut execution = Execution { id: document.execution_id, salt, baseline: None };
 
     let raw = document.state.get();
-    let State { reachable, records, detail } = serde_json::from_str(raw).map_err(damaged)?;
+    let State { reachable, substrate, records, detail } = serde_json::from_str(raw).map_err(damaged)?;
     let notes = detail.get(NOTES).map(|notes| serde_json::from_str::<Notes>(notes.get()));
     let notes = notes.transpose().map_err(damaged)?;
     if notes.as_ref().is_some_and(|notes| notes.scope != origin.digest(&salt)) {
@@ -161,16 +180,21 @@ pub fn read(text: &str, origin: &Origin) -> Result<(Execution, Option<Reading>),
         return Ok((execution, None));
     }
 
-    let (mut own, mut reading) = (Some(records), Reading::default());
+    let (mut own, mut reading) = (Some((records, substrate)), Reading::default());
     for Query { table: name, .. } in origin.queries {
         let rows = match detail.get(name).filter(|_| !name.is_empty()) {
             Some(list) => match serde_json::from_str(list.get()).map_err(damaged)? {
-                State { reachable: true, records, .. } => Some(records),
+                State { reachable: true, records, substrate, .. } => Some((records, substrate)),
                 _ => return Ok((execution, None)),
             },
             None => own.take_if(|_| name.is_empty()),
         };
-        let mut table = rows.ok_or_else(|| format!("it has no records of {name}"))?.table;
+        let (Rows { mut table, .. }, substrate) =
+            rows.ok_or_else(|| format!("it has no records of {name}"))?;
+        if nests(&substrate) && table.rows.iter().flatten().any(Value::is_object) {
+            let flat = table.records().map(|record| (origin.flatten)(&Map::from_iter(record)));
+            table = Table::from_records("", flat.collect());
+        }
         let by_id = || table.columns.iter().filter(|column| *column == "id").cloned().collect();
         table.key = notes.as_ref().and_then(|notes| notes.keys.get(name).cloned()).unwrap_or_else(by_id);
         table.name.clone_from(name);

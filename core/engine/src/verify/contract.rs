@@ -5,6 +5,7 @@ use crate::inputs::Inputs;
 use crate::judge::{AUDIT_LOG, Check};
 use oaf_model::canon;
 use oaf_model::check::{Audit, Effect, EffectKind, ValueExpr};
+use oaf_model::source::SourceConfig;
 use oaf_model::verify::{AttributionKind, VerifyConfig};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -46,7 +47,12 @@ pub fn check(config: &VerifyConfig, inputs: &Inputs, executor_id: Option<&str>) 
     Ok(check)
 }
 
-fn surface(effect: &Effect) -> Option<&str> {
+/// The kind of source behind a list: a surface's own, or else that of the `whole`.
+pub(super) fn substrate_of(list: &str, source: &SourceConfig, whole: &str) -> String {
+    source.surfaces.get(list).map_or_else(|| whole.to_owned(), |one| one.kind.normal().as_str().to_owned())
+}
+
+pub(super) fn surface(effect: &Effect) -> Option<&str> {
     effect.probe.as_deref()?.trim().strip_prefix("surface=")?.split('|').next().map(str::trim)
 }
 

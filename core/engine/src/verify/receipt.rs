@@ -1,6 +1,6 @@
 //! The effect receipt: what was checked and what was found, in counts, field names and salted digests.
 
-use super::contract::{effect_digest, writes_its_own_alibi};
+use super::contract::{effect_digest, substrate_of, surface, writes_its_own_alibi};
 use super::{salted_digest, tagged, utc};
 use oaf_model::canon;
 use oaf_model::check::{Effect, EffectKind};
@@ -241,7 +241,7 @@ fn effect_row(facts: &Facts, effect: &Effect, finding: &EffectFinding, params: &
     json!({
         "effect_contract_hash": effect_digest(effect, params, &facts.execution.salt),
         "kind": effect.kind,
-        "substrate": facts.substrate,
+        "substrate": substrate_of(surface(effect).unwrap_or(&effect.table), &facts.config.verifier, facts.substrate),
         "flow_verification_tier": facts.tier,
         "verdict": label(finding.verdict),
         "observed_effect": finding.observed,

@@ -3,12 +3,12 @@
 use oaf_model::canon;
 use oaf_model::records::Table;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::collections::HashMap;
 use std::fmt;
 
 /// Far above any real list. Rows are padded to one width, so this bounds what a small file can cost.
-const MOST_COLUMNS: usize = 4096;
+const MOST_CELLS: usize = 200_000_000;
 
 /// Appends the rows as canonical JSON.
 pub(super) fn write(table: &Table, out: &mut Vec<u8>) {
@@ -45,6 +45,27 @@ fn is_spelt_alike(cell: &Value) -> bool {
         }
         other => !other.is_array() && !other.is_object(),
     }
+}
+
+/// A row with its dotted names as nested objects again.
+pub(super) fn nested(table: &Table, row: &[Value]) -> Value {
+    fn put(record: &mut Map<String, Value>, name: &str, cell: &Value) {
+        match name.split_once('.') {
+            // A null may only pad the row, so it makes no object and replaces none.
+            Some((outer, _)) if cell.is_null() && !record.contains_key(outer) => {}
+            Some((outer, inner)) => match record.entry(outer).or_insert_with(|| Map::new().into()) {
+                Value::Object(members) => put(members, inner, cell),
+                _ if cell.is_null() => {}
+                _ => drop(record.insert(name.to_owned(), cell.clone())),
+            },
+            None => drop(record.entry(name).or_insert_with(|| cell.clone())),
+        }
+    }
+    let mut cells: Vec<_> = table.columns.iter().zip(row).collect();
+    cells.sort_by_key(|(name, cell)| (cell.is_null(), *name));
+    let mut record = Map::new();
+    cells.into_iter().for_each(|(name, cell)| put(&mut record, name, cell));
+    record.into()
 }
 
 /// Records whose fields may differ. A missing field is null.
@@ -101,6 +122,9 @@ impl<'de> Visitor<'de> for Row<'_> {
             row[at] = fields.next_value()?;
         }
         self.0.table.rows.push(row);
+        if self.0.table.rows.len().saturating_mul(self.0.table.columns.len()) > MOST_CELLS {
+            return Err(A::Error::custom("too many cells"));
+        }
         Ok(())
     }
 }
@@ -133,9 +157,6 @@ impl Visitor<'_> for Column<'_> {
         }
         if let Some(at) = places.get(name) {
             return Ok(*at);
-        }
-        if places.len() == MOST_COLUMNS {
-            return Err(E::custom(format!("the records have more than {MOST_COLUMNS} different fields")));
         }
         places.insert(name.to_owned(), table.columns.len());
         table.columns.push(name.to_owned());

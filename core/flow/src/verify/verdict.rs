@@ -3,7 +3,9 @@
 use super::write_private;
 use crate::error::{Result, invalid, unavailable};
 use crate::files;
+use oaf_engine::text::quoted;
 use oaf_model::report::{self, Judgement, Outcome};
+use oaf_model::source::SourceConfig;
 use oaf_trust::seal::{self, SubjectKind};
 use oaf_trust::{Registry, SealKey, receipt};
 use serde_json::{Value, json};
@@ -109,6 +111,23 @@ pub fn check_receipt(document: &Value, keys: Value, accept: &[String]) -> Value 
         check.reason = "bad_registry";
     }
     json!(check)
+}
+
+/// The reason for which [`check_receipt`] would refuse this evidence, if there is one.
+pub fn evidence_problem(evidence: &Value, receipt: &Value) -> Option<&'static str> {
+    receipt::evidence_agrees(evidence, receipt).err()
+}
+
+/// `reason` without the values of the fields that the config keeps out of evidence.
+pub(super) fn redacted(reason: String, judgement: &Judgement, config: &SourceConfig) -> String {
+    let is_private = |field: &String| {
+        config.evidence_redact_fields.contains(field)
+            || config.evidence_keep_fields.as_ref().is_some_and(|kept| !kept.contains(field))
+    };
+    let fields =
+        judgement.effects.iter().flat_map(|effect| &effect.fields).filter(|check| is_private(&check.field));
+    let values = fields.flat_map(|check| check.observed.iter().chain([&check.expected]));
+    values.fold(reason, |reason, value| reason.replace(&quoted(value), "(withheld)"))
 }
 
 /// A slip of the hand must not put a baseline in place of the config or the database.
