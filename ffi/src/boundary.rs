@@ -1,8 +1,10 @@
 //! Where C's pointers become Rust values and back, and where panics stop.
 
+use crate::sigpipe;
 use crate::status::*;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned};
+use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
@@ -21,7 +23,8 @@ pub(crate) unsafe fn call(error: *mut *mut oaf_error, body: impl FnOnce() -> Out
             "the library failed inside; ask oaf_request_status whether a save may have left",
         ))
     };
-    let Err(failure) = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked) else { return OAF_OK };
+    let outcome = sigpipe::held(|| catch_unwind(AssertUnwindSafe(body)));
+    let Err(failure) = outcome.unwrap_or_else(panicked) else { return OAF_OK };
     let status = failure.status;
     if !error.is_null() {
         // SAFETY: a non-null `error` points to writable storage, by the conventions.
@@ -62,7 +65,7 @@ pub(crate) unsafe fn handle<'a, T>(pointer: *const T, name: &str) -> Outcome<&'a
 pub(crate) unsafe fn free<T>(pointer: *mut T) {
     if !pointer.is_null() {
         // SAFETY: it came from `Box::into_raw`, and the caller gives it up.
-        let _ = catch_unwind(AssertUnwindSafe(|| drop(unsafe { Box::from_raw(pointer) })));
+        let _ = sigpipe::held(|| catch_unwind(AssertUnwindSafe(|| drop(unsafe { Box::from_raw(pointer) }))));
     }
 }
 
@@ -96,7 +99,7 @@ pub(crate) struct Version(#[allow(dead_code, reason = "only its presence is allo
 
 pub(crate) unsafe fn options<T: DeserializeOwned>(pointer: *const c_char) -> Outcome<T> {
     // SAFETY: passed on from the caller.
-    let text = unsafe { text(pointer, "options") }?;
+    let text = unsafe { text(pointer, "options") }?.trim_start_matches('\u{feff}');
     if text.len() > MOST_OPTION_BYTES {
         return Err(oaf_error::new(OAF_INVALID_JSON, "the options are larger than 16 MiB"));
     }
@@ -109,9 +112,51 @@ pub(crate) unsafe fn options<T: DeserializeOwned>(pointer: *const c_char) -> Out
             format!("the options have version {version}, and this library reads version {JSON_VERSION}");
         return Err(oaf_error::new(OAF_UNSUPPORTED_VERSION, why));
     }
-    // From the text again, so that a repeated key is an error.
     serde_json::from_str(text)
+        .and_then(|UniqueKeys| serde_json::from_str(text))
         .map_err(|why| oaf_error::new(OAF_INVALID_INPUT, format!("in the options: {why}")))
+}
+
+/// Any JSON in which no object repeats a key. Of two amounts, the parser would silently take the last.
+struct UniqueKeys;
+
+impl<'de> Deserialize<'de> for UniqueKeys {
+    fn deserialize<D: de::Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($method:ident($($kind:ty)?)),*) => {
+        $(fn $method<E>(self $(, _: $kind)?) -> Result<Self, E> {
+            Ok(self)
+        })*
+    };
+}
+
+impl<'de> de::Visitor<'de> for UniqueKeys {
+    type Value = Self;
+
+    fn expecting(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        to.write_str("JSON")
+    }
+
+    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut members: A) -> Result<Self, A::Error> {
+        let mut seen = HashSet::new();
+        while let Some((key, Self)) = members.next_entry::<String, Self>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format!("the key {key:?} is given twice")));
+            }
+        }
+        Ok(self)
+    }
 }
 
 pub(crate) fn c_text(text: impl AsRef<str>) -> CString {

@@ -7,7 +7,7 @@ use crate::result::{oaf_result, parsed};
 use crate::status::{OAF_INVALID_INPUT, OAF_WAITING_FOR_APPROVAL, oaf_error, oaf_status};
 use crate::verify::config;
 use flow::ApprovalMode;
-use flow::guard::{Commit, Finding, Guard, GuardResult, GuardedSave, Observation, Task};
+use flow::guard::{Commit, Finding, Guard, GuardResult, GuardedSave, Observation, Pending, Task};
 use flow::trust::{PersonKey, Roster};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 /// One guarded write: begin, commit, make your write, confirm. Keep it until it is confirmed.
-pub struct oaf_guard(Mutex<(Guard, Host)>);
+pub struct oaf_guard(pub(crate) Mutex<(Guard, Host)>);
 
 /// One object serves begin, resume and reconcile, so that a host can keep it and pass it again.
 #[derive(Deserialize)]
@@ -103,7 +103,10 @@ unsafe fn asked(
             Task::from_json(&Value::Object(members).to_string())?
         }
         _ => {
-            return Err(oaf_error::new(OAF_INVALID_INPUT, "`task` must be a task file's path or its content"));
+            return Err(oaf_error::new(
+                OAF_INVALID_INPUT,
+                "`task` must be a task file's path or its content",
+            ));
         }
     };
     Ok(Asked { saves, task, given, host })
@@ -163,6 +166,40 @@ pub unsafe extern "C" fn oaf_guard_resume(
     }
 }
 
+unsafe fn observation(options_json: *const c_char, png: *const u8, length: usize) -> Outcome<Observation> {
+    // SAFETY: passed on from the caller.
+    let (given, png): (CommitOptions, _) =
+        unsafe { (options(options_json)?, bytes(png, length, "screenshot_png")?) };
+    let mut seen = Observation::default();
+    (seen.screen_text, seen.reason, seen.screenshot_png) = (given.screen_text, given.reason, png.to_vec());
+    Ok(seen)
+}
+
+fn waiting(pending: &Pending) -> oaf_error {
+    let why = format!("do not write yet; a person must answer the request in {}", pending.run_dir.display());
+    oaf_error::new(OAF_WAITING_FOR_APPROVAL, why)
+}
+
+/// The slow part of oaf_guard_commit(), with the same arguments: the approval and the baseline. It gives no leave to
+/// write. Call it first, then read the screen again and commit, since the screen may change while an approver thinks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn oaf_guard_prepare(
+    guard: *const oaf_guard,
+    options_json: *const c_char,
+    screenshot_png: *const u8,
+    screenshot_length: usize,
+    error: *mut *mut oaf_error,
+) -> oaf_status {
+    unsafe {
+        call(error, || {
+            let guard = handle(guard, "guard")?;
+            let seen = observation(options_json, screenshot_png, screenshot_length)?;
+            let (guard, host) = &mut *alone(&guard.0, "guard")?;
+            host.blame(guard.prepare(&seen))?.map_or(Ok(()), |pending| Err(waiting(&pending)))
+        })
+    }
+}
+
 /// Asks for leave to write. Write once on OAF_OK, and never on anything else. Options, both optional: "screen_text"
 /// as it is now, and "reason". A signed approval needs the screenshot; otherwise its length may be 0.
 #[unsafe(no_mangle)]
@@ -175,20 +212,12 @@ pub unsafe extern "C" fn oaf_guard_commit(
 ) -> oaf_status {
     unsafe {
         call(error, || {
-            let (guard, given): (_, CommitOptions) = (handle(guard, "guard")?, options(options_json)?);
-            let mut seen = Observation::default();
-            (seen.screen_text, seen.reason) = (given.screen_text, given.reason);
-            seen.screenshot_png = bytes(screenshot_png, screenshot_length, "screenshot_png")?.to_vec();
+            let guard = handle(guard, "guard")?;
+            let seen = observation(options_json, screenshot_png, screenshot_length)?;
             let (guard, host) = &mut *alone(&guard.0, "guard")?;
             match host.blame(guard.commit(&seen))? {
                 Commit::Go => Ok(()),
-                Commit::Waiting(pending) => {
-                    let why = format!(
-                        "do not write yet; a person must answer the request in {}",
-                        pending.run_dir.display()
-                    );
-                    Err(oaf_error::new(OAF_WAITING_FOR_APPROVAL, why))
-                }
+                Commit::Waiting(pending) => Err(waiting(&pending)),
             }
         })
     }
@@ -222,7 +251,13 @@ pub unsafe extern "C" fn oaf_guard_status(
     unsafe {
         produce(out, error, || {
             let (guard, _) = &*alone(&handle(guard, "guard")?.0, "guard")?;
-            let pending = guard.pending().map(|one| json!({"request_id": one.request_id, "request_sha256": one.request_sha256, "run_dir": one.run_dir.to_string_lossy()}));
+            let pending = guard.pending().map(|one| {
+                json!({
+                    "request_id": one.request_id,
+                    "request_sha256": one.request_sha256,
+                    "run_dir": one.run_dir.to_string_lossy(),
+                })
+            });
             Ok(oaf_result::new(json!({"guard_id": guard.id(), "state": guard.state(), "pending": pending})))
         })
     }

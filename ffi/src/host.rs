@@ -2,6 +2,7 @@
 
 use crate::boundary::{Outcome, call, free, handle, lock, produce, text};
 use crate::result::versioned;
+use crate::sigpipe;
 use crate::status::{OAF_CALLBACK_FAILED, OAF_INVALID_INPUT, OAF_NULL_ARGUMENT, oaf_error, oaf_status};
 use flow::{Approver, Params, Proposal, Query, Reading, Record, RecordSource, SourceError, Table};
 use serde_json::{Value, json};
@@ -73,8 +74,9 @@ impl Host {
 
     pub(crate) fn tell(&self, status: Value) {
         if let Some(Callback { function, user_data }) = self.progress {
+            let status = versioned(status);
             // SAFETY: the host vouched for the pair, and the text outlives the call.
-            unsafe { function(user_data, versioned(status).as_ptr()) };
+            sigpipe::released(|| unsafe { function(user_data, status.as_ptr()) });
         }
     }
 
@@ -98,10 +100,11 @@ impl Host {
 
 /// What the callback returned and replied, or how it failed.
 fn ask(callback: Asking, what: &str, question: Value, answers: &[i32]) -> Result<(i32, String), String> {
-    let mut reply = oaf_reply(Mutex::new(None));
+    let (question, mut reply) = (versioned(question), oaf_reply(Mutex::new(None)));
     // SAFETY: the host vouched for the pair, and both arguments outlive the call.
-    let answer =
-        unsafe { (callback.function)(callback.user_data, versioned(question).as_ptr(), &raw mut reply) };
+    let answer = sigpipe::released(|| unsafe {
+        (callback.function)(callback.user_data, question.as_ptr(), &raw mut reply)
+    });
     let reply = lock(&reply.0)
         .take()
         .transpose()
@@ -126,8 +129,12 @@ impl RecordSource for Host {
         let Some((callback, _)) = self.read else {
             return Err(SourceError::Config("no record source callback is set".to_owned()));
         };
-        let table = |query: &Query| json!({"name": query.table, "filter": query.filter.iter().cloned().collect::<Params>()});
-        let request = json!({"params": params, "tables": queries.iter().map(table).collect::<Vec<_>>(), "everything": everything});
+        let table = |query: &Query| {
+            let filter: Params = query.filter.iter().cloned().collect();
+            json!({"name": query.table, "filter": filter})
+        };
+        let tables: Vec<_> = queries.iter().map(table).collect();
+        let request = json!({"params": params, "tables": tables, "everything": everything});
         let reading = ask(callback, "record source", request, &[0])
             .and_then(|(_, reply)| reading(&reply, queries, everything));
         self.note(reading).map_err(SourceError::Unreadable)
@@ -135,13 +142,23 @@ impl RecordSource for Host {
 }
 
 fn reading(reply: &str, queries: &[Query], everything: bool) -> Result<Reading, String> {
-    let lists = if reply.trim_start().starts_with('[') {
-        serde_json::from_str(reply).map(|list| BTreeMap::from([(String::new(), list)]))
+    let reply = reply.trim_start_matches('\u{feff}').trim_start();
+    let lists = if reply.starts_with('[') {
+        // A bare list is the table that was asked for. If there were several, the others are missed below.
+        let name = queries.first().map(|query| query.table.clone()).unwrap_or_default();
+        serde_json::from_str(reply).map(|list| BTreeMap::from([(name, list)]))
     } else {
         serde_json::from_str::<BTreeMap<String, Vec<Record>>>(reply)
     };
     // The parser's own words could quote a record.
-    let lists = lists.map_err(|why| format!("the record source callback must reply with a JSON list of objects, or an object of such lists (line {}, column {})", why.line(), why.column()))?;
+    let lists = lists.map_err(|why| {
+        format!(
+            "the record source callback must reply with a JSON list of objects, or an object of such lists \
+             (line {}, column {})",
+            why.line(),
+            why.column()
+        )
+    })?;
     let tables: Vec<_> =
         lists.into_iter().map(|(name, records)| Table::from_records(&name, records)).collect();
     let answer = |query: &Query| match tables.as_slice() {

@@ -12,5 +12,8 @@ mod host;
 mod record;
 mod result;
 mod run;
+mod sigpipe;
 mod status;
+#[cfg(test)]
+mod tests;
 mod verify;

@@ -22,10 +22,10 @@ pub struct oaf_recorder {
 }
 
 impl oaf_recorder {
-    fn stop_listening(&self) -> Option<Recorder> {
+    fn stop_listening(&self) -> Option<std::thread::Result<Recorder>> {
         self.stop.store(true, Ordering::SeqCst);
         let listener = lock(&self.listener).take();
-        listener?.join().ok()
+        listener.map(JoinHandle::join)
     }
 }
 
@@ -168,7 +168,8 @@ pub unsafe extern "C" fn oaf_recorder_finish(
         produce(out, error, || {
             let recorder = handle(recorder, "recorder")?;
             alone(&recorder.hand, "recorder")?.take().ok_or_else(finished)?;
-            let recorded = recorder.stop_listening().ok_or_else(finished)?.finish()?;
+            let listened = recorder.stop_listening().ok_or_else(finished)?;
+            let recorded = listened.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).finish()?;
             Ok(oaf_result::new(
                 json!({"path": recorded.path.to_string_lossy(), "inputs": recorded.inputs, "warnings": recorded.warnings}),
             ))
@@ -196,7 +197,14 @@ pub unsafe extern "C" fn oaf_compile(
             let mut options = flow::CompileOptions::new(given.recording, given.out, given.name);
             options.no_audit = given.no_audit;
             let draft = Draft::compile(&options)?;
-            let gap = |gap: &Gap| json!({"severity": gap.severity.as_str(), "code": gap.code, "step_id": gap.step_id, "message": gap.message});
+            let gap = |gap: &Gap| {
+                json!({
+                    "severity": gap.severity.as_str(),
+                    "code": gap.code,
+                    "step_id": gap.step_id,
+                    "message": gap.message,
+                })
+            };
             let mut result = json!({
                 "steps": draft.steps(),
                 "checks": draft.checks(),

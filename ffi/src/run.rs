@@ -4,7 +4,7 @@ use crate::boundary::{Version, call, free, handle, lock, options, produce};
 use crate::engine::oaf_engine;
 use crate::host::{Host, oaf_host};
 use crate::result::{oaf_result, parsed};
-use crate::status::{OAF_CALLBACK_FAILED, OAF_WRONG_STATE, oaf_error, oaf_status};
+use crate::status::{OAF_CALLBACK_FAILED, OAF_INVALID_INPUT, OAF_WRONG_STATE, oaf_error, oaf_status};
 use flow::{ApprovalMode, Hooks, Params, Profile, Progress, Run};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -73,6 +73,11 @@ pub unsafe extern "C" fn oaf_run_new(
                 || Run::prepare(&options),
                 |source| Run::prepare_with_source(&options, source),
             ))?;
+            if run.approval_mode() != ApprovalMode::NotGated && host.approver().is_none() {
+                let why =
+                    "each save needs a yes; give the host an approver, or set `approval_mode` to not_gated";
+                return Err(oaf_error::new(OAF_INVALID_INPUT, why));
+            }
             Ok(oaf_run {
                 ready: Mutex::new(Some((run, host))),
                 status: Mutex::new(json!({"state": "ready"})),

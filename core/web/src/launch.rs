@@ -8,6 +8,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::{env, io, thread};
 
+#[cfg(unix)]
+pub(crate) use os::block_sigpipe;
+
 const LOG: &str = "browser.log";
 
 const FLAGS: &[&str] = &[
@@ -165,6 +168,13 @@ mod os {
     pub fn prepare(command: &mut Command, profile: &Path) -> io::Result<Link> {
         let (their_input, to_browser) = io::pipe()?;
         let (from_browser, their_output) = io::pipe()?;
+        #[cfg(target_vendor = "apple")]
+        {
+            // There the signal goes to any thread, so blocking it on ours is not enough.
+            const F_SETNOSIGPIPE: libc::c_int = 73;
+            // SAFETY: the descriptor is open.
+            unsafe { libc::fcntl(to_browser.as_raw_fd(), F_SETNOSIGPIPE, 1) };
+        }
         command.arg("--remote-debugging-pipe").process_group(0);
         if profile.as_os_str().len() <= LONGEST_TMPDIR {
             command.env("TMPDIR", profile);
@@ -195,6 +205,18 @@ mod os {
             });
         }
         Ok(Link::Pipe { from_browser, to_browser })
+    }
+
+    /// For a thread of our own: writing to a browser or server that has gone is then an error, and does
+    /// not end a host that leaves SIGPIPE at its default.
+    pub fn block_sigpipe() {
+        // SAFETY: a signal set is plain data, and is initialised before it is used.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            libc::sigaddset(&mut set, libc::SIGPIPE);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+        }
     }
 
     pub fn kill_helpers(child: &Child) {

@@ -58,7 +58,11 @@ pub(crate) fn run(
 }
 
 pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), WebError> {
-    let started = thread::Builder::new().name("oaf-web".into()).spawn(work);
+    let started = thread::Builder::new().name("oaf-web".into()).spawn(|| {
+        #[cfg(unix)]
+        crate::launch::block_sigpipe();
+        work();
+    });
     started.map(drop).map_err(|error| WebError(format!("no thread could be started: {error}")))
 }
 
