@@ -2,8 +2,10 @@
 
 BIN := .venv/bin
 TOOLS := .venv/.installed
+PREFIX = /usr/local
+PROFILE = release
 
-.PHONY: bench test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: header library test-bindings bench test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -15,7 +17,7 @@ test: lint test-rust test-e2e
 lint: system $(TOOLS)
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(BIN)/ruff format --check python tests
+	$(BIN)/ruff format --check python tests bindings-tests examples
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
@@ -27,6 +29,23 @@ test-e2e: system $(TOOLS)
 	cargo build --locked --bins --examples
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --locked --quiet
 	$(BIN)/pytest $(ARGS)
+
+# The installed library from C, Go, C# and Python.
+test-bindings: system $(TOOLS)
+	scripts/install-system.sh c-tools
+	scripts/install-toolchains.sh
+	cargo build --locked --bins --examples
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --locked --quiet
+	scripts/install-library.sh .cache/library dev
+	OAF_PREFIX=.cache/library $(BIN)/pytest bindings-tests --timeout 600 $(ARGS)
+
+# The C header, libraries and pkg-config file, under PREFIX.
+library:
+	scripts/install-system.sh compiler
+	scripts/install-library.sh "$(PREFIX)" $(PROFILE)
+
+header:
+	OAF_WRITE_HEADER=1 cargo test --locked -p oaf-ffi --test header
 
 # Against the Python openadapt-flow, which the first run installs under .cache.
 test-interop:
@@ -55,7 +74,7 @@ test-install: system $(TOOLS)
 
 format: $(TOOLS)
 	cargo fmt --all
-	$(BIN)/ruff format python tests
+	$(BIN)/ruff format python tests bindings-tests examples
 
 system:
 	scripts/install-system.sh compiler browser git openssl

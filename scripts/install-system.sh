@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs, from Debian's packages, whichever of the named needs this machine lacks.
-# Usage: install-system.sh [browser] [compiler] [git] [openssl] [python]
+# Usage: install-system.sh [browser] [c-tools] [compiler] [git] [openssl] [python]
 set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
@@ -14,6 +14,7 @@ packages=()
 for need in "$@"; do
   case $need in
     browser) has_browser || packages+=(chromium) ;;
+    c-tools) for tool in g++ pkg-config valgrind; do has $tool || packages+=($tool); done ;;
     compiler)
       has cargo || { echo "Rust is missing. Install it from https://rustup.rs and try again." >&2; exit 1; }
       has cc || packages+=(build-essential) ;;
