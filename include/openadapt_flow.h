@@ -205,6 +205,16 @@ oaf_status oaf_guard_resume(const struct oaf_engine *engine,
                             struct oaf_error **error);
 
 /**
+ * The slow part of oaf_guard_commit(), with the same arguments: the approval and the baseline. It gives no leave to
+ * write. Call it first, then read the screen again and commit, since the screen may change while an approver thinks.
+ */
+oaf_status oaf_guard_prepare(const struct oaf_guard *guard,
+                             const char *options_json,
+                             const uint8_t *screenshot_png,
+                             size_t screenshot_length,
+                             struct oaf_error **error);
+
+/**
  * Asks for leave to write. Write once on OAF_OK, and never on anything else. Options, both optional: "screen_text"
  * as it is now, and "reason". A signed approval needs the screenshot; otherwise its length may be 0.
  */
