@@ -1,0 +1,3 @@
+module openadapt-flow/go
+
+go 1.21
