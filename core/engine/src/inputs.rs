@@ -108,7 +108,10 @@ impl Inputs {
             (_, Some(slot)) => {
                 let value = self.page.as_ref().and_then(|page| values_at(slot, page).first().map(display));
                 value.ok_or_else(|| {
-                    Stop::new(StopKind::WrongRecord, "the page does not hold the record's key where it did")
+                    Stop::new(
+                        StopKind::WrongRecord,
+                        "the page no longer holds a value that the record check needs",
+                    )
                 })?
             }
             _ => {
@@ -127,7 +130,7 @@ impl Inputs {
                 unknown(format!("{name} {} cannot be put in the form that the app stores", quoted(&text)))
             })?;
         }
-        Ok(Expected { text, numeric: expr.form == Some(Form::Decimal) })
+        Ok(Expected::in_form(text, expr.form))
     }
 
     /// `template` with each `{name}` as that parameter's value, in which a `*` is no wildcard.
@@ -179,14 +182,26 @@ pub(crate) fn rewrite(text: &str, form: Form, choice: Option<&Choice>) -> Option
     match form {
         Form::OptionValue => choice.map(|choice| choice.value.clone()),
         Form::OptionLabel => choice.map(|choice| choice.label.clone()),
+        Form::OptionId => crate::text::id_in(&choice?.label).map(str::to_owned),
         _ if text.is_empty() => Some(String::new()),
-        Form::Decimal => Some(text.to_owned()),
+        Form::Decimal | Form::Within | Form::Present => Some(text.to_owned()),
+        Form::DecimalComma => ungrouped(text, '.', ','),
+        Form::Grouped => ungrouped(text.trim_start_matches(['$', '€', '£']), ',', '.'),
+        Form::Bare => Some(text.chars().filter(|c| c.is_alphanumeric()).collect()),
         Form::Hundredths => Decimal::parse(text)?.hundredths(),
         Form::Upper => Some(text.to_uppercase()),
         Form::Lower => Some(text.to_lowercase()),
         Form::DateFromMonthFirst => iso_date(false),
         Form::DateFromDayFirst => iso_date(true),
     }
+}
+
+/// `19.95` is no grouped number, so it is refused where the point groups thousands.
+fn ungrouped(text: &str, group: char, point: char) -> Option<String> {
+    let (whole, fraction) = text.split_once(point).unwrap_or((text, "0"));
+    let plain = format!("{}.{fraction}", whole.replace(group, ""));
+    (whole.split(group).skip(1).all(|thousand| thousand.len() == 3) && Decimal::parse(&plain).is_some())
+        .then_some(plain)
 }
 
 fn check_value(kind: ParamKind, value: &mut String) -> Result<(), String> {

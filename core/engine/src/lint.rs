@@ -4,7 +4,7 @@ use crate::judge::words;
 use crate::text::quoted;
 use oaf_model::check::{Effect, ValueExpr};
 use oaf_model::target::Subject;
-use oaf_model::traffic::Held;
+use oaf_model::traffic::{Held, Slot};
 use oaf_model::workflow::{Action, ParamKind, Step, Workflow};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,9 +64,13 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
         }
     }
     for name in workflow.params.keys() {
-        let chooses = |step: &Step| step.target.row.iter().flat_map(|row| &row.keys).any(|key| key.value.param.as_ref() == Some(name));
+        let chooses = |step: &Step| {
+            step.target.row.iter().flat_map(|row| &row.keys).any(|key| key.value.param.as_ref() == Some(name))
+        };
         if !workflow.steps.iter().any(|step| step.param.as_ref() == Some(name) || chooses(step)) {
-            let message = format!("No step enters <{name}> or picks a row by it, so a run with another value will stop.");
+            let message = format!(
+                "No step enters <{name}> or picks a row by it, so a run with another value will stop."
+            );
             add(Severity::Warning, "unused_param", None, message);
         }
     }
@@ -89,8 +93,12 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
         .collect();
     let is_key =
         |name: &String| workflow.param_specs.get(name).is_some_and(|spec| spec.kind == ParamKind::EntityRef);
+    // A hidden field cannot vouch for itself; a part of the address is known by being demanded of the request too.
+    let is_the_address = |expr: &ValueExpr| {
+        matches!(expr.page, Some(Slot::Segment(_))) || (expr.page.is_some() && carried.contains(&expr))
+    };
     let uses = |exprs: &[&ValueExpr], name: &String| {
-        exprs.iter().any(|expr| expr.param.as_ref() == Some(name) || (expr.page.is_some() && is_key(name)))
+        exprs.iter().any(|expr| expr.param.as_ref() == Some(name) || (is_the_address(expr) && is_key(name)))
     };
 
     if save.effects.is_empty() {

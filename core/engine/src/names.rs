@@ -66,13 +66,59 @@ pub fn names_a_party(name: &str) -> bool {
     matches!(words.as_slice(), [word] if PARTIES.contains(&word.as_str()))
 }
 
-/// A small number that counts something, and names no record.
+/// Such as `ref` or `owner`: a word for pointing at a record, which does not say at what kind.
+pub fn is_a_reference(name: &str) -> bool {
+    has_word(
+        name,
+        &["ref", "rec", "owner", "who", "target", "account", "case", "chart", "row", "no", "nr", "number"],
+    )
+}
+
+/// Such as `updated_by`: set by any edit, though perhaps to the value that it had.
+pub fn is_an_edit_stamp(name: &str) -> bool {
+    has_word(name, &["updated", "modified", "changed", "edited", "version", "revision"])
+}
+
+pub fn is_a_state(name: &str) -> bool {
+    has_word(name, &["state", "statu", "stage", "phase"])
+}
+
+/// A small number that counts or flags something, and names no record.
 pub fn is_a_counter(name: &str) -> bool {
     has_word(
         name,
         &[
-            "version", "rev", "revision", "page", "step", "count", "qty", "quantity", "total", "form",
-            "priority", "statu", "level", "unit", "seq", "size", "limit",
+            "version",
+            "rev",
+            "revision",
+            "page",
+            "step",
+            "count",
+            "qty",
+            "quantity",
+            "total",
+            "form",
+            "priority",
+            "statu",
+            "level",
+            "unit",
+            "seq",
+            "size",
+            "limit",
+            "submit",
+            "submitted",
+            "save",
+            "confirm",
+            "confirmed",
+            "ok",
+            "go",
+            "active",
+            "enabled",
+            "open",
+            "is",
+            "has",
+            "ajax",
+            "flag",
         ],
     )
 }

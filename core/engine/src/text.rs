@@ -91,6 +91,13 @@ pub fn is_a_date(text: &str) -> bool {
     matches!(lengths.as_deref(), Some([4, 1..=2, 1..=2] | [1..=2, 1..=2, 4]))
 }
 
+/// The one word of a label that reads as a record's number.
+pub fn id_in(label: &str) -> Option<&str> {
+    let words = label.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+    let mut ids = words.filter(|word| word.len() > 2 && is_an_id(word));
+    ids.next().filter(|_| ids.next().is_none())
+}
+
 pub fn is_an_amount(text: &str) -> bool {
     let digits = text.trim_start_matches(['-', '$', '€', '£']);
     digits.contains(['.', ',']) && digits.chars().all(|c| c.is_ascii_digit() || c == '.' || c == ',')

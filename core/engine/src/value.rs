@@ -1,5 +1,6 @@
 //! Comparing an entered value with a stored or sent one, by the type of the latter.
 
+use oaf_model::check::Form;
 use serde_json::Value;
 use std::borrow::Cow;
 use unicode_normalization::UnicodeNormalization;
@@ -22,24 +23,43 @@ fn any_case(value: &Value) -> Option<&str> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expected {
     pub text: String,
-    /// It is known to be a number, so it also equals other spellings of that number in text.
-    pub numeric: bool,
+    /// `Decimal`, `Within` or `Present`, when more than the text itself will do.
+    pub loosely: Option<Form>,
 }
 
 impl Expected {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), numeric: false }
+        Self { text: text.into(), loosely: None }
+    }
+
+    /// `text` is already in `form`; only the forms that widen the comparison still matter.
+    pub fn in_form(text: impl Into<String>, form: Option<Form>) -> Self {
+        let loosely = match form {
+            Some(Form::Decimal | Form::DecimalComma | Form::Grouped) => Some(Form::Decimal),
+            Some(Form::Within | Form::Present) => form,
+            _ => None,
+        };
+        Self { text: text.into(), loosely }
+    }
+
+    pub fn number_if(is_a_number: bool, text: impl Into<String>) -> Self {
+        Self::in_form(text, is_a_number.then_some(Form::Decimal))
     }
 
     pub fn is(&self, found: &Value) -> bool {
         match found {
             Value::String(text) => self.is_text(text),
+            other if self.loosely == Some(Form::Present) => !other.is_null(),
             other => equals(&self.text, other),
         }
     }
 
     pub fn is_text(&self, found: &str) -> bool {
-        same_text(&self.text, found) || (self.numeric && same_number(&self.text, found))
+        match self.loosely {
+            Some(Form::Present) => !found.trim().is_empty(),
+            Some(Form::Within) => normal_text(found).contains(&*normal_text(&self.text)),
+            loosely => same_text(&self.text, found) || (loosely.is_some() && same_number(&self.text, found)),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub struct ValueExpr {
     pub literal: Option<String>,
     pub param: Option<String>,
-    /// A part of the page on which the record was confirmed: of its address, or else a hidden field.
+    /// A part of the page on which the record was confirmed: of its address, or else a field.
     #[serde(skip_serializing_if = "is_default")]
     pub page: Option<Slot>,
     /// Entered value to stored value.
@@ -41,6 +41,18 @@ pub enum Form {
     DateFromMonthFirst,
     /// A date typed day first and kept as `YYYY-MM-DD`.
     DateFromDayFirst,
+    /// A number typed as `1.234,50`.
+    DecimalComma,
+    /// A number typed as `$1,234.50`.
+    Grouped,
+    /// Only its letters and digits: `555-0141` is `5550141`.
+    Bare,
+    /// The record's number within the chosen option's label.
+    OptionId,
+    /// Part of a longer text.
+    Within,
+    /// Any value but an empty one.
+    Present,
 }
 
 /// Stands for `column` of the one row in `table` whose `by` holds the value.

@@ -134,7 +134,7 @@ pub struct RowChange {
     pub references: Vec<Reference>,
     /// The columns that differ, in a changed row.
     pub columns: Vec<String>,
-    /// The row afterwards, with secrets and tokens as null. Empty for a removed row or a session.
+    /// The row afterwards, or last if it was removed. Secrets and tokens are withheld, and a session is empty.
     pub row: Record,
 }
 

@@ -2,6 +2,7 @@
 
 use crate::check::ValueExpr;
 use crate::is_default;
+use crate::traffic::Slot;
 use serde::{Deserialize, Serialize};
 
 /// Independent signals about one element. An empty signal is not used.
@@ -99,6 +100,9 @@ pub struct Shown {
     pub what: Subject,
     /// At least one must be on screen, and each that is must agree.
     pub places: Vec<Place>,
+    /// The part of the page's address that says it too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub address: Option<Slot>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,6 +112,8 @@ pub enum Subject {
     Key(ValueExpr),
     /// A [`RowFact`], by name.
     Fact(String),
+    /// A value from an earlier page, which a review page repeats.
+    Value(ValueExpr),
 }
 
 /// Where on a screen a record's identity is written. It holds structure, not the record's data.

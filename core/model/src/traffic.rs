@@ -78,6 +78,10 @@ pub enum Held {
     Value(ValueExpr),
     /// This column of the row being changed, which the form sends back untouched.
     Stored(String),
+    /// Not blank unless that column is. The demonstration left it blank, so its format is unknown.
+    Kept(String),
+    /// A checkbox, sent only when that column is set.
+    Flag(String),
 }
 
 /// The requests that a program may make.

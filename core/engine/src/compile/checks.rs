@@ -1,18 +1,18 @@
 //! Proposes the record check from what the save did to the store.
 
-use super::entered::{Entered, bind};
+use super::columns::{Explained, Fields, explain_all};
 use super::find_save::{Save, cells, is_a_session};
-use super::keys::{Links, Spot};
+use super::keys::Links;
 use super::{CompileError, Demo, Result};
 use crate::judge::words;
-use crate::names::{is_a_bare_key, is_bookkeeping, kinship};
-use crate::value::{Decimal, display};
+use crate::names::{self, is_an_edit_stamp, is_bookkeeping, kinship};
+use crate::teach::WITHHELD;
+use crate::text::has_digit;
+use crate::value::{Expected, display};
 use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, Risk, ValueExpr};
 use oaf_model::recording::{ChangeKind, RowChange};
+use oaf_model::traffic::Slot;
 use serde_json::Value;
-use std::collections::BTreeMap;
-
-type Fields = BTreeMap<String, ValueExpr>;
 
 #[derive(Default)]
 pub(super) struct Proposed {
@@ -22,27 +22,24 @@ pub(super) struct Proposed {
     pub numbers: Vec<String>,
 }
 
-/// A row that the save wrote, with the columns that hold what the run knows.
-struct Explained<'r> {
-    change: &'r RowChange,
-    /// The columns that say which record it belongs to.
-    identity: Fields,
-    /// The columns that took an entered value.
-    values: Fields,
-}
-
 pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> Result<Proposed> {
     let Some(store) = &demo.recording.store else { return Ok(Proposed::default()) };
-    let mut rows: Vec<_> = save.rows.iter().map(|change| explain(demo, links, save, change)).collect();
-    drop_running_totals(demo, &mut rows);
+    let rows = explain_all(demo, links, save);
     let wrote_a_value = rows.iter().any(|row| !row.values.is_empty());
     let values_are_filed = rows.iter().any(|row| !row.values.is_empty() && !row.identity.is_empty());
+    let entered_data = demo
+        .entered
+        .iter()
+        .any(|one| one.expr.param.is_some() && !links.is_key(&one.expr) && save.was_sent(demo, one));
+    let only_adds = rows.iter().all(|row| row.identity.is_empty() || row.change.kind == ChangeKind::Added);
     let is_saved = |row: &&Explained| match (row.values.is_empty(), row.identity.is_empty()) {
         (false, _) => true,
         // The lines hold the values, and a new head row says whose they are.
         (true, false) if wrote_a_value => !values_are_filed && row.change.kind == ChangeKind::Added,
         // With no value entered, as in "open it and press Approve", the save is what happened to the record.
-        (true, no_identity) => !no_identity,
+        (true, no_identity) => {
+            !no_identity && !entered_data && (row.change.kind != ChangeKind::Added || only_adds)
+        }
     };
     let (saved, beside): (Vec<_>, Vec<_>) = rows.iter().partition(is_saved);
     let mut proposed = Proposed::default();
@@ -58,9 +55,19 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
             .extend(row.values.iter().filter(as_number).filter_map(|(_, expr)| expr.param.clone()));
     }
     if store.effects.is_empty() {
+        if let Some(link) = saved
+            .iter()
+            .find_map(|row| row.unclear)
+            .filter(|_| saved.iter().all(|row| row.identity.is_empty()))
+        {
+            return Err(link.unclear("the saved row"));
+        }
         for row in &saved {
-            let effects =
-                if row.change.kind == ChangeKind::Added { vec![added(row)] } else { changed(row, links)? };
+            let effects = match row.change.kind {
+                ChangeKind::Added => vec![added(demo, row, links)],
+                ChangeKind::Changed => changed(row, links)?,
+                ChangeKind::Removed => vec![removed(row)],
+            };
             for effect in effects {
                 if proposed.effects.contains(&effect) {
                     let table = words::table(&effect.table);
@@ -74,7 +81,7 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
         if proposed.effects.is_empty() {
             let tables: Vec<_> = save.rows.iter().map(|row| words::table(&row.table)).collect();
             return Err(CompileError(format!(
-                "the save changed {}, but no added or changed row there holds what was entered; write the check in a verify.yaml and record with --verify verify.yaml",
+                "the save changed {}, but no row there holds what was entered in a form that can be traced; write the check in a verify.yaml and record with --verify verify.yaml",
                 tables.join(", ")
             )));
         }
@@ -84,7 +91,11 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
     proposed.effects.iter_mut().for_each(|effect| effect.risk = Risk::Irreversible);
     // What the user's own checks leave out must be allowed like any other side effect.
     let is_checked = |row: &&Explained| {
-        proposed.effects.iter().any(|effect| effect.table == row.change.table || effect.table.is_empty())
+        row.change.kind != ChangeKind::Removed
+            && proposed
+                .effects
+                .iter()
+                .any(|effect| effect.table == row.change.table || effect.table.is_empty())
     };
     let beside: Vec<_> = beside.into_iter().chain(saved.into_iter().filter(|row| !is_checked(row))).collect();
     proposed.audit = audit.then(|| Audit {
@@ -94,128 +105,65 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
     Ok(proposed)
 }
 
-/// A balance that stood at zero equals the amount after one entry, but will not after the next.
-fn drop_running_totals(demo: &Demo, rows: &mut [Explained]) {
-    let in_new_rows: Vec<_> = rows
-        .iter()
-        .filter(|row| row.change.kind == ChangeKind::Added)
-        .flat_map(|row| row.values.values().cloned())
-        .collect();
-    for Explained { change, values, .. } in
-        rows.iter_mut().filter(|row| row.change.kind == ChangeKind::Changed)
-    {
-        let is_a_sum = |column: &String| {
-            change.row.get(column).is_some_and(|cell| Decimal::parse(&display(cell)).is_some())
-        };
-        let is_its_field = |column: &String, expr: &ValueExpr| {
-            demo.entered.iter().any(|one| one.expr.param == expr.param && one.kinship(column) == 2)
-        };
-        values.retain(|column, expr| {
-            !is_a_sum(column)
-                || is_its_field(column, expr)
-                || in_new_rows
-                    .iter()
-                    .all(|other| (&other.param, &other.literal) != (&expr.param, &expr.literal))
-        });
-    }
-}
-
-/// Whether a column holds the key of another row that the same save added.
-fn points_to_a_new_row(save: &Save, change: &RowChange, column: &str, cell: &Value) -> bool {
-    let others =
-        save.rows.iter().filter(|other| other.kind == ChangeKind::Added && other.table != change.table);
-    let mut with_that_key = others.filter(|other| {
-        other.key.first().and_then(|key| other.row.get(key)).is_some_and(|key| display(key) == display(cell))
-    });
-    with_that_key.any(|other| kinship(column, &other.table) > 0 || is_a_bare_key(column))
-}
-
-fn explain<'r>(demo: &Demo, links: &Links, save: &Save, change: &'r RowChange) -> Explained<'r> {
-    let mut row = Explained { change, identity: Fields::new(), values: Fields::new() };
-    let is_added = change.kind == ChangeKind::Added;
-    // A new row's own key is the store's choice, unless it is text that was typed.
-    let is_generated = |column: &String, cell: &Value| {
-        is_added && change.key == std::slice::from_ref(column) && cell.as_i64().is_some_and(|key| key < 1000)
-    };
-    let places: Vec<_> = change
-        .row
-        .iter()
-        .filter(|(column, cell)| !is_generated(column, cell))
-        .map(|(column, cell)| (column.clone(), cell.clone()))
-        .collect();
-    let is_written = |column: &String| is_added || change.columns.contains(column);
-    let entered: Vec<&Entered> = demo.entered.iter().collect();
-    let mut kept = Fields::new();
-    for binding in bind(&entered, &places) {
-        let (column, one) = (places[binding.place].0.clone(), binding.entered);
-        let signs_in = one.expr.param.is_none()
-            && one.event.is_some_and(|event| {
-                demo.recording.events.iter().skip(event).take(4).any(|next| next.secret)
-            });
-        if links.is_key(&one.expr) && (is_added || !is_written(&column)) {
-            row.identity.insert(column, binding.expr);
-        } else if signs_in && (one.kinship(&column) < 2 || column.to_lowercase().contains("user")) {
-            // Who is signed in is no part of the entry.
-        } else if is_written(&column) {
-            row.values.insert(column, binding.expr);
-        } else if one.kinship(&column) > 0 {
-            kept.insert(column, binding.expr);
-        }
-    }
-    for link in &links.all {
-        let is_own_table = link.expr.lookup.as_ref().is_some_and(|lookup| lookup.table == change.table);
-        let spots = places.iter().map(|(column, cell)| {
-            // A row's own key goes by its table's name, and is no other table's key.
-            let is_own_key = change.key == std::slice::from_ref(column) && is_a_bare_key(column);
-            let is_another_tables = is_own_key && (is_added || (link.expr.lookup.is_some() && !is_own_table));
-            let is_taken = row.identity.contains_key(column)
-                || row.values.contains_key(column)
-                || points_to_a_new_row(save, change, column, cell);
-            Spot {
-                name: if is_own_key { format!("{}_id", change.table) } else { column.clone() },
-                value: if is_another_tables || is_taken { &Value::Null } else { cell },
-                references: change
-                    .references
-                    .iter()
-                    .find(|one| one.column == *column)
-                    .map(|one| one.table.as_str()),
-                is_segment: false,
-            }
-        });
-        let is_settled =
-            link.is_the_record && !row.identity.is_empty() && (link.expr.page.is_some() || is_own_table);
-        for at in link
-            .among(&spots.collect::<Vec<_>>(), row.identity.is_empty())
-            .into_iter()
-            .filter(|_| !is_settled)
+fn added(demo: &Demo, row: &Explained, links: &Links) -> Effect {
+    let mut selector: Fields = row.identity.clone().into_iter().chain(row.values.clone()).collect();
+    for (column, cell) in row.change.row.iter().filter(|(column, _)| !row.change.key.contains(column)) {
+        if let Some(expr) = not_entered(demo, links, column, cell).filter(|_| !selector.contains_key(column))
         {
-            let column = &places[at].0;
-            let is_identity = link.is_the_record && (is_added || !is_written(column));
-            if is_identity || is_written(column) {
-                if is_identity { &mut row.identity } else { &mut row.values }
-                    .insert(column.clone(), link.expr.clone());
-            }
+            selector.insert(column.clone(), expr);
         }
     }
-    // A value that was entered again as it stood is still part of the entry.
-    if !row.values.is_empty() {
-        row.values.extend(kept);
-    }
-    row
-}
-
-fn added(row: &Explained) -> Effect {
-    let selector: Fields = row.identity.clone().into_iter().chain(row.values.clone()).collect();
     let narrowing = |(_, expr): &(&String, &ValueExpr)| expr.param.is_some();
     let keyed_by = if row.identity.is_empty() {
         row.values.iter().find(narrowing).map(|(column, _)| column.clone()).into_iter().collect()
     } else {
         row.identity.keys().cloned().collect()
     };
+    // A table with one row for each record gains it on the first save, and changes it on later ones.
+    let is_an_upsert =
+        !row.change.key.is_empty() && row.change.key.iter().all(|column| row.identity.contains_key(column));
+    let may_change = row
+        .change
+        .row
+        .keys()
+        .filter(|column| is_an_upsert && !selector.contains_key(*column))
+        .cloned()
+        .collect();
     Effect {
-        count_new_only: true,
+        count_new_only: !is_an_upsert,
         keyed_by,
+        may_change,
         ..Effect::new(EffectKind::RecordWritten, &row.change.table, selector)
+    }
+}
+
+/// What can be expected of a new row's column that nobody typed, so that a partial write shows.
+fn not_entered(demo: &Demo, links: &Links, column: &str, cell: &Value) -> Option<ValueExpr> {
+    let text = display(cell);
+    let is_its_field = |(name, value): &&(String, Value)| {
+        kinship(name, column) == 2 && Expected::number_if(cell.is_number(), display(value)).is(cell)
+    };
+    let is_the_records = demo.named_rows().iter().any(|named| named.row.values().any(|other| other == cell));
+    // A state such as "open" may depend on the entry, so only its absence is a fault.
+    let is_a_word =
+        cell.is_string() && !has_digit(&text) && !text.contains(' ') && text.len() <= 20 && !is_the_records;
+    match links.page.fields.iter().find(is_its_field) {
+        _ if text.is_empty() || names::is_a_key(column) => None,
+        Some((field, _)) => {
+            Some(ValueExpr { page: Some(Slot::Field(field.clone())), ..ValueExpr::default() })
+        }
+        None => (is_a_word || text == WITHHELD)
+            .then(|| ValueExpr { form: Some(Form::Present), ..ValueExpr::literal("(any value)") }),
+    }
+}
+
+fn removed(row: &Explained) -> Effect {
+    let keyed_by = row.identity.keys().cloned().collect();
+    Effect {
+        expected_count: 0,
+        keyed_by,
+        forbid_collateral_loss: false,
+        ..Effect::new(EffectKind::RecordWritten, &row.change.table, row.identity.clone())
     }
 }
 
@@ -237,14 +185,21 @@ fn changed(row: &Explained, links: &Links) -> Result<Vec<Effect>> {
     if values.is_empty() {
         let is_a_state = |(column, cell): &(&String, &Value)| {
             !is_bookkeeping(column)
+                && !is_an_edit_stamp(column)
                 && (cell.is_boolean()
-                    || cell.as_i64().is_some_and(|flag| flag <= 1)
-                    || cell.as_str().is_some_and(|text| !crate::text::has_digit(text)))
+                    || cell.as_i64().is_some_and(|flag| flag <= 1 || names::is_a_state(column))
+                    || cell.as_str().is_some_and(|text| !has_digit(text)))
         };
         values = cells(change).filter(is_a_state).filter_map(|(column, _)| literal(column)).collect();
     }
-    let may_change: Vec<_> =
-        change.columns.iter().filter(|column| !values.contains_key(*column)).cloned().collect();
+    let may_change: Vec<_> = change
+        .row
+        .keys()
+        .filter(|column| {
+            (change.columns.contains(column) || is_an_edit_stamp(column)) && !values.contains_key(*column)
+        })
+        .cloned()
+        .collect();
     let effect = |(field, value)| Effect {
         field: Some(field),
         value: Some(value),
@@ -317,6 +272,19 @@ fn allowances(beside: &[&Explained], routine: &[RowChange], effects: &[Effect]) 
         one.columns.extend(change.columns.iter().cloned());
         one.columns.sort();
         one.columns.dedup();
+    }
+    // History may take a row for each field, and the demonstration need not have changed them all.
+    let edited = effects.iter().filter(|effect| effect.kind == EffectKind::FieldEquals).count();
+    let is_by_field = |table: &String| {
+        beside.iter().any(|row| {
+            row.change.table == *table
+                && row.change.row.values().any(|cell| {
+                    effects.iter().any(|effect| effect.field.as_deref() == cell.as_str() && cell.is_string())
+                })
+        })
+    };
+    for one in allowed.iter_mut().filter(|one| !one.routine && one.added > 0 && is_by_field(&one.table)) {
+        one.added = one.added.max(edited);
     }
     allowed
 }

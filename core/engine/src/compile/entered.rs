@@ -4,19 +4,21 @@ use crate::inputs::rewrite;
 use crate::names::{is_a_key, kinship};
 use crate::screen::Tree;
 use crate::teach::{chosen_label, is_entry};
-use crate::text::is_an_amount;
+use crate::text::{id_in, is_an_amount, is_an_id};
 use crate::value::{Expected, equals, same_number};
-use oaf_model::check::{Form, ValueExpr};
+use oaf_model::check::{Form, Lookup, ValueExpr};
 use oaf_model::recording::{Event, EventKind, Recording};
-use oaf_model::screen::Choice;
+use oaf_model::screen::{Choice, Control};
 use serde_json::Value;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Entered {
     /// A parameter, or the literal that is entered in every run.
     pub expr: ValueExpr,
     pub text: String,
     pub choice: Option<Choice>,
+    /// How to find the option's value in the store, from the record's number in its label.
+    pub option_key: Option<Lookup>,
     /// The control's kind, such as `number` or `checkbox`.
     pub kind: String,
     /// What its field is called, in every way.
@@ -102,35 +104,95 @@ pub(super) fn list(recording: &Recording, trees: &[Tree]) -> Vec<Entered> {
             names: names.collect(),
             event: Some(index),
             is_data: false,
+            option_key: None,
         });
     }
     for (name, text) in &recording.meta.params {
-        if list.iter().all(|one| one.expr.param.as_ref() != Some(name)) {
-            let names = vec![name.clone()];
-            list.push(Entered {
-                expr: ValueExpr::param(name),
-                text: text.clone(),
-                choice: None,
-                kind: String::new(),
-                names,
-                event: None,
-                is_data: false,
-            });
+        if list.iter().any(|one| one.expr.param.as_ref() == Some(name)) {
+            continue;
         }
+        let mut one = Entered {
+            expr: ValueExpr::param(name),
+            text: text.clone(),
+            names: vec![name.clone()],
+            ..Entered::default()
+        };
+        if let Some((event, at)) = left_as_it_was(recording, trees, name) {
+            let tree = &trees[event];
+            one.choice =
+                tree.choices(at).into_iter().map(|(_, choice)| choice).find(|choice| choice.value == *text);
+            (one.kind, one.event) =
+                (tree.control(at).map(|control| control.kind.clone()).unwrap_or_default(), Some(event));
+        }
+        list.push(one);
+    }
+    for one in list.iter_mut().filter(|one| one.expr.param.is_some()) {
+        one.option_key = one.choice.as_ref().and_then(|choice| option_key(recording, choice));
     }
     list
+}
+
+/// The field of a parameter that already held the wanted value, and the last event made on its screen.
+/// A field that may hold the record's own number is never filled in: that would relabel a wrong record.
+pub(super) fn left_as_it_was(recording: &Recording, trees: &[Tree], param: &str) -> Option<(usize, usize)> {
+    let text = recording.meta.params.get(param)?;
+    let is_named = recording
+        .store
+        .iter()
+        .flat_map(|store| &store.named)
+        .any(|named| named.row.get(&named.by).is_some_and(|cell| cell == text));
+    let was_entered = recording.events.iter().any(|event| {
+        event.param.as_deref() == Some(param)
+            || event.text.as_ref() == Some(text) && event.kind == EventKind::Type
+    });
+    let in_tree = |(event, tree): (usize, &Tree)| {
+        let is_it = |&at: &usize| {
+            let is_open = |control: &Control| {
+                !control.read_only
+                    && (tree.node(at).role != "textbox" || !(is_named || is_an_id(text) && text.len() > 3))
+            };
+            tree.is_field(at)
+                && !tree.node(at).hidden
+                && tree.control(at).is_some_and(|control| {
+                    is_open(control) && (control.field == param || tree.node(at).id == param)
+                })
+        };
+        Some((event, tree.all().find(is_it)?))
+    };
+    let first = trees.iter().enumerate().find_map(in_tree).filter(|_| !was_entered)?;
+    let is_a_press = |event: &usize| {
+        !is_entry(&recording.events[*event])
+            && trees[*event].by_uid(recording.events[*event].uid).is_some_and(|at| {
+                recording.events[*event].kind == EventKind::Key || !trees[*event].is_field(at)
+            })
+    };
+    (first.0..trees.len()).filter(is_a_press).find_map(|event| in_tree((event, &trees[event])))
+}
+
+fn option_key(recording: &Recording, choice: &Choice) -> Option<Lookup> {
+    let number = id_in(&choice.label)?;
+    recording.store.iter().flat_map(|store| &store.named).find_map(|named| {
+        let [column] = named.key.as_slice() else { return None };
+        let holds =
+            |column: &String, text: &str| named.row.get(column).is_some_and(|cell| equals(text, cell));
+        let lookup = || Lookup { table: named.table.clone(), by: named.by.clone(), column: column.clone() };
+        (*column != named.by && holds(&named.by, number) && holds(column, &choice.value)).then(lookup)
+    })
 }
 
 impl Entered {
     /// How to get `found` from this value, if the app could have.
     pub fn expr_for(&self, found: &Value) -> Option<ValueExpr> {
-        const REWRITES: [Form; 6] = [
+        const REWRITES: [Form; 9] = [
             Form::Decimal,
             Form::Hundredths,
             Form::Upper,
             Form::Lower,
             Form::DateFromMonthFirst,
             Form::DateFromDayFirst,
+            Form::Grouped,
+            Form::DecimalComma,
+            Form::Bare,
         ];
         let gives = |form: &Form| {
             let applies = match form {
@@ -139,23 +201,26 @@ impl Entered {
                         || self.kind == "number"
                         || found.as_str().is_some_and(is_an_amount)
                 }
+                Form::Bare => self.is_telling() && !is_an_amount(&self.text),
                 Form::Hundredths => !same_number(&self.text, "0"),
                 _ => true,
             };
             let text = rewrite(&self.text, *form, self.choice.as_ref()).filter(|_| applies)?;
-            Expected { text: text.clone(), numeric: *form == Form::Decimal }
-                .is(found)
-                .then_some((*form, text))
+            Expected::in_form(&text, Some(*form)).is(found).then_some((*form, text))
         };
         let formed = |(form, text): (Form, String)| match self.expr.param {
             Some(_) => ValueExpr { form: Some(form), ..self.expr.clone() },
-            None => ValueExpr {
-                form: Some(form).filter(|form| *form == Form::Decimal),
-                ..ValueExpr::literal(text)
-            },
+            None => ValueExpr { form: Expected::in_form("", Some(form)).loosely, ..ValueExpr::literal(text) },
         };
         if self.choice.is_some() {
-            return [Form::OptionValue, Form::OptionLabel].iter().find_map(gives).map(formed);
+            let expr = [Form::OptionValue, Form::OptionLabel].iter().find_map(gives).map(formed)?;
+            // An option's value is as little to be trusted as a hidden field.
+            let by_label = self.option_key.clone().filter(|_| expr.form == Some(Form::OptionValue));
+            return Some(by_label.map_or(expr.clone(), |lookup| ValueExpr {
+                form: Some(Form::OptionId),
+                lookup: Some(lookup),
+                ..expr
+            }));
         }
         // A number field's value that is kept as text may come back with more or fewer zeros.
         let is_number_as_text = self.kind == "number" && found.is_string();

@@ -22,6 +22,21 @@ pub(super) struct Save {
 }
 
 impl Save {
+    pub fn was_sent(&self, demo: &Demo, one: &Entered) -> bool {
+        self.exchange.is_some_and(|at| carries(&demo.recording.exchanges[at], one))
+    }
+
+    /// The parameters that the app kept from an earlier page, so that the fence cannot check them.
+    pub fn unsent<'d>(&self, demo: &'d Demo) -> Vec<&'d Entered> {
+        let request = self.exchange.map(|at| &demo.recording.exchanges[at]);
+        let is_unsent = |one: &&Entered| {
+            one.expr.param.is_some()
+                && one.is_telling()
+                && request.is_none_or(|request| !carries(request, one))
+        };
+        demo.entered.iter().filter(is_unsent).collect()
+    }
+
     pub fn took_as_data(&self, demo: &Demo, one: &Entered) -> bool {
         let is_its_table =
             |table: &String| self.rows.iter().any(|row| row.table == *table && row.kind == ChangeKind::Added);
@@ -114,7 +129,13 @@ fn other_write(demo: &Demo, main: &Change, change: &Change, post: &Exchange, sav
             .iter()
             .any(|saved| saved.table == row.table && cells(saved).any(|cell| is_a_value(demo, cell)))
     };
+    // A row that the save takes away again was a draft.
+    let is_a_draft = |row: &RowChange| {
+        main.rows.iter().any(|later| later.table == row.table && later.kind == ChangeKind::Removed)
+            && !is_saved_table(row)
+    };
     let is_a_save = |row: &&RowChange| match row.kind {
+        _ if is_a_draft(row) => false,
         ChangeKind::Added => is_saved_table(row) || cells(row).any(|cell| is_a_value(demo, cell)),
         ChangeKind::Changed => !row.columns.iter().all(|column| is_bookkeeping(column)),
         ChangeKind::Removed => true,

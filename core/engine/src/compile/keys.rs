@@ -1,11 +1,13 @@
 //! Finds the surrogate key of the record among a row's columns or a request's fields.
 
-use super::Demo;
 use super::entered::Entered;
 use super::find_save::Save;
 use super::record::Key;
+use super::{CompileError, Demo};
 use crate::fence::values_at;
-use crate::names::{abbreviates, is_a_bare_key, is_a_counter, is_a_key, kinship, names_a_party};
+use crate::names::{
+    abbreviates, is_a_bare_key, is_a_counter, is_a_key, is_a_reference, kinship, names_a_party,
+};
 use crate::request::{looks_like_an_id, page_address};
 use crate::text::{is_a_date, is_an_id};
 use crate::value::{display, equals};
@@ -23,7 +25,7 @@ pub(super) struct Link {
     names: Vec<String>,
     /// It identifies the record, rather than something that was merely picked, such as a clinic.
     pub is_the_record: bool,
-    /// It comes from a hidden field, which cannot vouch for the request that sends it.
+    /// It comes from a field of the page, which cannot vouch for the request that sends it.
     pub is_hidden: bool,
 }
 
@@ -31,6 +33,8 @@ pub(super) struct Links {
     pub keys: Vec<Key>,
     /// The most trusted first: the store, then the page's address, then its hidden fields.
     pub all: Vec<Link>,
+    /// The page of the save.
+    pub page: Request,
 }
 
 impl Links {
@@ -43,15 +47,12 @@ impl Links {
         all.extend(on_the_page(demo, &keys, url, page));
         all.retain(|link| !link.text.is_empty());
         all.sort_by_key(|link| (link.expr.lookup.is_none(), link.is_hidden));
-        Self { keys, all }
+        Self { keys, all, page: page.clone() }
     }
 
     /// Whether `expr` is one of the values that name the record.
     pub fn is_key(&self, expr: &ValueExpr) -> bool {
-        self.keys.iter().any(|key| match &key.expr.param {
-            Some(param) => expr.param.as_ref() == Some(param),
-            None => expr.literal == key.expr.literal,
-        })
+        self.keys.iter().any(|key| key.is(expr))
     }
 }
 
@@ -125,7 +126,7 @@ pub(super) struct Spot<'a> {
 impl Link {
     /// The spots that hold this key. A small number turns up in many places by chance, so the
     /// smaller it is, the more its name must say. `is_needed`: nothing else names the record here.
-    pub fn among(&self, spots: &[Spot], is_needed: bool) -> Vec<usize> {
+    pub fn among(&self, spots: &[Spot], is_needed: bool) -> Sighted {
         let table = self.expr.lookup.as_ref().map(|lookup| lookup.table.as_str());
         let holds_it = |spot: &Spot| {
             let points_elsewhere = spot.references.zip(table).is_some_and(|(other, ours)| other != ours);
@@ -152,18 +153,33 @@ impl Link {
         };
         let (named, others): (Vec<_>, Vec<_>) =
             (0..spots.len()).filter(|&at| holds_it(&spots[at])).partition(|&at| is_named(&spots[at]));
-        let is_plausible =
-            |at: &usize| could_be_a_key(&spots[*at]) || (self.text != "1" && !is_a_counter(&spots[*at].name));
-        let others: Vec<_> = others.into_iter().filter(is_plausible).collect();
-        let is_the_only_one = named.is_empty()
-            && others.len() == 1
-            && (is_needed || self.text != "1" || spots[others[0]].is_segment);
-        if self.text.len() > 3 || (self.is_the_record && is_the_only_one) {
-            [named, others].concat()
-        } else {
-            named
-        }
+        let others: Vec<_> = others
+            .into_iter()
+            .filter(|&at| could_be_a_key(&spots[at]) || !is_a_counter(&spots[at].name))
+            .collect();
+        let is_likely =
+            |spot: &Spot| is_needed || self.text != "1" || spot.is_segment || is_a_reference(&spot.name);
+        let is_the_only_one = match others.as_slice() {
+            [only] => is_likely(&spots[*only]) && named.iter().all(|&at| spots[at].is_segment),
+            _ => false,
+        };
+        let is_unclear = self.is_the_record && self.text.len() <= 3 && named.is_empty() && others.len() > 1;
+        let takes_others = self.text.len() > 3 || (self.is_the_record && is_the_only_one);
+        Sighted { spots: if takes_others { [named, others].concat() } else { named }, is_unclear }
     }
+
+    pub fn unclear(&self, place: &str) -> CompileError {
+        CompileError(format!(
+            "this record's key is {}, which also stands elsewhere in {place}, so it is unclear what ties the save to the record; record again on another record",
+            self.text
+        ))
+    }
+}
+
+pub(super) struct Sighted {
+    pub spots: Vec<usize>,
+    /// Several spots hold the key, and no name says which is meant.
+    pub is_unclear: bool,
 }
 
 /// Each part of a request with a name to go by. A segment goes by the one before it.

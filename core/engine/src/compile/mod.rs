@@ -7,7 +7,9 @@
 //!
 //! [`Demo`] is what they all read.
 
+mod carried;
 mod checks;
+mod columns;
 mod entered;
 mod find_save;
 mod hindsight;
@@ -107,14 +109,15 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
         let page = crate::run::page(&demo.trees[last.event], Some(last.node));
         let links = keys::Links::new(&demo, save, keys.clone(), &demo.trees[last.event].screen.url, &page);
         let proposed = checks::propose(&demo, save, &links, audit)?;
+        let filed_by: Vec<_> = proposed.effects.iter().flat_map(|effect| effect.keyed_by.clone()).collect();
         last.step.form = steps::still_on_screen(&demo, earlier, last.event);
         (last.step.risk, last.step.effects, last.step.audit) =
             (Risk::Irreversible, proposed.effects, proposed.audit);
-        workflow.traffic = shapes::traffic(&demo, Some((save, &links, last.event)))?;
+        workflow.traffic = shapes::traffic(&demo, Some((save, &links, last.event)), &filed_by)?;
         workflow.notes.extend(save.notes.iter().cloned());
         numbers = proposed.numbers;
     } else {
-        workflow.traffic = shapes::traffic(&demo, None)?;
+        workflow.traffic = shapes::traffic(&demo, None, &[])?;
     }
     workflow.steps = drafts.into_iter().map(|draft| draft.step).collect();
     workflow.secret_params =

@@ -23,6 +23,12 @@ pub(super) struct Key {
     pub chosen_at: usize,
 }
 
+impl Key {
+    pub fn is(&self, expr: &ValueExpr) -> bool {
+        (&self.expr.param, &self.expr.literal) == (&expr.param, &expr.literal)
+    }
+}
+
 /// Something else that a chosen row said.
 pub(super) struct Fact {
     pub fact: RowFact,
@@ -92,7 +98,9 @@ pub(super) fn tie(demo: &Demo, drafts: &mut [Draft], save: Option<&Save>) -> Vec
         generalise(demo, &mut drafts[at], &data);
         let follows_a_choice = keys.iter().any(|key| key.chosen_at + 1 == at);
         if follows_a_choice || !drafts[at].step.enters_a_value() || at + 1 == drafts.len() {
-            drafts[at].step.shows = shown(demo, drafts, at, &keys, &facts);
+            let unsent =
+                save.filter(|_| at + 1 == drafts.len()).map(|save| save.unsent(demo)).unwrap_or_default();
+            drafts[at].step.shows = shown(demo, drafts, at, &keys, &facts, &unsent);
         }
     }
     for Fact { fact, chosen_at, .. } in facts {

@@ -1,8 +1,8 @@
 //! Works out the fence's rules: what the save looks like and must carry, and which other posts are harmless.
 
-use super::entered::{Entered, bind};
+use super::carried::{carries, keys_carried, sent_back, unsent_columns};
 use super::find_save::{Save, cannot_tell};
-use super::keys::{Links, Spot, slots};
+use super::keys::Links;
 use super::record::slug;
 use super::{Demo, Result};
 use crate::fence::{fits, is_read, values_at};
@@ -10,22 +10,30 @@ use crate::names::{kinship, names_an_operation};
 use crate::request::{address, looks_like_an_id};
 use crate::screen::Tree;
 use crate::text::{has_digit, without_numbers};
-use crate::value::{Expected, display};
-use oaf_model::recording::{ChangeKind, Exchange};
+use crate::value::display;
+use oaf_model::recording::Exchange;
 use oaf_model::traffic::{Carried, Held, Mark, Request, Shape, Slot, Traffic};
 use serde_json::Value;
 
-/// `save` comes with the links to its record and the event that made it.
-pub(super) fn traffic(demo: &Demo, save: Option<(&Save, &Links, usize)>) -> Result<Traffic> {
+/// `save` comes with the links to its record and the event that made it. `filed_by` are the
+/// columns that tie its rows to that record.
+pub(super) fn traffic(
+    demo: &Demo,
+    save: Option<(&Save, &Links, usize)>,
+    filed_by: &[String],
+) -> Result<Traffic> {
     let exchanges = &demo.recording.exchanges;
     let origin = address(&demo.recording.meta.app_url).origin;
     let end = save.map_or(usize::MAX, |(save, ..)| save.after_events);
     let saving = save.and_then(|(save, links, event)| Some((save.exchange?, save, links, event)));
     let mut traffic = Traffic::default();
-    if let Some((at, save, links, _)) = saving {
+    if let Some((at, save, links, event)) = saving {
         let request = &exchanges[at].request;
-        let carries = carries(demo, request, Some((save, links)));
+        let mut carries = carries(demo, request, links.keys.as_slice());
+        carries.extend(keys_carried(request, save, links, filed_by, &carries)?);
+        carries.extend(sent_back(demo, &demo.trees[event], request, save, &carries));
         let mut shape = outline(demo, request, &origin, &carries);
+        shape.marks.extend(unsent_columns(&demo.trees[event], request, save));
         if is_read(&request.method) {
             // Only its fields tell it from a plain visit to the page.
             let fields = carries
@@ -40,7 +48,7 @@ pub(super) fn traffic(demo: &Demo, save: Option<(&Save, &Links, usize)>) -> Resu
         if exchange.after_events > end || saving.is_some_and(|(save, ..)| save == at) {
             continue;
         }
-        let mut carries = carries(demo, request, None);
+        let mut carries = carries(demo, request, &[]);
         let mut shape = outline(demo, request, &origin, &carries);
         if let (Some(save), Some((save_at, _, _, event))) = (&mut traffic.save, saving)
             && fits(save, request, &origin)
@@ -125,76 +133,6 @@ fn outline(demo: &Demo, request: &Request, app_origin: &str, carries: &[Carried]
 
 fn is_entered(demo: &Demo, name: &str, value: &Value) -> bool {
     demo.entered.iter().any(|one| one.kinship(name) == 2 || (one.is_telling() && one.is_within(value)))
-}
-
-/// What a request carried that a run must carry too.
-fn carries(demo: &Demo, request: &Request, save: Option<(&Save, &Links)>) -> Vec<Carried> {
-    let slots = slots(request);
-    let places: Vec<_> = slots.iter().map(|(_, name, value)| (name.clone(), value.clone())).collect();
-    // An unchecked box is not sent at all, so the screen and the store check those.
-    let entered: Vec<&Entered> = demo.entered.iter().filter(|one| one.kind != "checkbox").collect();
-    let carry = |at: usize, holds, identity| Carried { at: slots[at].0.clone(), holds, identity };
-    let mut carries = Vec::new();
-    let mut is_free = vec![true; slots.len()];
-    for binding in bind(&entered, &places) {
-        let is_a_route = matches!(slots[binding.place].0, Slot::Segment(_))
-            && binding.expr.param.is_none()
-            && !has_digit(&binding.entered.text);
-        if !is_a_route {
-            is_free[binding.place] = false;
-            let identity = save.is_some_and(|(_, links)| links.is_key(&binding.entered.expr));
-            carries.push(carry(binding.place, Held::Value(binding.expr), identity));
-        }
-    }
-    let Some((save, links)) = save else { return carries };
-    // The record's number may stand both in the address and in the body.
-    for (key, at) in links.keys.iter().flat_map(|key| (0..slots.len()).map(move |at| (key, at))) {
-        if is_free[at] && key.text.len() > 3 && Expected::text(&key.text).is(&places[at].1) {
-            is_free[at] = false;
-            carries.push(carry(at, Held::Value(key.expr.clone()), true));
-        }
-    }
-    // In JSON-RPC, `id` numbers the call.
-    let is_rpc = request.fields.iter().any(|(name, _)| name == "jsonrpc" || name == "method");
-    let spots = slots.iter().zip(&is_free).map(|((slot, name, value), is_free)| Spot {
-        name: name.clone(),
-        value: if *is_free && !(is_rpc && name == "id") { value } else { &Value::Null },
-        references: None,
-        is_segment: matches!(slot, Slot::Segment(_)),
-    });
-    let spots: Vec<_> = spots.collect();
-    for link in links.all.iter().filter(|link| !link.is_hidden) {
-        for at in link.among(&spots, !carries.iter().any(|carried| carried.identity)) {
-            is_free[at] = false;
-            carries.push(carry(at, Held::Value(link.expr.clone()), link.is_the_record));
-        }
-    }
-    let takes_a_value = |row: &&oaf_model::recording::RowChange| {
-        row.columns
-            .iter()
-            .filter_map(|column| row.row.get(column))
-            .any(|cell| entered.iter().any(|one| one.expr_for(cell).is_some()))
-    };
-    if let Some(row) = save.rows.iter().filter(|row| row.kind == ChangeKind::Changed).find(takes_a_value) {
-        for (column, cell) in row.row.iter().filter(|(column, _)| !row.columns.contains(column)) {
-            // A flag is sent only when set, and a blank says nothing of its column's format.
-            let is_telling = !["", "0", "1", "true", "false"].contains(&display(cell).as_str());
-            let stored = Expected { text: display(cell), numeric: cell.is_number() };
-            let sends_it = |&at: &usize| {
-                is_free[at]
-                    && matches!(slots[at].0, Slot::Field(_))
-                    && kinship(places[at].0.rsplit('.').next().unwrap_or_default(), column) == 2
-                    && stored.is(&places[at].1)
-            };
-            carries.extend(
-                (0..slots.len())
-                    .find(sends_it)
-                    .filter(|_| is_telling)
-                    .map(|at| carry(at, Held::Stored(column.clone()), false)),
-            );
-        }
-    }
-    carries
 }
 
 /// Marks two requests to one address so that neither fits the other's shape. A field that a person

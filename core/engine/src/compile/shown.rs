@@ -1,14 +1,26 @@
 //! Where a screen of the demonstration said which record was open.
 
 use super::Demo;
+use super::entered::Entered;
+use super::keys::slots;
 use super::record::{Fact, Key, is_data};
 use super::steps::Draft;
+use crate::request::page_address;
 use crate::screen::{Tree, identity, row};
-use crate::text::framings;
+use crate::text::{framings, tidy};
+use oaf_model::check::{Form, ValueExpr};
 use oaf_model::target::{Place, Shown, Subject};
+use oaf_model::traffic::Slot;
 
-/// Where the screen of step `at` says which record is open.
-pub(super) fn shown(demo: &Demo, drafts: &[Draft], at: usize, keys: &[Key], facts: &[Fact]) -> Vec<Shown> {
+/// Where the screen of step `at` says which record is open, and repeats each `unsent` value.
+pub(super) fn shown(
+    demo: &Demo,
+    drafts: &[Draft],
+    at: usize,
+    keys: &[Key],
+    facts: &[Fact],
+    unsent: &[&Entered],
+) -> Vec<Shown> {
     let tree = &demo.trees[drafts[at].event];
     let is_ours = |node: usize| {
         let (id, field) = (&tree.node(node).id, tree.control(node).map(|control| &control.field));
@@ -55,8 +67,11 @@ pub(super) fn shown(demo: &Demo, drafts: &[Draft], at: usize, keys: &[Key], fact
             .chain(found.iter().find(|(_, node, _)| tree.node(*node).hidden));
         let (nodes, places): (Vec<_>, Vec<_>) = kept.map(|(_, node, place)| (*node, place.clone())).unzip();
         key_nodes.extend(nodes);
-        if !places.is_empty() {
-            shown.push(Shown { what: Subject::Key(key.expr.clone()), places });
+        let address = in_address(tree, &key.text).filter(|slot| {
+            in_address(&demo.trees[drafts[key.chosen_at].event], &key.text).as_ref() != Some(slot)
+        });
+        if !places.is_empty() || address.is_some() {
+            shown.push(Shown { what: Subject::Key(key.expr.clone()), places, address });
         }
     }
     for Fact { fact, text, chosen_at } in facts.iter().filter(|fact| fact.chosen_at < at) {
@@ -69,10 +84,29 @@ pub(super) fn shown(demo: &Demo, drafts: &[Draft], at: usize, keys: &[Key], fact
         let mut found = places(text, *chosen_at);
         found.sort_by_key(|(_, node, _)| !key_nodes.contains(node));
         if let Some((_, _, place)) = found.into_iter().find(is_no_accident) {
-            shown.push(Shown { what: Subject::Fact(fact.name.clone()), places: vec![place] });
+            shown.push(Shown { what: Subject::Fact(fact.name.clone()), places: vec![place], address: None });
         }
     }
+    for one in unsent.iter().filter(|one| keys.iter().all(|key| key.expr.param != one.expr.param)) {
+        let entered_at = drafts.iter().position(|draft| Some(draft.event) == one.event).unwrap_or_default();
+        let form = one.choice.as_ref().map(|_| Form::OptionLabel);
+        let what = Subject::Value(ValueExpr { form, ..one.expr.clone() });
+        let best =
+            places(&tidy(&one.text), entered_at).into_iter().find(|(_, node, _)| !tree.node(*node).hidden);
+        shown.extend(best.map(|(_, _, place)| Shown { what, places: vec![place], address: None }));
+    }
     shown
+}
+
+/// A search term also travels from page to page in the address, but not under a search field's name.
+fn in_address(tree: &Tree, key: &str) -> Option<Slot> {
+    let is_a_search = |name: &str| ["q", "query", "search", "s", "term"].contains(&name);
+    let mut parts = slots(&page_address(&tree.screen.url)).into_iter();
+    parts
+        .find(|(slot, name, value)| {
+            key.len() > 2 && value == key && (matches!(slot, Slot::Segment(_)) || !is_a_search(name))
+        })
+        .map(|(slot, ..)| slot)
 }
 
 /// How well a place speaks for the open record; lower is better. A list of records does not at all.

@@ -1,6 +1,6 @@
 //! Makes a step of each input that mattered, and proves that each finds its control again.
 
-use super::entered::{is_overwritten, param_of};
+use super::entered::{is_overwritten, left_as_it_was, param_of};
 use super::{CompileError, Demo, Result};
 use crate::run::check_entry;
 use crate::screen::locate::{describe, label, locate};
@@ -92,6 +92,23 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
         && demo.recording.exchanges.iter().all(|exchange| exchange.after_events != earlier.event + 1)
     {
         drafts.pop();
+    }
+    for (name, text) in &demo.recording.meta.params {
+        let Some((event, node)) =
+            left_as_it_was(demo.recording, &demo.trees, name).filter(|(event, _)| *event < end)
+        else {
+            continue;
+        };
+        let target = describe(&demo.trees[event], node);
+        let action = match target.role.as_str() {
+            "combobox" | "radio" => Action::SelectOption,
+            "checkbox" => Action::SetChecked,
+            _ => Action::Type,
+        };
+        let (param, text, field_label) = (Some(name.clone()), Some(text.clone()), Some(name.clone()));
+        let step =
+            Step { action, param, text, field_label, target, timeout_s: STEP_TIMEOUT_S, ..Step::default() };
+        drafts.insert(drafts.partition_point(|draft| draft.event < event), Draft { step, event, node });
     }
     if drafts.is_empty() {
         return Err(CompileError("the recording holds no input that did anything; record again".to_owned()));

@@ -5,7 +5,7 @@ use super::neighbours::removes;
 use super::{Check, Selector, expected, tests, words};
 use crate::text::{count, quoted};
 use crate::value::{Expected, display};
-use oaf_model::check::{Effect, EffectKind};
+use oaf_model::check::{Effect, EffectKind, Form};
 use oaf_model::report::{EffectFinding, FieldCheck, Observed, Verdict};
 use std::collections::BTreeSet;
 
@@ -49,9 +49,9 @@ pub(super) fn judge(check: &Check, effect: &Effect, nth: usize, table: &mut Comp
         EffectKind::RecordWritten => {
             miscount(rows.len(), effect.expected_count, only_new, table.name, &fields)
         }
-        EffectKind::FieldEquals => {
-            miscount(rows.len(), 1, only_new, table.name, &fields).or_else(|| difference(&fields))
-        }
+        EffectKind::FieldEquals => miscount(rows.len(), 1, only_new, table.name, &fields).or_else(|| {
+            difference(&fields).map(|how| format!("the row is in {}, but {how}", words::table(table.name)))
+        }),
         EffectKind::ExactNewSet => other_set(effect, table, &rows),
     };
     let fault = fault.or_else(|| overwritten(check, table, &rows));
@@ -177,7 +177,14 @@ fn field_checks(table: &Comparison, row: Option<usize>, wanted: &[(&String, Expe
         FieldCheck {
             field: (*field).clone(),
             expected: value.text.clone(),
-            observed: cell.map(display),
+            // A secret is only ever checked for being there, and must not reach the report.
+            observed: cell.map(|cell| {
+                if value.loosely == Some(Form::Present) && value.is(cell) {
+                    value.text.clone()
+                } else {
+                    display(cell)
+                }
+            }),
             matched: cell.is_some_and(|cell| value.is(cell)),
         }
     };

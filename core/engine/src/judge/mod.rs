@@ -23,7 +23,7 @@ use crate::text::quoted;
 use crate::value::Expected;
 use authors::Authors;
 use baseline::Comparison;
-use oaf_model::check::{Audit, Effect, EffectKind, Form, ValueExpr};
+use oaf_model::check::{Audit, Effect, EffectKind, ValueExpr};
 use oaf_model::records::Table;
 use oaf_model::report::{EffectFinding, Judgement, Observed, Stop, Verdict};
 use oaf_model::verify::{AttributionKind, Frame};
@@ -60,8 +60,8 @@ impl Check {
             allowed.chain(rules.flat_map(|rule| &mut rule.own_actors))
         });
         for expr in of_effects.chain(of_audit) {
-            let Expected { text, numeric } = inputs.resolve(expr)?;
-            *expr = ValueExpr { form: numeric.then_some(Form::Decimal), ..ValueExpr::literal(text) };
+            let Expected { text, loosely } = inputs.resolve(expr)?;
+            *expr = ValueExpr { form: loosely, ..ValueExpr::literal(text) };
         }
         Ok(check)
     }
@@ -73,7 +73,7 @@ impl Check {
             let keyed = effect.selector.iter().filter(|(field, _)| effect.keyed_by.contains(field));
             // A store may respell line ends, dates and numbers kept as text, so those narrow nothing.
             let plain = keyed.map(|(field, value)| (field.clone(), expected(value))).filter(|(_, value)| {
-                !value.numeric && !value.text.is_empty() && !value.text.contains(['\r', '\n', ':'])
+                value.loosely.is_none() && !value.text.is_empty() && !value.text.contains(['\r', '\n', ':'])
             });
             let filter: Vec<_> = plain.map(|(field, value)| (field, value.text)).collect();
             match queries.iter_mut().find(|query| query.table == effect.table) {
@@ -295,10 +295,7 @@ fn conclude(judgement: &mut Judgement) {
 }
 
 pub(crate) fn expected(literal: &ValueExpr) -> Expected {
-    Expected {
-        text: literal.literal.clone().unwrap_or_default(),
-        numeric: literal.form == Some(Form::Decimal),
-    }
+    Expected::in_form(literal.literal.clone().unwrap_or_default(), literal.form)
 }
 
 /// Field tests bound to one table's columns. A test on a column that it lacks matches no row.

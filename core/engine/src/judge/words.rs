@@ -2,6 +2,7 @@
 
 use crate::text::{count, quoted};
 use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, ValueExpr};
+use oaf_model::traffic::Slot;
 use std::collections::BTreeMap;
 
 pub fn table(name: &str) -> &str {
@@ -57,9 +58,15 @@ pub fn value(expr: &ValueExpr) -> String {
     let base = match (&expr.param, &expr.literal) {
         (Some(param), _) => format!("<{param}>"),
         (_, Some(literal)) => quoted(literal),
-        _ => "the key of the open record".to_owned(),
+        _ => match &expr.page {
+            Some(Slot::Field(field)) => format!("what the page has as {field}"),
+            _ => "the key in the page's address".to_owned(),
+        },
     };
     let formed = match expr.form {
+        Some(Form::Present) => "anything but empty".to_owned(),
+        Some(Form::Within) => format!("a text that contains {base}"),
+        Some(Form::Bare) => format!("{base} without its punctuation"),
         Some(Form::Hundredths) => format!("{base} in hundredths"),
         Some(Form::Upper) => format!("{base} in capitals"),
         Some(Form::Lower) => format!("{base} in lower case"),

@@ -70,6 +70,8 @@ pub struct Runner<'a> {
     screen: Screen,
     /// The rows to be changed, as they were before their form was opened.
     opened: Option<Vec<Record>>,
+    /// Likewise the records that were looked up, each with its table.
+    records: Vec<(String, Record)>,
     approved: Option<bool>,
 }
 
@@ -85,6 +87,7 @@ impl<'a> Runner<'a> {
             results: Vec::new(),
             screen: Screen::default(),
             opened: None,
+            records: Vec::new(),
             approved: None,
         }
     }

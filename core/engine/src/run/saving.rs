@@ -11,7 +11,8 @@ use crate::save::Store;
 use crate::screen::Tree;
 use crate::screen::locate::locate;
 use crate::text::quoted;
-use crate::value::{Expected, display};
+use crate::value::{Expected, boolean, display};
+use oaf_model::check::Form;
 use oaf_model::ledger::Delivery;
 use oaf_model::records::Record;
 use oaf_model::report::{StepResult, Stop, StopKind};
@@ -173,7 +174,8 @@ impl Runner<'_> {
         if self.world.source.is_none() {
             return Ok(Check::default());
         }
-        self.look_up_keys()?;
+        let records = self.look_up_keys()?;
+        store::same_records(step, &self.records, &records)?;
         Check::resolve(&step.effects, step.audit.as_ref(), &self.inputs)
     }
 
@@ -182,17 +184,25 @@ impl Runner<'_> {
         let (expected, kind) = match &carried.holds {
             Held::Value(expr) if expr.lookup.is_some() && self.world.source.is_none() => return Ok(None),
             Held::Value(expr) => {
-                let mut expected = self.inputs.resolve(expr)?;
-                expected.numeric |= expr.lookup.is_none()
+                let is_a_number = expr.lookup.is_none()
                     && expr.param.as_ref().is_some_and(|name| self.inputs.numbers.contains(name));
-                (expected, StopKind::WrongValue)
+                let expected = self.inputs.resolve(expr)?;
+                (
+                    if is_a_number { Expected::number_if(true, expected.text) } else { expected },
+                    StopKind::WrongValue,
+                )
             }
-            Held::Stored(column) => match stored.and_then(|row| row.get(column)) {
-                Some(cell) => {
-                    (Expected { text: display(cell), numeric: cell.is_number() }, StopKind::RecordChanged)
-                }
-                None => return Ok(None),
-            },
+            Held::Stored(column) | Held::Kept(column) | Held::Flag(column) => {
+                let Some(cell) = stored.and_then(|row| row.get(column)) else { return Ok(None) };
+                let text = display(cell);
+                let expected = match &carried.holds {
+                    Held::Flag(_) if boolean(&text) != Some(true) => Expected::default(),
+                    Held::Kept(_) if text.trim().is_empty() => return Ok(None),
+                    Held::Kept(_) | Held::Flag(_) => Expected::in_form(text, Some(Form::Present)),
+                    _ => Expected::number_if(cell.is_number(), text),
+                };
+                (expected, StopKind::RecordChanged)
+            }
         };
         Ok(Some(Demand {
             at: carried.at.clone(),
@@ -240,12 +250,15 @@ fn look_once(screen: &Screen, step: &Step, entries: &[&Step], inputs: &mut Input
     })
 }
 
-/// The page's address, then the hidden fields of the form that `control` belongs to.
+/// The page's address, then the fields of the form that `control` belongs to.
 pub(crate) fn page(tree: &Tree, control: Option<usize>) -> Request {
     let mut page = page_address(&tree.screen.url);
     let scope = control.and_then(|at| tree.form(at)).map_or(tree.all(), |form| tree.subtree(form));
-    for at in scope.filter(|&at| tree.node(at).hidden) {
-        if let Some(control) = tree.control(at).filter(|control| control.kind == "hidden") {
+    for at in scope.filter(|&at| tree.is_field(at)) {
+        if let Some(control) = tree
+            .control(at)
+            .filter(|control| !control.secret && !["checkbox", "radio"].contains(&control.kind.as_str()))
+        {
             let name = if control.field.is_empty() { &tree.node(at).id } else { &control.field };
             page.fields.push((name.clone(), Value::from(control.value.as_str())));
         }

@@ -255,7 +255,7 @@ pub(crate) fn check_entry(tree: &Tree, at: usize, step: &Step, inputs: &Inputs) 
         _ if control.kind == "editable" => (tidy(&wanted) == tidy(&control.value), control.value),
         _ => {
             let numeric = step.param.as_ref().is_some_and(|name| inputs.numbers.contains(name));
-            (Expected { text: wanted.clone(), numeric }.is_text(&control.value), control.value)
+            (Expected::number_if(numeric, &wanted).is_text(&control.value), control.value)
         }
     };
     if holds {

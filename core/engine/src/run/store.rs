@@ -3,15 +3,16 @@
 use super::Runner;
 use crate::inputs::Inputs;
 use crate::judge::{Check, Selector, cell_hash, expected, missing_field, words};
+use crate::names::is_bookkeeping;
 use crate::ports::{Query, Reading, RecordSource, SourceError};
 use crate::save::source_stop;
 use crate::text::{count, quoted};
 use crate::value::display;
-use oaf_model::check::{Effect, EffectKind, Lookup, ValueExpr};
+use oaf_model::check::{Audit, Effect, EffectKind, Lookup, ValueExpr};
 use oaf_model::records::Record;
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::traffic::Held;
-use oaf_model::workflow::Workflow;
+use oaf_model::workflow::{Step, Workflow};
 
 /// Fails only for a fault in the set-up, such as a table or column that the store lacks.
 /// A source that is merely down is for the run to report.
@@ -50,7 +51,7 @@ fn lookups(workflow: &Workflow) -> impl Iterator<Item = (&ValueExpr, &Lookup)> {
     let carried = workflow.traffic.save.iter().flat_map(|shape| &shape.carries).filter_map(|carried| {
         match &carried.holds {
             Held::Value(expr) => Some(expr),
-            Held::Stored(_) => None,
+            _ => None,
         }
     });
     of_effects
@@ -60,8 +61,8 @@ fn lookups(workflow: &Workflow) -> impl Iterator<Item = (&ValueExpr, &Lookup)> {
 }
 
 impl Runner<'_> {
-    /// Finds the surrogate key of each record that this run's values name.
-    pub(super) fn look_up_keys(&mut self) -> Result<(), Stop> {
+    /// Finds the surrogate key of each record that this run's values name, and returns those records.
+    pub(super) fn look_up_keys(&mut self) -> Result<Vec<(String, Record)>, Stop> {
         let mut wanted = Vec::new();
         for (expr, lookup) in lookups(self.job.workflow) {
             if let Some(one) = self
@@ -75,7 +76,7 @@ impl Runner<'_> {
             }
         }
         let Some(source) = self.world.source.as_deref_mut().filter(|_| !wanted.is_empty()) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let query = |(lookup, value): &(&Lookup, crate::value::Expected)| Query {
             table: lookup.table.clone(),
@@ -84,27 +85,36 @@ impl Runner<'_> {
         let queries: Vec<_> = wanted.iter().map(query).collect();
         let reading = source.read(&queries, false, &self.inputs.params).map_err(source_stop)?;
         self.inputs.keys.clear();
+        let mut records = Vec::new();
         for ((lookup, value), table) in wanted.into_iter().zip(&reading.answers) {
             let selector = Selector::new(table, [(&lookup.by, value.clone())]);
             let key = |row: &Vec<_>| row.get(table.column(&lookup.column)?).map(display);
             let keys = table.rows.iter().filter(|row| selector.matches(row)).filter_map(key).collect();
+            records.extend(
+                table
+                    .rows
+                    .iter()
+                    .find(|row| selector.matches(row))
+                    .map(|row| (lookup.table.clone(), table.record(row))),
+            );
             self.inputs.keys.push((lookup.clone(), value.text, keys));
         }
-        Ok(())
+        Ok(records)
     }
 
-    /// Notes the row that the save will change, before its form is drawn from it. A record that
+    /// Notes the record, and the row that the save will change, before the form is drawn from them. A record that
     /// is missing is left for the screen to show.
     pub(super) fn read_opened(&mut self) -> Result<(), Stop> {
         let Some(step) = self.job.workflow.save_step() else { return Ok(()) };
         let unresolved = Check { effects: step.effects.clone(), audit: None };
         let changes: Vec<_> = changing(&unresolved).cloned().collect();
-        if changes.is_empty()
-            || (self.opened.is_some() && self.results.iter().any(|done| done.identity.is_some()))
-        {
+        if self.results.iter().any(|done| done.identity.is_some()) {
             return Ok(());
         }
-        self.look_up_keys()?;
+        self.records = self.look_up_keys()?;
+        if changes.is_empty() {
+            return Ok(());
+        }
         let selectors: Vec<_> = changes.into_iter().map(|effect| Effect { value: None, ..effect }).collect();
         if let (Ok(check), Some(source)) =
             (Check::resolve(&selectors, None, &self.inputs), self.world.source.as_deref_mut())
@@ -153,23 +163,49 @@ pub(super) fn rows_to_change(check: &Check, reading: &Reading) -> Result<Vec<Rec
 
 /// A form sends back every field that it was drawn with, which would undo a colleague's edit.
 pub(super) fn unchanged(check: &Check, opened: Option<&[Record]>, now: &[Record]) -> Result<(), Stop> {
-    for ((effect, before), now) in changing(check).zip(opened.unwrap_or_default()).zip(now) {
-        let routine = check
-            .audit
-            .iter()
-            .flat_map(|audit| &audit.allowed)
-            .filter(|one| one.routine && one.table == effect.table);
-        let ignored: Vec<_> = routine.flat_map(|one| &one.columns).chain(&effect.may_change).collect();
-        let hash = |row: &Record, column: &String| row.get(column).map_or(0, |cell| cell_hash(cell, 0));
-        let differs =
-            |column: &&String| !ignored.contains(column) && hash(before, column) != hash(now, column);
-        if let Some(column) = before.keys().chain(now.keys()).find(differs) {
-            let show = |row: &Record| quoted(&row.get(column).map(display).unwrap_or_default());
-            let reason = format!("someone changed {column} of this record while its form was open");
-            return Err(Stop::new(StopKind::RecordChanged, reason).expected(show(before), vec![show(now)]));
-        }
-    }
-    Ok(())
+    let mut rows = changing(check).zip(opened.unwrap_or_default()).zip(now);
+    rows.try_for_each(|((effect, before), now)| {
+        same_row(&effect.table, before, now, &check.effects, check.audit.as_ref())
+    })
+}
+
+/// The record that was confirmed on screen must still be the one in the store.
+pub(super) fn same_records(
+    step: &Step,
+    opened: &[(String, Record)],
+    now: &[(String, Record)],
+) -> Result<(), Stop> {
+    let mut rows =
+        opened.iter().zip(now).filter(|((table, _), (same, _))| table == same && opened.len() == now.len());
+    rows.try_for_each(|((table, before), (_, now))| {
+        same_row(table, before, now, &step.effects, step.audit.as_ref())
+    })
+}
+
+/// Leaves aside the columns that the app keeps up by itself.
+fn same_row(
+    table: &str,
+    before: &Record,
+    now: &Record,
+    effects: &[Effect],
+    audit: Option<&Audit>,
+) -> Result<(), Stop> {
+    let allowed = audit
+        .iter()
+        .flat_map(|audit| &audit.allowed)
+        .filter(|one| one.table == table)
+        .flat_map(|one| &one.columns);
+    let ignored: Vec<_> = allowed
+        .chain(effects.iter().filter(|effect| effect.table == table).flat_map(|effect| &effect.may_change))
+        .collect();
+    let hash = |row: &Record, column: &String| row.get(column).map_or(0, |cell| cell_hash(cell, 0));
+    let differs = |column: &&String| {
+        !ignored.contains(column) && !is_bookkeeping(column) && hash(before, column) != hash(now, column)
+    };
+    let Some(column) = before.keys().chain(now.keys()).find(differs) else { return Ok(()) };
+    let show = |row: &Record| quoted(&row.get(column).map(display).unwrap_or_default());
+    let reason = format!("someone changed {column} of this record while its form was open");
+    Err(Stop::new(StopKind::RecordChanged, reason).expected(show(before), vec![show(now)]))
 }
 
 fn holds_already(check: &Check, effect: &Effect, reading: &Reading) -> bool {

@@ -2,8 +2,12 @@
 //! in a note, a search box or a side list proves nothing.
 
 use super::{Tree, row};
-use crate::inputs::Inputs;
+use crate::fence::values_at;
+use crate::inputs::{Inputs, rewrite};
+use crate::request::page_address;
 use crate::text::{has_digit, mentions, quoted, shows, tidy};
+use crate::value::{display, same_number};
+use oaf_model::check::Form;
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::screen::TEXT;
 use oaf_model::target::{Framing, Place, Shown, Subject};
@@ -50,49 +54,81 @@ pub fn find(tree: &Tree, place: &Place) -> Option<usize> {
 
 pub fn confirm(tree: &Tree, shown: &[Shown], inputs: &Inputs) -> Result<Vec<Sighting>, Stop> {
     let mut sightings = Vec::new();
-    for Shown { what, places } in shown {
+    for Shown { what, places, address } in shown {
         let (subject, expected) = match what {
-            Subject::Key(key) => {
-                (key.param.clone().unwrap_or_else(|| "record".to_owned()), tidy(&inputs.resolve(key)?.text))
+            Subject::Key(expr) | Subject::Value(expr) => {
+                (expr.param.clone().unwrap_or_else(|| "record".to_owned()), tidy(&inputs.resolve(expr)?.text))
             }
             Subject::Fact(name) => (name.clone(), inputs.facts.get(name).cloned().unwrap_or_default()),
         };
         let is_key = matches!(what, Subject::Key(_));
-        // A list shows a blank as nothing, or as a dash.
+        // A blank is shown as nothing, or as a dash.
         if !is_key && !expected.chars().any(char::is_alphanumeric) {
             continue;
+        }
+        let in_address = address
+            .as_ref()
+            .and_then(|slot| values_at(slot, &page_address(&tree.screen.url)).first().map(display));
+        if let Some(other) = in_address.as_ref().filter(|found| tidy(found) != expected) {
+            return Err(disagreement(what, &subject, &expected, other));
         }
         let before = sightings.len();
         for (place, node) in places.iter().filter_map(|place| Some((place, find(tree, place)?))) {
             let text = tree.says(node);
-            // A list may cut a long text short.
-            let cut = expected.strip_suffix('…').or(expected.strip_suffix("..."));
-            let agrees = if is_key {
-                shows(&text, &expected, &place.framing)
-            } else {
-                mentions(&text, &expected) || cut.is_some_and(|start| text.contains(start.trim_end()))
+            let agrees = match what {
+                Subject::Key(_) => shows(&text, &expected, &place.framing),
+                Subject::Fact(_) => mentions(&text, &expected) || is_cut_from(&expected, &text),
+                Subject::Value(_) => {
+                    mentions(&text, &expected)
+                        || is_cut_from(&text, &expected)
+                        || has_the_number(&text, &expected)
+                }
             };
             if !agrees {
-                let reason = if is_key {
-                    format!("the open record is not {}", quoted(&expected))
-                } else {
-                    format!(
-                        "the open record does not agree with the row that was chosen on {}",
-                        quoted(&subject)
-                    )
-                };
-                return Err(
-                    Stop::new(StopKind::WrongRecord, reason).expected(quoted(&expected), vec![quoted(&text)])
-                );
+                return Err(disagreement(what, &subject, &expected, &text));
             }
             sightings.push(Sighting { node, subject: subject.clone(), expected: expected.clone(), text });
         }
-        if is_key && sightings.len() == before {
+        if is_key && sightings.len() == before && in_address.is_none() {
             let stop = Stop::new(StopKind::WrongRecord, "the screen does not say which record is open");
             return Err(stop.expected(quoted(&expected), Vec::new()));
         }
     }
     Ok(sightings)
+}
+
+fn disagreement(what: &Subject, subject: &str, expected: &str, found: &str) -> Stop {
+    let stop = match what {
+        Subject::Key(_) => {
+            Stop::new(StopKind::WrongRecord, format!("the open record is not {}", quoted(expected)))
+        }
+        Subject::Fact(_) => Stop::new(
+            StopKind::WrongRecord,
+            format!("the open record does not agree with the row that was chosen on {}", quoted(subject)),
+        ),
+        Subject::Value(_) => {
+            Stop::new(StopKind::WrongValue, format!("the page shows another {subject} than was entered"))
+        }
+    };
+    stop.expected(quoted(expected), vec![quoted(found)])
+}
+
+/// Whether `short` ends in an ellipsis, after the way that `long` begins.
+fn is_cut_from(short: &str, long: &str) -> bool {
+    let kept = short.strip_suffix('…').or(short.strip_suffix("...")).map(str::trim_end);
+    kept.is_some_and(|kept| {
+        long.contains(kept.split_once(": ").map_or(kept, |(_, after_a_label)| after_a_label))
+    })
+}
+
+/// Whether `text` has the number in any usual spelling, such as `$1,200.50` for `1200.5`.
+fn has_the_number(text: &str, number: &str) -> bool {
+    let words = text
+        .split(|c: char| !c.is_ascii_digit() && !".,-".contains(c))
+        .map(|word| word.trim_end_matches(['.', ',']));
+    let plain =
+        words.flat_map(|word| [Form::Grouped, Form::DecimalComma].map(|form| rewrite(word, form, None)));
+    plain.flatten().any(|word| same_number(&word, number))
 }
 
 /// The elements with the place's structure, narrowed for as long as any are left.

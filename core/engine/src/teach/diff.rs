@@ -56,7 +56,7 @@ fn of_table(before: &Table, after: &Table) -> Vec<RowChange> {
             None => change(ChangeKind::Added, Vec::new(), row),
         });
     }
-    changes.extend(gone.into_iter().map(|_| change(ChangeKind::Removed, Vec::new(), Record::new())));
+    changes.extend(gone.into_iter().map(|row| change(ChangeKind::Removed, Vec::new(), row)));
     changes
 }
 

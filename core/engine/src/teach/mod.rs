@@ -6,11 +6,13 @@
 mod diff;
 mod withhold;
 
+pub(crate) use withhold::WITHHELD;
+
 pub(crate) use diff::named_rows;
 
 use crate::fence::values_at;
 use crate::screen::Tree;
-use crate::text::tidy;
+use crate::text::{id_in, tidy};
 use crate::value::display;
 use oaf_model::Params;
 use oaf_model::recording::{Change, Event, EventKind, Exchange, Meta, Recording, StoreLog};
@@ -175,7 +177,9 @@ impl Notebook {
             .filter(|event| !event.secret && matches!(event.kind, EventKind::Type | EventKind::Select));
         let entered: Vec<_> = typed
             .filter_map(|event| event.text.clone())
-            .chain(labels)
+            .chain(
+                labels.flat_map(|label| id_in(&label).map(str::to_owned).into_iter().chain([label.clone()])),
+            )
             .chain(meta.params.values().cloned())
             .filter(|text| !text.is_empty())
             .collect();
@@ -210,7 +214,10 @@ impl Notebook {
     fn held(&self, field: &str) -> Option<String> {
         let on_screen = self.screens.iter().rev().flat_map(|screen| &screen.nodes).find_map(|node| {
             node.control.as_ref().filter(|control| {
-                (control.field == field || node.id == field) && !control.value.is_empty() && !control.secret
+                (control.field == field || node.id == field)
+                    && !control.value.is_empty()
+                    && (control.kind != "radio" || control.checked)
+                    && !control.secret
             })
         });
         let slot = Slot::Field(field.to_owned());
@@ -220,7 +227,18 @@ impl Notebook {
                 .rev()
                 .find_map(|exchange| values_at(&slot, &exchange.request).first().map(display))
         };
-        on_screen.map(|control| control.value.clone()).or_else(sent).filter(|value| !value.is_empty())
+        on_screen
+            .map(
+                |control| {
+                    if control.kind == "checkbox" {
+                        control.checked.to_string()
+                    } else {
+                        control.value.clone()
+                    }
+                },
+            )
+            .or_else(sent)
+            .filter(|value| !value.is_empty())
     }
 }
 

@@ -4,13 +4,13 @@
 use super::is_entry;
 use crate::names::{holds_credentials, is_a_key};
 use crate::value::{display, equals};
-use oaf_model::recording::Recording;
+use oaf_model::recording::{Change, Recording};
 use oaf_model::records::Record;
 use oaf_model::screen::Screen;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-const WITHHELD: &str = "(secret)";
+pub(crate) const WITHHELD: &str = "(secret)";
 
 pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], entered: &[String]) {
     let mut typed: Vec<(String, String)> = Vec::new();
@@ -44,6 +44,7 @@ pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], enter
         typed: typed.into_iter().map(|(_, text)| text).collect(),
         echoed,
         entered,
+        names: recording.meta.secret_params.clone(),
         params: recording.meta.params.values().filter(|value| !value.is_empty()).cloned().collect(),
     };
     for event in &mut recording.events {
@@ -64,10 +65,37 @@ pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], enter
         }
     }
     let Some(store) = &mut recording.store else { return };
+    // Whatever they are called, the tables that a sign-in writes hold sessions and accounts.
+    let events = &recording.events;
+    let follows_a_secret = |change: &&Change| {
+        events
+            .iter()
+            .take(change.after_events)
+            .rfind(|event| is_entry(event))
+            .is_some_and(|event| event.secret)
+    };
+    let of_sign_in = store
+        .changes
+        .iter()
+        .filter(follows_a_secret)
+        .filter(|change| !change.rows.iter().any(|row| filter.holds_a_param(&row.row)));
+    let private: Vec<_> = of_sign_in.flat_map(|change| &change.rows).map(|row| row.table.clone()).collect();
+    let user_names: Vec<_> = events
+        .windows(2)
+        .filter(|pair| pair[1].secret && pair[0].param.is_none())
+        .filter_map(|pair| pair[0].text.as_ref())
+        .collect();
     for change in store.changes.iter_mut().flat_map(|change| &mut change.rows) {
-        filter.row(&change.table, &mut change.row);
+        filter.row(private.contains(&change.table) || holds_credentials(&change.table), &mut change.row);
     }
-    store.named.iter_mut().for_each(|named| filter.row(&named.table, &mut named.row));
+    for named in &mut store.named {
+        let is_an_account =
+            named.row.get(&named.by).is_some_and(|cell| user_names.iter().any(|name| cell == *name));
+        filter.row(
+            is_an_account || private.contains(&named.table) || holds_credentials(&named.table),
+            &mut named.row,
+        );
+    }
     store.named.retain(|named| !named.row.is_empty());
 }
 
@@ -77,6 +105,8 @@ struct Filter<'a> {
     echoed: Vec<String>,
     entered: &'a [String],
     params: Vec<String>,
+    /// What the secrets are called.
+    names: Vec<String>,
 }
 
 impl Filter<'_> {
@@ -116,7 +146,7 @@ impl Filter<'_> {
         self.text(&mut text);
         if is_secret
             || nested
-            || self.typed.contains(&display(value))
+            || self.is_typed(&display(value))
             || text != display(value)
             || (!ours && (random || holds_credentials(name)))
         {
@@ -134,7 +164,7 @@ impl Filter<'_> {
             let listed = secret_fields.iter().any(|name| *name == control.field || *name == node.id);
             if control.secret
                 || listed
-                || self.typed.contains(&control.value)
+                || self.is_typed(&control.value)
                 || typed_into.iter().any(|(document, uid)| *document == screen.document && *uid == node.uid)
             {
                 control.value.clear();
@@ -150,22 +180,33 @@ impl Filter<'_> {
         }
     }
 
-    /// A row of a session table is dropped whole.
-    fn row(&self, table: &str, row: &mut Record) {
-        // A clinic has therapy sessions too.
-        let holds_an_entry = row.values().any(|cell| self.params.iter().any(|param| equals(param, cell)));
-        if holds_credentials(table) && !holds_an_entry {
+    fn holds_a_param(&self, row: &Record) -> bool {
+        row.values().any(|cell| self.params.iter().any(|param| param.len() > 1 && equals(param, cell)))
+    }
+
+    /// An app may store a secret without its dashes, or in capitals.
+    fn is_typed(&self, text: &str) -> bool {
+        let bare = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        self.typed.iter().any(|secret| {
+            secret == text
+                || (bare(secret).len() > 3 && bare(secret) == bare(text))
+                || (bare(secret).len() > 7 && bare(text).contains(&bare(secret)))
+        })
+    }
+
+    /// A private row is dropped whole, unless it holds the entry: a clinic has therapy sessions too.
+    fn row(&self, is_private: bool, row: &mut Record) {
+        if is_private && !self.holds_a_param(row) {
             row.clear();
         }
         for (column, cell) in row.iter_mut() {
-            let holds_entered = cell.as_str().is_some_and(|text| {
-                self.entered.iter().any(|entered| entered.len() > 3 && text.contains(entered))
-            });
-            let keep = holds_entered
-                && !holds_credentials(column)
-                && self.typed.iter().all(|secret| !display(cell).contains(secret));
-            if !keep {
-                self.value(column, cell, false);
+            let text = display(cell);
+            let holds_entered =
+                self.entered.iter().any(|entered| entered.len() > 3 && text.contains(entered));
+            if self.is_typed(&text) || self.echoed.iter().any(|secret| crate::text::mentions(&text, secret)) {
+                *cell = Value::from(WITHHELD);
+            } else if !holds_entered || holds_credentials(column) {
+                self.value(column, cell, self.names.contains(column));
             }
         }
     }
