@@ -32,7 +32,7 @@ if objcopy --version 2>/dev/null | grep GNU >/dev/null; then
   roots=()
   while read -r name; do roots+=(-u "$name"); done <"$scratch/public"
   # Groups are dissolved, or the final link could drop ours in favour of another Rust library's.
-  ld -r --force-group-allocation --strip-debug "${roots[@]}" "$archive" -o "$scratch/openadapt_flow.o"
+  ld -r --gc-sections --force-group-allocation --strip-debug "${roots[@]}" "$archive" -o "$scratch/openadapt_flow.o"
   objcopy --keep-global-symbols="$scratch/public" -R .llvmbc -R .llvmcmd "$scratch/openadapt_flow.o"
   archive=$scratch/libopenadapt_flow.a
   ar rcs "$archive" "$scratch/openadapt_flow.o"
