@@ -57,9 +57,11 @@ test-shapes: system $(TOOLS)
 	$(BIN)/pytest -m shapes -n 2 --dist loadgroup $(ARGS)
 
 # PostgreSQL, MariaDB and a FHIR server, started on loopback.
-test-servers: system
+test-servers: system $(TOOLS)
 	scripts/install-servers.sh
 	cargo test --locked -p oaf-records --features server-tests
+	cargo build --locked --bins --examples
+	$(BIN)/pytest -m servers
 
 # Slow: a release build, then criterion, then the same work beside the Python openadapt-flow.
 bench: system $(TOOLS)

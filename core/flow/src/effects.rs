@@ -216,7 +216,7 @@ pub fn contract_hash(effect: Value) -> Result<String> {
     {
         expr.literal = expr.param.as_ref().map(|name| format!("{{{name}}}")).or(expr.literal.take());
     }
-    Ok(oaf_engine::run::contract_hash(&effect))
+    Ok(oaf_engine::verify::contract_hash(&effect))
 }
 
 /// Refuses an effect that contradicts itself. A draft passes here, and is refused by [`Reader::verify`].

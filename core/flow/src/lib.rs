@@ -26,9 +26,9 @@ pub mod guard;
 mod record;
 mod result;
 mod run;
-pub mod trust;
 mod scaffold;
 mod sources;
+pub mod trust;
 mod verify;
 mod watcher;
 
@@ -53,7 +53,10 @@ pub use result::{RunResult, side_by_side};
 pub use run::{Hooks, Run, RunOptions};
 pub use scaffold::{ScaffoldOptions, Scaffolded, scaffold_verifier};
 pub use sources::{HostSource, SourceFactory, register_source_factory};
-pub use verify::{Baseline, Verdict, Verifier, VerifyConfig, check_receipt, check_receipt_file, evidence_problem, write_receipt};
+pub use verify::{
+    Baseline, Verdict, Verifier, VerifyConfig, check_receipt, check_receipt_file, evidence_problem,
+    write_receipt,
+};
 
 /// The Chrome, Edge or Chromium that would be launched.
 pub fn find_browser() -> Result<std::path::PathBuf> {

@@ -45,7 +45,9 @@ fn doubtful_and_oversized_documents_are_refused() {
 
 #[test]
 fn parameters_keep_their_spelling() {
-    for spelling in ["19.90", "007", "12345678901234567890123", "-0", "1e3", "12e4567", "0x1F", "1_000", "no", "true"] {
+    for spelling in
+        ["19.90", "007", "12345678901234567890123", "-0", "1e3", "12e4567", "0x1F", "1_000", "no", "true"]
+    {
         for text in [format!("{{\"v\": {spelling}}}"), format!("v: {spelling}")] {
             assert_eq!(parse::params(text.as_bytes()).unwrap()["v"], spelling, "{text}");
         }

@@ -62,7 +62,8 @@ pub(super) fn keys_carried(
                 && kinship(&row.table, name) == 2
                 && save.routine.iter().any(|made| made.table == row.table)
         });
-        let is_open = is_free(slot, known) && !(is_rpc && name == "id") && !fills_another && !is_a_drafts;
+        let is_another_key = fills_another || is_a_drafts || (is_rpc && name == "id");
+        let is_open = is_free(slot, known) && !is_another_key;
         Spot {
             name: name.clone(),
             value: if is_open { value } else { &Value::Null },

@@ -6,7 +6,6 @@ mod saving;
 mod step;
 pub(crate) mod store;
 
-pub use report::contract_hash;
 pub(crate) use saving::page;
 pub(crate) use step::check_entry;
 pub use store::preflight;

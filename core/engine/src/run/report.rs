@@ -1,15 +1,13 @@
 //! The report: a view of the ledger's entries, with the steps that led to them.
 
 use super::Runner;
-use crate::judge::expected;
 use crate::request::address;
 use crate::save::Standing;
+use crate::verify::contract_hash;
 use oaf_model::canon;
-use oaf_model::check::{Effect, EffectKind, ValueExpr};
 use oaf_model::config::{ApprovalMode, Profile};
 use oaf_model::ledger::Delivery;
 use oaf_model::report::*;
-use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 const SCREEN_FILE: &str = "screen.png";
@@ -370,35 +368,4 @@ fn advice(kind: StopKind) -> &'static str {
         }
         StopKind::Platform => "Run again with the same request id once it is back.",
     }
-}
-
-/// The reference's digest of a resolved effect.
-pub fn contract_hash(effect: &Effect) -> String {
-    let text = |expr: &ValueExpr| Value::from(expected(expr).text);
-    let texts = |fields: &BTreeMap<String, ValueExpr>| {
-        Value::from_iter(fields.iter().map(|(field, expr)| (field.clone(), text(expr))))
-    };
-    let mut contract = json!({
-        "kind": effect.kind,
-        "match": texts(&effect.selector),
-        "field": effect.field,
-        "value": effect.value.as_ref().map(text),
-        "expected_count": effect.expected_count,
-        "idempotency_key": effect.idempotency_key.as_ref().map(text),
-        "key_field": effect.key_field,
-        "forbid_collateral_loss": effect.forbid_collateral_loss,
-    });
-    for (key, set) in [
-        ("count_new_only", effect.count_new_only),
-        ("forbid_collateral_change", effect.forbid_collateral_change),
-    ] {
-        if set {
-            contract[key] = json!(true);
-        }
-    }
-    if effect.kind == EffectKind::ExactNewSet {
-        contract["new_records"] = effect.new_records.iter().map(texts).collect();
-        contract["identity_field"] = json!(effect.identity_field);
-    }
-    format!("sha256:{}", canon::sha256(canon::ascii(&contract)))
 }

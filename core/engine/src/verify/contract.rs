@@ -78,6 +78,15 @@ pub(super) fn effect_digest(effect: &Effect, params: &Value, salt: &[u8]) -> Str
         }
         None => json!(expr.literal),
     };
+    digest(effect, &value)
+}
+
+/// The reference's digest of a resolved effect.
+pub fn contract_hash(effect: &Effect) -> String {
+    digest(effect, &|expr| json!(expr.literal.as_deref().unwrap_or_default()))
+}
+
+fn digest(effect: &Effect, value: &dyn Fn(&ValueExpr) -> Value) -> String {
     let record = |fields: &BTreeMap<String, ValueExpr>| -> Value {
         fields.iter().map(|(field, expr)| (field.clone(), value(expr))).collect()
     };

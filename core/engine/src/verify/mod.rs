@@ -11,6 +11,8 @@ mod rows;
 
 pub use contract::check;
 
+pub use contract::contract_hash;
+
 use hmac::{Hmac, KeyInit, Mac};
 use oaf_model::canon;
 use serde_json::Value;
