@@ -29,7 +29,9 @@ pub fn occurrences<'a>(text: &'a str, value: &'a str) -> impl Iterator<Item = us
     fn continues(mut beside: impl Iterator<Item = char>) -> bool {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         match beside.next() {
-            Some('-' | '.' | '/' | '\u{2010}' | '\u{2011}') => beside.next().is_some_and(is_word),
+            Some('-' | '.' | '/' | '\u{2010}'..='\u{2013}' | '\u{2212}') => {
+                beside.next().is_some_and(is_word)
+            }
             next => next.is_some_and(is_word),
         }
     }
@@ -137,7 +139,9 @@ mod tests {
 
     #[test]
     fn an_id_that_extends_another_is_another() {
-        for text in ["K-33070", "K-3307-B", "K-3307.1", "XK-3307", "A-K-3307", "K-3307_2", "K-3307/2"] {
+        for text in
+            ["K-33070", "K-3307-B", "K-3307.1", "XK-3307", "A-K-3307", "K-3307_2", "K-3307–2", "K-3307/2"]
+        {
             assert!(!mentions(text, "K-3307"), "{text}");
         }
         for text in ["K-3307", "Ada (K-3307)", "Open K-3307.", "K-3307 - Ada"] {

@@ -36,9 +36,6 @@ pub struct Meta {
     pub app_url: String,
     pub params: Params,
     pub secret_params: Vec<String>,
-    /// Fields that the person marked as naming the record.
-    #[serde(skip_serializing_if = "is_default")]
-    pub identifiers: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
