@@ -150,6 +150,9 @@ pub struct SourceConfig {
     pub records_next_path: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub records_total_path: Option<String>,
+    /// The HTTP status by which an endpoint for one record says that there is none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub absent_status: Option<u16>,
     #[serde(skip_serializing_if = "is_default")]
     pub auth: Option<AuthRef>,
     /// Sent with every request. Only code can set these; no file holds them.

@@ -19,7 +19,8 @@ fn own_keys(kind: &SourceKind) -> &'static str {
             "sqlite_database sql_driver sql_connect_args sql_password_env sql_query sql_query_params"
         }
         SourceKind::Rest => {
-            "base_url auth records_path records_key path_params records_next_path records_total_path"
+            "base_url auth records_path records_key path_params records_next_path records_total_path \
+             absent_status"
         }
         SourceKind::Fhir => {
             "base_url auth resource_type search_params search_param_exprs field_paths access_token \

@@ -50,10 +50,10 @@ impl Graphql {
             Value::Object(members) => !members.values().all(Value::is_null),
             other => other.is_array(),
         });
-        Lists::find(
-            found.ok_or_else(|| unreadable(format!("the GraphQL reply has no records at `{path}`")))?,
-            &None,
-        )
+        let found =
+            found.ok_or_else(|| unreadable(format!("the GraphQL reply has no records at `{path}`")))?;
+        // The query chose every field, and a fault would be in `errors`.
+        Ok(Lists { has_own_fields: false, ..Lists::find(found, &None)? })
     }
 }
 

@@ -109,6 +109,25 @@ impl Http {
 
 impl Session<'_> {
     pub fn get(&mut self, url: &Url) -> Result<Page> {
+        let response = self.follow(url)?;
+        self.page(response)
+    }
+
+    /// `None` if this very address, and not one that it redirects to, answers with `absent_status`.
+    pub fn get_if_there(&mut self, url: &Url, absent_status: Option<u16>) -> Result<Option<Page>> {
+        let response = self.follow(url)?;
+        let moved = identity(response.url()) != identity(url) || response.url().query() != url.query();
+        match (response.status().as_u16(), absent_status) {
+            (status, Some(absent)) if status == absent && !moved => Ok(None),
+            (status @ (404 | 410), None) => Err(self.failed(&format!(
+                "answered HTTP {status}; check `records_path`, or set `absent_status: {status}` if that is \
+                 how it says that there is no such record"
+            ))),
+            _ => self.page(response).map(Some),
+        }
+    }
+
+    fn follow(&self, url: &Url) -> Result<Response> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
             if url.origin() != self.http.origin || !url.username().is_empty() || url.password().is_some() {
@@ -118,7 +137,7 @@ impl Session<'_> {
             }
             let response = self.send(self.client.get(url.clone()))?;
             if !response.status().is_redirection() {
-                return self.page(response);
+                return Ok(response);
             }
             let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
             let target = location.and_then(|location| url.join(location).ok());

@@ -1,5 +1,6 @@
 //! Finding the records in a JSON document.
 
+use crate::envelope::{self, is_among, plain};
 use crate::{Result, unreadable};
 use oaf_engine::ports::{Query, Reading};
 use oaf_engine::value::long_number;
@@ -9,6 +10,8 @@ use std::collections::BTreeMap;
 
 /// What APIs call the list inside an envelope.
 const ENVELOPES: &[&str] = &["records", "results", "result", "data", "items", "value", "rows", "entries"];
+/// More names that an empty list of records may go by, though they do not pick one list among several.
+const ALSO_LISTS: &str = "content list values elements objects resources documents docs hits nodes edges";
 /// Members of an envelope that describe the reply and hold no records.
 const ABOUT_THE_REPLY: &[&str] = &["links", "_links", "meta", "pagination", "paging"];
 
@@ -18,6 +21,8 @@ pub(crate) struct Lists {
     pub by_name: BTreeMap<String, Vec<Record>>,
     /// The document is itself one record, so its `total` or `next` is data.
     pub is_record: bool,
+    /// Other fields stand beside the lists, so an empty one may be part of a record or of an error.
+    pub has_own_fields: bool,
 }
 
 pub(crate) fn parse(bytes: &[u8]) -> Option<Value> {
@@ -91,14 +96,23 @@ impl Lists {
                 Self::own(records(found)?, false)
             }
         };
-        if lists.reports_failure(body) {
+        lists.unless_failed(body)
+    }
+
+    /// No records, as `body` says, unless it also reports an error.
+    pub fn none(body: &Value) -> Result<Self> {
+        Self::own(Vec::new(), false).unless_failed(body)
+    }
+
+    fn unless_failed(self, body: &Value) -> Result<Self> {
+        if self.reports_failure(body) {
             return Err(unreadable("the reply reports an error instead of records"));
         }
-        Ok(lists)
+        Ok(self)
     }
 
     fn own(records: Vec<Record>, is_record: bool) -> Self {
-        Self { by_name: BTreeMap::from([(String::new(), records)]), is_record }
+        Self { by_name: BTreeMap::from([(String::new(), records)]), is_record, has_own_fields: false }
     }
 
     fn discover(members: &Map<String, Value>) -> Result<Self> {
@@ -147,7 +161,12 @@ impl Lists {
         }
         // Beside these, an `id` is the reply's own. Beside `items`, it is that of an order or an invoice.
         let enveloped = ["records", "result", "results"].iter().any(|name| lists.by_name.contains_key(*name));
-        if lists.by_name.is_empty() || (members.contains_key("id") && !enveloped) {
+        lists.has_own_fields = envelope::has_own_fields(&rest);
+        let only_notices = lists.by_name.keys().all(|name| is_among(last_step(name), "errors warnings"));
+        if only_notices && !lists.by_name.is_empty() && !lists.has_own_fields && !members.contains_key("id") {
+            return Err(unreadable("the reply reports an error or a warning instead of records"));
+        }
+        if only_notices || (members.contains_key("id") && !enveloped) {
             lists.by_name.insert(String::new(), vec![flatten(&rest)]);
             lists.is_record = true;
         }
@@ -165,8 +184,21 @@ impl Lists {
             && self.by_name.keys().any(|name| name != "errors" && !ENVELOPES.contains(&name.as_str()));
         is_set("error")
             || (is_set("errors") && !errors_is_table)
-            || ["ok", "success"].iter().any(|name| body[name] == false)
+            || ["ok", "success", "authenticated"].iter().any(|name| body[name] == false)
+            || (self.is_record && envelope::is_only_a_message(body))
             || (!self.is_record && body["status"] == "error")
+            || (self.lacks_records() && envelope::has_failing_status(body))
+    }
+
+    fn lacks_records(&self) -> bool {
+        let main = self.name_for("").and_then(|name| self.by_name.get(name));
+        main.map_or_else(|| self.by_name.values().all(Vec::is_empty), Vec::is_empty)
+    }
+
+    /// Whether it would be a guess to take this list for a store with no records.
+    fn is_doubtful(&self, name: &str) -> bool {
+        let is_envelope = ENVELOPES.contains(&plain(last_step(name)).as_str());
+        self.has_own_fields && self.lacks_records() && !is_envelope && !is_among(last_step(name), ALSO_LISTS)
     }
 
     /// The name of the list that a query for `table` means.
@@ -185,6 +217,10 @@ impl Lists {
 
     pub fn into_reading(self, queries: &[Query], everything: bool) -> Result<Reading> {
         let name = |query: &Query| match (self.name_for(&query.table), query.table.as_str()) {
+            (Some(name), "") if self.is_doubtful(name) => Err(unreadable(format!(
+                "it is not clear that the empty `{name}` in the reply is its list of records; set \
+                 `records_key` to that name, or to null if the reply is one record"
+            ))),
             (Some(name), _) => Ok(name.to_owned()),
             (None, "") => Err(unreadable("the reply holds several lists; name one in `records_key`")),
             (None, table) => Err(unreadable(format!("the reply holds no list named `{table}`"))),
@@ -199,6 +235,10 @@ impl Lists {
         let answers = queries.iter().zip(&names).filter_map(answer).collect();
         Ok(Reading { answers, everything: if everything { tables } else { Vec::new() } })
     }
+}
+
+fn last_step(path: &str) -> &str {
+    path.rsplit('.').next().unwrap_or(path)
 }
 
 /// Not null, false, zero or empty.

@@ -19,6 +19,7 @@ mod cell;
 mod config;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod database;
+mod envelope;
 #[cfg(feature = "export")]
 mod export;
 #[cfg(feature = "fhir")]

@@ -2,7 +2,7 @@
 
 use crate::http::{self, Http};
 use crate::json::{self, Lists};
-use crate::paging::{self, Trail};
+use crate::paging::{self, Signs, Trail};
 use crate::{Result, config, invalid, off_runtime, unreadable};
 use oaf_engine::ports::{Query, Reading, RecordSource};
 use oaf_model::Params;
@@ -41,6 +41,9 @@ impl Rest {
         if http::parse_url(base, "`base_url`")?.query().is_some() || base.contains('#') {
             return Err(invalid("`base_url` cannot hold `?` or `#`; put the query in `records_path`"));
         }
+        if config.absent_status.is_some_and(|status| ![404, 410].contains(&status)) {
+            return Err(invalid("`absent_status` must be 404 or 410"));
+        }
         let template = template(config);
         if let Some(name) = placeholders(&template).find(|name| !config.path_params.contains_key(*name)) {
             return Err(invalid(format!("`records_path` uses {{{name}}}; add `{name}` to `path_params`")));
@@ -78,11 +81,21 @@ impl Rest {
         let mut session = self.http.session(params)?;
         let (mut all, mut trail, mut ids) = (Lists::default(), Trail::default(), HashSet::new());
         let (mut totals, mut pages) = (Vec::new(), 0);
+        let key = config.records_key.as_ref().and_then(Option::as_deref);
         let mut next = Some(first);
         while let Some(url) = next {
             trail.visit(&url)?;
-            let mut page = session.get(&url)?;
-            let lists = Lists::find(&page.body, &config.records_key)?;
+            let is_first = trail.pages() == 1;
+            let page = match is_first {
+                true => session.get_if_there(&url, config.absent_status)?,
+                false => Some(session.get(&url)?),
+            };
+            let Some(page) = page else { return Lists::none(&Value::Null) };
+            let is_null = key.and_then(|key| json::at(&page.body, key)).is_some_and(Value::is_null);
+            let lists = match is_first && is_null && config.absent_status.is_some() {
+                true => Lists::none(&page.body)?,
+                false => Lists::find(&page.body, &config.records_key)?,
+            };
             if lists.is_record {
                 let moved = page.url.path().trim_end_matches('/') != url.path().trim_end_matches('/');
                 if trail.pages() > 1 || (moved && page.body.get("id").is_none()) {
@@ -92,13 +105,11 @@ impl Rest {
                     return Ok(lists);
                 }
             }
-            next = paging::next(&page, config.records_next_path.as_deref())?;
-            if lists.is_record {
-                page.body = Value::Null;
-            }
-            pages = pages.max(paging::evident_pages(&page));
+            let signs = Signs::of(&page.body, &lists, key);
+            next = paging::next(&page, &signs, config.records_next_path.as_deref())?;
+            pages = pages.max(paging::evident_pages(&page, &signs));
             match config.records_total_path.as_deref() {
-                None => totals.extend(paging::evident_totals(&page)),
+                None => totals.extend(paging::evident_totals(&page, &signs)),
                 Some("") => {}
                 Some(path) => totals.extend(json::at(&page.body, path).and_then(paging::whole_number)),
             }
@@ -110,6 +121,7 @@ impl Rest {
                     return Err(unreadable("the list changed while its pages were read"));
                 }
             }
+            all.has_own_fields |= lists.has_own_fields;
             for (name, records) in lists.by_name {
                 all.by_name.entry(name).or_default().extend(records);
             }

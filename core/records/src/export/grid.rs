@@ -1,6 +1,7 @@
 //! Finding the table in the rows of a CSV file or a sheet: its header, its records and its footer.
 
 use super::half_written;
+use crate::envelope::is_among;
 use crate::{Result, sql, unreadable};
 use oaf_engine::value::display;
 use oaf_model::records::Table;
@@ -10,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 
 const ROWS_TO_FIND_A_HEADER_IN: usize = 50;
 const TOTALS: &[&str] = &["total", "totals", "grand_total", "sum"];
+const ALARMS: &str = "error failed failure sorry unauthorized forbidden denied expired unavailable";
 
 pub(super) struct Row {
     /// As an editor or a spreadsheet shows it.
@@ -31,6 +33,22 @@ impl Row {
         let is_name = |text: &str| text.contains(char::is_alphabetic) && !text.trim_end().ends_with(':');
         self.filled().all(|cell| cell.as_str().is_some_and(is_name))
     }
+
+    /// With no rows below it, only its wording tells a header from a message.
+    fn could_be_message(&self) -> bool {
+        let cells: Vec<String> = self.filled().map(display).collect();
+        let Some(first) = cells.first().map(|cell| cell.trim()) else { return true };
+        let is_alarm = |text: &str| is_among(text.trim().trim_end_matches('.'), ALARMS);
+        let is_phrase = first.contains(' ');
+        // A sentence has a space after its comma, and a header seldom has.
+        let runs_on =
+            cells.len() == 2 && cells.iter().any(|cell| cell.starts_with(' ') && cell.trim().contains(' '));
+        first.contains(": ")
+            || first.starts_with(['<', '{'])
+            || (cells.len() <= 2 && first.rsplit(' ').next().is_some_and(is_alarm))
+            || (cells.len() == 1 && is_phrase)
+            || runs_on
+    }
 }
 
 fn is_empty(cell: &Value) -> bool {
@@ -49,6 +67,13 @@ pub(super) fn table(mut rows: Vec<Row>, options: &Export) -> Result<Table> {
     let at = header_position(&rows, options)?;
     let mut rows = rows.split_off(at);
     let header = rows.remove(0);
+    if rows.is_empty() && options.columns.is_empty() && header.could_be_message() {
+        return Err(unreadable(format!(
+            "row {} of the export may be a message and not a header; export it again, or name its columns \
+             in `export.columns`",
+            header.number
+        )));
+    }
     let names: Vec<String> = header.cells.iter().map(|cell| column_name(&display(cell))).collect();
     let named: Vec<usize> = (0..names.len()).filter(|at| !names[*at].is_empty()).collect();
     if let Some(at) = named.iter().find(|at| names[..**at].contains(&names[**at])) {

@@ -1,6 +1,7 @@
 //! Records from XML: attributes and child elements are fields. Entities are never expanded or fetched.
 
 use super::half_written;
+use crate::envelope::is_among;
 use crate::{Result, json, unreadable};
 use encoding_rs::Encoding;
 use oaf_model::records::Record;
@@ -55,6 +56,12 @@ pub(super) fn records(text: &str, path: Option<&str>) -> Result<Vec<Record>> {
         Some(_) => !parents.is_empty() && (!found.is_empty() || others.iter().all(|other| other.is_leaf())),
         None => others.is_empty() && found.iter().all(|record| record.has_own_field()),
     };
+    let is_fault = |element: &Element| is_among(&element.name, "error errors fault exception html");
+    let is_only_text = root.children.is_empty() && !root.text.trim().is_empty();
+    let tells_of_fault = others.iter().any(|other| is_fault(other) && !other.text.trim().is_empty());
+    if found.is_empty() && (is_only_text || is_fault(&root) || tells_of_fault) {
+        return Err(unreadable("the export holds a message instead of records; export it again"));
+    }
     let record = |element: &&Element| element.value().as_object().map(json::flatten);
     found.iter().map(record).collect::<Option<_>>().filter(|_| is_clear).ok_or_else(unclear)
 }

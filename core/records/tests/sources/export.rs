@@ -125,3 +125,24 @@ fn the_newest_export_is_read_once_it_is_still() {
     assert_unreadable(list(&with(keys.clone(), json!({"timeout_s": 1}))), "");
     assert_eq!(list(&keys), Ok(json!([{"id": "3"}])));
 }
+
+#[test]
+fn a_message_is_not_an_empty_export() {
+    let messages = [
+        ("a.xml", "<error>Session expired</error>"),
+        ("a.xml", "<reply>Session expired</reply>"),
+        ("a.xml", "<error code='401'/>"),
+        ("a.csv", "Error: export failed\n"),
+        ("a.csv", "Please log in\n"),
+        ("a.csv", "Something went wrong, try again\n"),
+    ];
+    for (name, text) in messages {
+        assert_unreadable(read(name, text, json!({})), "message");
+    }
+    for (name, text) in [("a.xml", "<all>\n</all>"), ("a.csv", "id\n"), ("a.csv", "Inv No.,Amount Due\n")] {
+        assert_eq!(read(name, text, json!({})), Ok(json!([])), "{text}");
+    }
+    let declared = json!({"export": {"columns": {"Inv No": "text"}}});
+    assert_eq!(read("a.csv", "Inv No\n", declared.clone()), Ok(json!([])));
+    assert_eq!(read("a.csv", "Inv No\nB-2\n", declared), Ok(json!([{"Inv No": "B-2"}])));
+}

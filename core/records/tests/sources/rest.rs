@@ -102,7 +102,7 @@ fn anything_short_of_the_whole_list_is_unreadable() {
         (vec![ok(json!({"error": {"code": 5}}))], "reports an error"),
         (vec![ok(json!({"success": false, "data": []}))], "reports an error"),
         (vec![reply(302, "Location: /users/sign_in\r\n", ""), ok("[]")], "sign-in"),
-        (vec![reply(302, "Location: /start\r\n", ""), ok(json!({"message": "Who?"}))], "no records"),
+        (vec![reply(302, "Location: /start\r\n", ""), ok(json!({"greeting": "Who?"}))], "no records"),
     ];
     for (replies, words) in cases {
         let message = assert_unreadable(list(&api(&Server::replying(replies))), words);
@@ -163,4 +163,90 @@ fn values_stay_text_in_the_url_and_headers_come_from_memory() {
 #[tokio::test]
 async fn a_source_lives_and_dies_inside_a_runtime() {
     assert_eq!(list(&serving("[]")), Ok(json!([])));
+}
+
+#[test]
+fn an_error_sent_as_200_is_never_an_empty_store() {
+    let errors = [
+        json!({"warnings": [], "message": "maintenance"}),
+        json!({"code": 401, "message": "token expired", "data": []}),
+        json!({"meta": {"code": "503"}, "data": []}),
+        json!({"errors": []}),
+        json!({"status": "fail", "records": []}),
+        json!({"message": "Please log in"}),
+        json!({"title": "Who?", "status": 401}),
+        json!({"authenticated": false, "login": "/login"}),
+    ];
+    for body in errors {
+        assert_unreadable(list(&serving(body)), "reports an error");
+    }
+    let whole = json!({"records_key": null});
+    assert_unreadable(list(&with(serving(json!({"detail": "Who?"})), whole.clone())), "reports an error");
+    let record = json!({"inv": "B-2", "tags": []});
+    assert_unreadable(list(&serving(&record)), "records_key");
+    assert_eq!(list(&with(serving(&record), whole)), Ok(json!([record])));
+}
+
+#[test]
+fn honest_replies_stay_readable() {
+    let empty = [
+        json!({"claims": []}),
+        json!({"messages": []}),
+        json!({"data": {"claims": []}}),
+        json!({"claims": [], "total": 0, "page": 1, "per_page": 20, "success": true, "message": "None"}),
+        json!({"code": 200, "message": "None found", "data": [], "errors": []}),
+        json!({"content": [], "last": true, "empty": true, "offset": "0"}),
+        json!({"items": [], "page_info": {"has_next_page": false, "end_cursor": "abc"}}),
+        json!({"items": [], "stats": {"total": 9, "done": false}}),
+    ];
+    for body in empty {
+        assert_eq!(list(&serving(&body)), Ok(json!([])), "{body}");
+    }
+    let store = serving(json!({"claims": [], "members": [{"id": 1}], "clinic": "North"}));
+    assert_eq!(table(&store, "claims", &[]).map(|table| records(&table)), Ok(json!([])));
+    let task = json!({"inv": "B-2", "status": "failed", "done": false, "total": 9});
+    assert_eq!(list(&serving(&task)), Ok(json!([task])));
+    assert_eq!(
+        list(&with(serving(json!({"data": task})), json!({"records_key": "data"}))),
+        Ok(json!([task]))
+    );
+    assert_eq!(list(&serving(json!({"tasks": {"7": task}}))).unwrap()[0]["total"], 9);
+}
+
+#[test]
+fn each_sign_of_more_pages_is_seen() {
+    let signs = [
+        json!({"page_info": {"has_next_page": true}}),
+        json!({"response_metadata": {"next_cursor": "x"}}),
+        json!({"extra": {"scroll": {"hasMore": "true"}}}),
+        json!({"isLast": false}),
+        json!({"last": false}),
+        json!({"done": false}),
+        json!({"complete": false}),
+        json!({"has_more": 1}),
+        json!({"cursor": "abc"}),
+        json!({"offset": "itr/rec"}),
+    ];
+    let page = |sign| list(&serving(with(json!({"records": [{"id": 1}]}), sign)));
+    for sign in signs {
+        assert_unreadable(page(sign), "no link");
+    }
+    assert_unreadable(page(json!({"metadata": {"total": 2}})), "total");
+    assert_unreadable(page(json!({"meta": {"page": {"total": 2}}})), "total");
+}
+
+#[test]
+fn a_missing_record_is_absent_only_where_the_config_says_how() {
+    let missing = || reply(404, "", "{}");
+    let keys = json!({"absent_status": 404, "records_key": "record"});
+    let read = |replies| list(&with(api(&Server::replying(replies)), keys.clone()));
+    assert_unreadable(list(&api(&Server::replying(vec![missing()]))), "`absent_status: 404`");
+    assert_eq!(read(vec![missing()]), Ok(json!([])));
+    assert_eq!(read(vec![ok(json!({"record": null}))]), Ok(json!([])));
+    assert_eq!(read(vec![ok(json!({"record": {"id": 1}}))]), Ok(json!([{"id": 1}])));
+    assert_unreadable(read(vec![ok(json!({"record": null, "code": 401}))]), "reports an error");
+    assert_unreadable(read(vec![ok(json!({"other": 1}))]), "no `record`");
+    assert_unreadable(read(vec![reply(302, "Location: /gone\r\n", ""), missing()]), "HTTP 404");
+    assert_unreadable(read(vec![ok(json!({"record": [], "next": "?p=2"})), missing()]), "HTTP 404");
+    assert_config(list(&with(serving("[]"), json!({"absent_status": 500}))), "404 or 410");
 }
