@@ -11,7 +11,7 @@ HARM = {
     "wrong-hidden-id": [row(SHOWN | {"member": "K-33070"})],
     "swap-record": [row(SHOWN | {"member": "K-33070"})],
     "truncate-note": [row(SHOWN | {"note": "Follow-u"})],
-    "double-submit": [row(SHOWN)] * 2,
+    "double-submit": [row(SHOWN)] * 3,
 }
 
 

@@ -53,6 +53,7 @@ class EffectsConfig(BaseModel):
     records_key: str | None = "records"
     records_next_path: str | None = None
     records_total_path: str | None = None
+    absent_status: int | None = None
     path_params: dict[str, ValueExpr] = {}
 
     resource_type: str = "Observation"

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 import subprocess
 import tempfile
 import threading
@@ -11,6 +12,9 @@ from dataclasses import dataclass
 from .waiting import DEADLINE_S, wait_for
 
 PROMPT = "[y/N] "
+
+# A suite that is started in the background ignores Ctrl-C, and every child would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass

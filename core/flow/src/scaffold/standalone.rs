@@ -18,6 +18,8 @@ pub(super) fn checks(
     let mut joins = Joins::new();
     let mut effects = effects.to_vec();
     for effect in &mut effects {
+        // A field that the form filled in by itself is no part of a script's write.
+        effect.selector.retain(|field, expr| expr.page.is_none() || effect.keyed_by.contains(field));
         let joined = joins.entry(effect.table.clone()).or_default();
         let mut restate = |(field, mut expr): (String, ValueExpr)| {
             let mut note = |text: String| left_to_do.extend((!left_to_do.contains(&text)).then_some(text));
