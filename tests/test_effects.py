@@ -138,6 +138,18 @@ def test_a_connection_is_read_only_and_always_rolled_back_and_closed(store):
     assert (calls, len(store.sql(QUERY))) == (["rollback", "close"] * 2, 1)
 
 
+def test_the_callers_own_sqlite_connection_is_read_and_left_as_it_was(store):
+    connection = sqlite3.connect(store.path)
+    verifier = fx.SqlRecordVerifier(lambda: connection, QUERY)
+    before = verifier.capture_pre_state()
+    connection.execute("INSERT INTO payments (memo) VALUES ('Café')")
+    assert "uncommitted" in verifier.verify(fx.Effect(**PAID), before).reason
+    connection.commit()
+    assert verifier.verify(fx.Effect(**PAID), before).confirmed
+    connection.close()
+    assert "open a new one" in verifier.capture_pre_state().detail["error"]
+
+
 def test_a_driver_that_fails_or_hangs_is_unreadable_and_is_not_quoted():
     def fail():
         raise OSError("password=hunter2")

@@ -1,12 +1,13 @@
 """The context manager, for `with` and `async with`."""
 
 import asyncio
+import json
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from openadapt_flow import GuardRefused, NotVerified, guarded_save
+from openadapt_flow import GuardRefused, NotVerified, guard, guarded_save
 from support import browser
 from support.guarding import ADDS, MEMO, PICTURE, SCREEN, TASK
 from support.paths import CHECKOUT
@@ -89,6 +90,41 @@ def test_only_true_from_an_approver_is_a_yes(billing):
         save(billing, approval="each_item", approver=lambda asked: asked.values["memo"] == MEMO) == "VERIFIED"
     )
     assert len(billing.written()) == 1
+
+
+def test_an_approver_that_would_not_be_asked_is_an_error(billing):
+    for make in (billing.saves, lambda **options: save(billing, **options)):
+        with pytest.raises(ValueError, match="not asked"):
+            make(approver=lambda _: False)
+    with pytest.raises(ValueError, match="not asked"):
+        guarded_save(billing.saves(), TASK, screen_text=SCREEN, approver=lambda _: False)
+    assert billing.written() == []
+
+
+def test_it_takes_a_dict_and_a_task_file(billing):
+    config, options = (
+        json.loads(billing.verify.read_text()),
+        {"screen_text": SCREEN, "state_dir": billing.state},
+    )
+    with guard.guarded_save(config, billing.task_file(), approval="not_gated", **options) as block:
+        assert block.verdict is None
+        billing.write()
+    assert (block.verdict, len(billing.written())) == ("VERIFIED", 1)
+    for arguments in ((7, TASK), (config, {"task_id": "task-0001"})):
+        with pytest.raises(TypeError, match="must be a"):
+            guarded_save(*arguments, **options)
+
+
+def test_it_takes_a_guarded_save_with_its_settings(billing):
+    answers = iter([False, True])
+    saves = billing.saves("each_item", approver=lambda _: next(answers))
+    with pytest.raises(ValueError, match="`approval` differs"):
+        guarded_save(saves, TASK, screen_text=SCREEN, approval="not_gated")
+    with pytest.raises(GuardRefused, match="declined"), guarded_save(saves, TASK, screen_text=SCREEN):
+        billing.write()
+    with guarded_save(saves, TASK, screen_text=SCREEN, state_dir=str(billing.state)):
+        billing.write()
+    assert (len(billing.written()), save(billing)) == (1, "already_saved")
 
 
 def run(main):

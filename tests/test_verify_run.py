@@ -1,7 +1,10 @@
 """What `verify_run` says about a write, right or wrong."""
 
+from functools import partial
+
 import pytest
 from openadapt_flow import verify_run as api
+from openadapt_flow.runtime.effects import Effect
 from support.payments import ADDED, AMOUNT, BY, MATCH, PARAMS, QUICK, WRITTEN, Payments, outcome, rest
 
 UNSETTLED = "reconciliation_required"
@@ -41,6 +44,71 @@ class TestAnyWayToStateIt:
     def test_writing_over_another_record_is_not(self, app, sections):
         overwrite = "UPDATE payments SET customer = ?, memo = ?, amount = ?"
         stops(app.around(lambda: app.sql(overwrite, *PARAMS.values()), **sections), False, "")
+
+    def test_an_older_entry_with_other_values_is_no_duplicate(self, app, sections):
+        app.pay(amount=1)
+        assert outcome(app.around(app.pay, **sections)) == "verified"
+
+
+@pytest.mark.parametrize(
+    "sections", [{"record": RECORD}, {"record": {**RECORD, "exact_new_set": True}}, {"effects": [AMOUNT]}]
+)
+class TestBesideAnOlderRowThatMatches:
+    @pytest.fixture
+    def around(self, app, sections):
+        app.pay(amount=1)
+        return lambda write: app.around(write, **sections)
+
+    def test_one_new_row_is_verified_but_no_repeat_of_it(self, app, around):
+        assert outcome(around(app.pay)) == "verified"
+        stops(around(nothing), False, "")
+        stops(around(app.pay), False, "")
+
+    @pytest.mark.parametrize("amounts", [[], [2], [18.75, 18.75], [18.75, 2]])
+    def test_anything_but_one_right_row_is_not(self, app, around, amounts):
+        stops(around(lambda: [app.pay(amount=amount) for amount in amounts]), False, "")
+
+    @pytest.mark.parametrize("change", ["UPDATE payments SET amount = 2", "DELETE FROM payments"])
+    def test_the_older_row_must_stay_as_it_was(self, app, around, change):
+        assert outcome(around(lambda: (app.pay(), app.sql(f"{change} WHERE id = 2")))) == UNSETTLED
+
+
+def test_a_second_row_under_a_duplicate_key_is_a_duplicate(app):
+    app.pay(amount=1)
+    stops(app.around(app.pay, record={**RECORD, "duplicate_key": "memo"}), False, "2 rows")
+
+
+def test_renaming_another_record_is_no_write_even_with_one_field(app):
+    effects = [{**WRITTEN, "match": {"customer": MATCH["customer"]}}]
+
+    def rename(customer, **sections):
+        write = partial(app.sql, "UPDATE payments SET customer = ?", customer)
+        return app.around(write, {"customer": customer}, effects=effects, **sections)
+
+    stops(rename("C-1"), False, "overwritten")
+    assert outcome(rename("C-2", frame={"target_fields": ["customer"]})) == "verified"
+
+
+def test_an_idempotency_key_alone_picks_out_the_record(app):
+    effects = [{"kind": "record_written", "idempotency_key": MATCH["memo"], "key_field": "memo", **QUICK}]
+    assert outcome(app.around(app.pay, effects=effects)) == "verified"
+    stops(app.around(app.pay, effects=effects), False, "2 rows")
+
+
+def test_none_is_a_parameter_that_was_not_given(app):
+    assert outcome(app.around(app.pay, {**PARAMS, "unused": None})) == "verified"
+    with pytest.raises(ValueError, match="amount"):
+        app.around(app.pay, {**PARAMS, "amount": None})
+    with pytest.raises(ValueError, match=r"`amount` must be text.*False$"):
+        app.around(nothing, {**PARAMS, "amount": [1]})
+
+
+def test_a_configs_parts_are_models(app):
+    config = api.parse_verify_config(app.settings())
+    assert (config.verifier.kind, config.verifier.sqlite_database) == ("sql", str(app.path))
+    assert [one.contract_hash() for one in config.effects] == [
+        Effect(**one).contract_hash() for one in (ADDED, AMOUNT)
+    ]
 
 
 def test_a_row_that_was_already_there_is_not_this_write(app):
@@ -110,11 +178,33 @@ def test_someone_elses_row_stops_it_but_the_write_is_called_right(app):
     assert result["receipt"]["checked"] == {"delta": "held", "frame": "refuted", "source": "instruction"}
 
 
-def test_a_misspelt_database_is_an_error_and_is_not_created(app):
+def test_a_misspelt_database_or_table_is_named_and_is_not_created(app):
+    def state(**keys):
+        config = api.parse_verify_config(app.settings(verifier={**app.verifier, **keys}))
+        return api.capture_baseline(config, PARAMS, app.folder / "b.json")["state"]
+
     missing = app.folder / "paymnets.db"
-    with pytest.raises(ValueError, match="does not exist"):
-        app.around(nothing, verifier={**app.verifier, "sqlite_database": str(missing)})
+    for found in (state(sqlite_database=str(missing)), state(sql_query="SELECT * FROM paymnets")):
+        assert (found["reachable"], "paymnets" in found["detail"]["error"]) == (False, True)
     assert not missing.exists()
+    for fault in ({"sql_query": "SELECT * FORM payments"}, {"sqlite_database": None}):
+        with pytest.raises(ValueError, match="sql"):
+            state(**fault)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda app: app.path.unlink(),
+        lambda app: app.path.write_text("x" * 5000),
+        lambda app: app.path.write_text(""),
+        lambda app: app.sql("DROP TABLE payments"),
+    ],
+)
+def test_a_store_that_is_lost_after_the_write_still_gets_a_receipt(app, damage):
+    result = app.around(lambda: (app.pay(), damage(app)))
+    stops(result, None, "could not be read")
+    assert result["receipt"]["effect_verdict"] == "INDETERMINATE"
 
 
 def test_any_select_may_be_used_but_nothing_that_writes(app):
@@ -153,9 +243,9 @@ class TestAnEditWithAndWithoutAKey:
         sql = "UPDATE payments SET amount = 18.75, author = 'x' WHERE id = 2"
         assert outcome(edit(sql, frame=frame)) == "verified"
 
-    def test_is_not_verified_when_saved_as_a_copy(self, edit):
+    def test_is_not_verified_when_saved_as_a_copy_if_the_frame_says_that_it_edits(self, edit):
         copy = "INSERT INTO payments (customer, memo, amount) VALUES ('C-2247', 'Miete März 家賃', 18.75)"
-        stops(edit(copy), False, "2 rows")
+        stops(edit(copy, frame={"target_fields": ["amount"]}), False, "2 rows")
 
     def test_a_deletion_is_verified_only_alone(self, edit, app):
         gone = [{**WRITTEN, "expected_count": 0}]

@@ -170,7 +170,19 @@ def test_a_store_that_has_gone_since_the_baseline_is_no_reason_to_write_again(us
     user.succeeds(*BEFORE)
     app.path.unlink()
     done = user.call(*AFTER)
-    assert (done.code, "do not repeat it" in done.stderr) == (2, True), done.output
+    assert (done.code, "a second write could make a duplicate" in done.stdout) == (1, True), done.output
+    receipt = json.loads((user.cwd / "out/effect-receipt.json").read_text())["receipt"]
+    assert (receipt["outcome"], receipt["effect_verdict"]) == ("reconciliation_required", "INDETERMINATE")
+
+
+def test_a_store_that_is_missing_for_the_baseline_fails_the_command_and_verifies_nothing(user, app):
+    away = app.path.rename(app.folder / "away.db")
+    done = user.call(*BEFORE)
+    assert (done.code, "does not exist" in done.stderr, app.path.exists()) == (2, True, False), done.output
+    away.rename(app.path)
+    app.pay()
+    done = user.call(*AFTER)
+    assert (done.code, "INDETERMINATE" in done.stdout) == (1, True), done.output
 
 
 def test_the_digests_follow_the_published_recipe(app, config):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
+import os
 import shlex
 import time
 import warnings
@@ -13,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .guard import (
     _TURN_S,
@@ -25,10 +26,10 @@ from .guard import (
     GuardTask,
     GuardVerdict,
     Proposal,
+    _check_approver,
+    load_task,
 )
-
-if TYPE_CHECKING:
-    from .verify_run import VerifyConfig
+from .verify_run import VerifyConfig, load_verify_config, parse_verify_config
 
 
 class NotVerified(Exception):
@@ -70,27 +71,39 @@ def _not_awaitable(value: Any) -> Any:
     return value
 
 
+def _check_agrees(saves: GuardedSave, options: Mapping[str, Any]) -> None:
+    def plain(name: str, value: Any) -> object:
+        return os.path.abspath(value) if value and name in ("state_dir", "ledger", "key_dir") else value
+
+    for name, value in options.items():
+        if plain(name, value) != plain(name, getattr(saves, name)):
+            raise ValueError(f"`{name}` differs from the GuardedSave's; set it there, and leave it out here")
+
+
 class guarded_save:
     """Runs its body, which makes one write, only with a permit; then reads the store back.
 
     Entering raises `GuardRefused` if the write may not happen. Leaving raises `NotVerified` unless the
     store confirms it, even after an exception in the body. `result` holds the verdict afterwards.
 
-    Give either `task`, or `task_id`, `expected_record` and `intended_fields`. Give `screen_text` as a
-    function, so that the screen is read again just before the permit. See docs/guard.md.
+    `verify` is a verify.yaml's path, its content, a `VerifyConfig`, or a `GuardedSave` with its settings.
+    `approval` is `each_item` unless set here or there.
+
+    Give either `task` (or its file), or `task_id`, `expected_record` and `intended_fields`. Give
+    `screen_text` as a function, so that the screen is read again just before the permit. See docs/guard.md.
     """
 
     def __init__(
         self,
-        verify: str | Path | VerifyConfig,
-        task: GuardTask | None = None,
+        verify: str | Path | Mapping[str, Any] | VerifyConfig | GuardedSave,
+        task: GuardTask | str | Path | None = None,
         *,
         screen_text: str | Callable[[], str | Awaitable[str]],
         task_id: str | None = None,
         expected_record: Mapping[str, str] | None = None,
         intended_fields: Mapping[str, Any] | None = None,
         identity_scope: str | None = None,
-        approval: Literal["each_item", "not_gated"] = "each_item",
+        approval: Literal["each_item", "not_gated"] | None = None,
         approver: Callable[[Proposal], bool | Awaitable[bool]] | None = None,
         screenshot_png: bytes | Callable[[], bytes | Awaitable[bytes]] | None = None,
         on_request: Callable[[CommitResult], object] = _log_request,
@@ -102,6 +115,15 @@ class guarded_save:
         key_dir: str | Path | None = None,
         approver_root: str | None = None,
     ) -> None:
+        if not isinstance(verify, str | Path | Mapping | VerifyConfig | GuardedSave):
+            raise TypeError(
+                "`verify` must be a verify.yaml's path, a dict, a VerifyConfig or a GuardedSave,"
+                f" not {type(verify).__name__}"
+            )
+        if isinstance(task, str | Path):
+            task = load_task(task)
+        elif not isinstance(task, GuardTask | None):
+            raise TypeError(f"`task` must be a GuardTask or a task file's path, not {type(task).__name__}")
         if task is None and task_id is not None and expected_record is not None:
             task = GuardTask(task_id, expected_record, intended_fields or {})
         elif task is None or (task_id, expected_record, intended_fields) != (None, None, None):
@@ -111,18 +133,29 @@ class guarded_save:
         self.result: GuardResult | None = None
         self._verify, self._agent_id, self._reason, self._wait_s = verify, agent_id, reason, wait_s
         self._screen_text, self._screenshot_png = screen_text, screenshot_png
-        self._approver, self._on_request = approver, on_request
-        # Not under the working folder: a task must stay saved wherever the script is started.
-        self._state_dir = Path.home() / ".openadapt/flow/guard" if state_dir is None else Path(state_dir)
-        self._options: dict[str, Any] = {
+        options = {
+            "state_dir": state_dir,
             "approval": approval,
             "identity_scope": identity_scope,
             "ledger": ledger,
             "key_dir": key_dir,
             "approver_root": approver_root,
         }
+        self._options: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        if isinstance(verify, GuardedSave):
+            if approver is not None and verify.approver not in (None, approver):
+                raise ValueError("the GuardedSave has an approver already; leave out `approver`")
+            _check_agrees(verify, self._options)
+            approval, approver = verify.approval, verify.approver if approver is None else approver
+        _check_approver(approval or "each_item", approver)
+        self._approver, self._on_request = approver, on_request
         self._entered = False
         self._question: Future[bool] | None = None
+
+    @property
+    def verdict(self) -> GuardVerdict | None:
+        """None until the store has been read back."""
+        return None if self.result is None else self.result.verdict
 
     def __enter__(self) -> guarded_save:
         approver = self._approver
@@ -207,9 +240,19 @@ class guarded_save:
             raise GuardRefused("approval_wait_timed_out", "the answer was taken away before it was used")
 
     def _open(self) -> GuardedSave:
-        if isinstance(self._verify, str | Path):
-            return GuardedSave.from_file(self._verify, self._state_dir, **self._options)
-        return GuardedSave(self._verify, self._state_dir, **self._options)
+        verify = self._verify
+        if isinstance(verify, GuardedSave):
+            return verify
+        if isinstance(verify, str | Path):
+            verify = load_verify_config(verify)
+        elif isinstance(verify, Mapping):
+            verify = parse_verify_config(verify)
+        # Not under the working folder: a task must stay saved wherever the script is started.
+        options = dict(self._options)
+        state_dir = (
+            options.pop("state_dir") if "state_dir" in options else Path.home() / ".openadapt/flow/guard"
+        )
+        return GuardedSave(verify, state_dir, **options)
 
     def _withdraw(self) -> None:
         """The body never ran, so a permit that came just too late can be handed back."""

@@ -7,6 +7,7 @@ import importlib
 import inspect
 import json
 import os
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
@@ -26,6 +27,13 @@ READ_ONLY = {
 
 class Unreadable(Exception):
     """Its text is shown to people, so it holds no secret and no record value."""
+
+
+class _Borrowed(Exception):
+    """`connect` gave a sqlite3 connection that was not opened for this read."""
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
 
 
 class Host:
@@ -106,11 +114,16 @@ class Database(Host):
         threading.Thread(target=read, daemon=True).start()
         if not wait([result], self.timeout_s).done:
             raise Unreadable("the database did not answer in time; raise `timeout_s` if it is slow")
-        return result.result()
+        try:
+            return result.result()
+        except _Borrowed as borrowed:
+            return _cells.dumps(self._borrowed_rows(borrowed.connection, values))
 
     def _rows(self, values: Any) -> list[Mapping[str, object]]:
         with ExitStack() as leaving:
             connection = self.connect()
+            if _is_out_of_reach(connection):
+                raise _Borrowed(connection)
             leaving.callback(connection.close)
             leaving.callback(_roll_back, connection)
             cursor = connection.cursor()
@@ -118,12 +131,43 @@ class Database(Host):
                 if statement := READ_ONLY.get(base.__module__.partition(".")[0]):
                     cursor.execute(statement)
                     break
-            cursor.execute(*((self.query, values) if values else (self.query,)))
-            names = [column[0] for column in cursor.description]
-            if len(set(names)) < len(names):
-                raise Unreadable("two columns of the query have one name; tell them apart with AS")
-            rows = cursor.fetchall()
-            return [row if isinstance(row, Mapping) else dict(zip(names, row, strict=True)) for row in rows]
+            return self._fetch(cursor, values)
+
+    def _borrowed_rows(self, connection: Any, values: Any) -> list[Mapping[str, object]]:
+        """Reads on the caller's thread, and leaves the caller's connection as it was."""
+        fix = "let `connect` open a new one for each read, as in lambda: sqlite3.connect(path)"
+        if _is_out_of_reach(connection):
+            raise Unreadable(f"the sqlite3 connection is closed or belongs to another thread; {fix}")
+        if connection.in_transaction:
+            raise Unreadable(f"the sqlite3 connection would show uncommitted writes; commit first, or {fix}")
+        cursor = connection.cursor()
+        cursor.row_factory = None
+        (was_read_only,) = cursor.execute("PRAGMA query_only").fetchone()
+        cursor.execute(READ_ONLY["sqlite3"])
+        try:
+            return self._fetch(cursor, values)
+        finally:
+            cursor.execute(f"PRAGMA query_only = {was_read_only:d}")
+
+    def _fetch(self, cursor: Any, values: Any) -> list[Mapping[str, object]]:
+        cursor.execute(*((self.query, values) if values else (self.query,)))
+        names = [column[0] for column in cursor.description]
+        if len(set(names)) < len(names):
+            raise Unreadable("two columns of the query have one name; tell them apart with AS")
+        rows = cursor.fetchall()
+        return [row if isinstance(row, Mapping) else dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _is_out_of_reach(connection: Any) -> bool:
+    """Whether it is a sqlite3 connection that this thread cannot use."""
+    # Some builds of Python lack the module.
+    sqlite3 = sys.modules.get("sqlite3")
+    if sqlite3 and isinstance(connection, sqlite3.Connection):
+        try:
+            sqlite3.Connection.cursor(connection)
+        except sqlite3.ProgrammingError:
+            return True
+    return False
 
 
 def _roll_back(connection: Any) -> None:

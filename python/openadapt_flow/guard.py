@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _native
 
 if TYPE_CHECKING:
+    from ._guarded_save import NotVerified, guarded_save
     from .verify_run import VerifyConfig
 
 __all__ = [
@@ -28,8 +29,10 @@ __all__ = [
     "GuardTask",
     "GuardVerdict",
     "GuardedSave",
+    "NotVerified",
     "Proposal",
     "check_identity",
+    "guarded_save",
     "load_task",
 ]
 
@@ -39,6 +42,22 @@ APPROVAL_MODES = ("each_item", "not_gated")
 
 # Python sees Ctrl-C between two such turns of waiting.
 _TURN_S = 0.1
+
+
+def __getattr__(name: str) -> object:
+    # Their module imports this one.
+    if name not in ("NotVerified", "guarded_save"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import _guarded_save
+
+    return getattr(_guarded_save, name)
+
+
+def _check_approver(approval: str, approver: object) -> None:
+    if approver is not None and approval == "not_gated":
+        raise ValueError(
+            'with approval="not_gated" the approver is not asked; use "each_item", or no approver'
+        )
 
 
 class GuardVerdict(str, Enum):
@@ -226,6 +245,7 @@ class GuardedSave:
 
     def _saves(self) -> _native.GuardedSave:
         approver = self.approver
+        _check_approver(self.approval, approver)
         return _native.GuardedSave(
             self.verify._native,
             os.fspath(self.state_dir),

@@ -12,9 +12,13 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _native
+
+if TYPE_CHECKING:
+    from .deployment import EffectsConfig
+    from .runtime.effects import Effect
 
 __all__ = [
     "BASELINE_SCHEMA",
@@ -58,8 +62,6 @@ class VerifyConfig:
     """A checked verify.yaml, from `load_verify_config` or `parse_verify_config`. It cannot be changed."""
 
     schema_version: str
-    verifier: dict[str, Any]
-    effects: list[dict[str, Any]]
     frame: dict[str, Any] | None
     minimum_effect_strength: str
     max_execution_window_s: int
@@ -70,6 +72,22 @@ class VerifyConfig:
 
     def __init__(self, native: Any) -> None:
         vars(self).update(json.loads(native.settings()), _native=native)
+
+    # These two import pydantic only when they are used.
+
+    @property
+    def verifier(self) -> EffectsConfig:
+        """A copy, with each `${NAME}` as written and with secrets withheld."""
+        from .deployment import EffectsConfig
+
+        return EffectsConfig.model_validate(vars(self)["verifier"])
+
+    @property
+    def effects(self) -> list[Effect]:
+        """Copies, with `record:` expanded."""
+        from .runtime.effects import Effect
+
+        return [Effect.model_validate(effect) for effect in vars(self)["effects"]]
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"cannot set {name}: pass the changed settings to parse_verify_config")
@@ -99,7 +117,10 @@ def parse_verify_config(data: Any, *, source: str = "verify config") -> VerifyCo
 
 
 def capture_baseline(cfg: VerifyConfig, params: Mapping[str, object], out: str | Path) -> dict[str, Any]:
-    """Reads the store into `out`. If it is down, `["state"]["reachable"]` is False: do not write then."""
+    """Reads the store into `out`.
+
+    If it is down or missing, `state` has `reachable` False and the cause in `detail`: do not write then.
+    """
     baseline: dict[str, Any] = json.loads(cfg._native.capture_baseline(_params(params), out))
     return baseline
 
@@ -227,8 +248,13 @@ def _canonical(value: Any) -> bytes:
 def _params(params: Mapping[str, object]) -> str:
     if not isinstance(params, Mapping):
         raise VerifyRunError("params must be a mapping of names to values")
+    for name, value in params.items():
+        if isinstance(value, Mapping | list | tuple):
+            raise VerifyRunError(f"the parameter `{name}` must be text, a number, True or False")
+    # None is no value, so a check that needs it says that it is missing.
+    given = {name: value for name, value in params.items() if value is not None}
     # A form would be given 20, not 20.0.
-    return _json({k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in params.items()})
+    return _json({k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in given.items()})
 
 
 def _json(value: Any) -> str:

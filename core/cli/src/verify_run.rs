@@ -79,10 +79,12 @@ fn run(args: Args) -> Outcome {
     let params = args.params.as_ref().map(read_params).transpose()?.unwrap_or_default();
     if let Some(out) = &args.capture_baseline {
         let baseline = verifier.capture_baseline(&params, out)?;
-        say!("baseline written: {} (it holds record values, so keep it private)", out.display());
         if let Some(why) = baseline.problem() {
-            warn!("The store could not be read ({why}). A write made now cannot be verified.");
+            return Err(
+                format!("the store could not be read ({why}). A write made now cannot be verified").into()
+            );
         }
+        say!("baseline written: {} (it holds record values, so keep it private)", out.display());
         return Ok(DONE);
     }
     judge(verifier, &params, args)

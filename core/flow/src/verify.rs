@@ -24,7 +24,7 @@ use oaf_model::report::Judgement;
 use oaf_store::files as disk;
 use serde_json::{Value, json};
 pub(crate) use source::Patience;
-use source::Sources;
+use source::{Sources, is_about_the_store};
 use std::path::{Path, PathBuf};
 
 /// About twenty million ordinary rows.
@@ -53,12 +53,9 @@ pub struct Verifier {
 
 impl Verifier {
     /// `source`, if given, is read in place of the config's `verifier`, and is taken for the system of record.
+    /// A source that cannot be opened is reported by the call that reads it.
     pub fn new(config: &VerifyConfig, source: Option<Box<dyn RecordSource>>) -> Result<Self> {
-        Ok(Self {
-            sources: Sources::open(&config.0, source)?,
-            config: config.clone(),
-            clock: Patience::new(),
-        })
+        Ok(Self { sources: Sources::open(&config.0, source), config: config.clone(), clock: Patience::new() })
     }
 
     /// From a verify.yaml. With a `source` of your own, the file says `verifier: {kind: custom}`.
@@ -80,15 +77,16 @@ impl Verifier {
         self.clock.canceled = Box::new(canceled);
     }
 
-    /// Reads the store before the write, into the file `out`. A store that is down is no error: see
+    /// Reads the store before the write, into the file `out`. A store that is down or missing is no error: see
     /// [`Baseline::problem`], and do not write if there is one.
     pub fn capture_baseline(&mut self, params: &Params, out: impl AsRef<Path>) -> Result<Baseline> {
+        self.open_for_a_first_read()?;
         // A value that only the write will reveal, such as a new id, is not needed yet.
         let check = self.check(params, None).unwrap_or_else(|_| Check::default());
         let queries = if check.effects.is_empty() { self.unnarrowed(params)? } else { check.queries() };
         let mut execution = new_execution()?;
         let reading = match self.sources.read(&queries, false, &inputs(params, &execution).params) {
-            Err(SourceError::Config(why)) => return Err(invalid(why)),
+            Err(SourceError::Config(why)) if !is_about_the_store(&why) => return Err(invalid(why)),
             reading => reading.map_err(|error| error.to_string()),
         };
         if self.clock.canceled() {
@@ -106,6 +104,7 @@ impl Verifier {
         by: &Attestation,
     ) -> Result<Verdict> {
         by.validate().map_err(invalid)?;
+        self.sources.reopen(&self.config.0);
         let (path, check) = (baseline.as_ref(), self.check(params, by.executor_id())?);
         let unusable = |why: String| invalid(format!("cannot use the baseline {}: {why}", path.display()));
         let (execution, before) = {
@@ -146,6 +145,7 @@ impl Verifier {
         by: &Attestation,
     ) -> Result<Verdict> {
         by.validate().map_err(invalid)?;
+        self.open_for_a_first_read()?;
         let (check, execution) = (self.check(params, by.executor_id())?, new_execution()?);
         let kept = json!({
             "schema_version": "openadapt.effect-run/v1",
@@ -155,6 +155,17 @@ impl Verifier {
         let path = private_dir.as_ref().join("effect-run.private.json");
         write_private(&path, &disk::pretty(&kept).map_err(invalid)?)?;
         self.read_back(&check, params, &execution, Err("there is no baseline"), by, self.now())
+    }
+
+    /// Until there is a baseline, a fault in the source's config is the caller's error.
+    fn open_for_a_first_read(&mut self) -> Result<()> {
+        self.sources.reopen(&self.config.0);
+        self.sources.fault().filter(|why| !is_about_the_store(why)).map_or(Ok(()), |why| Err(invalid(why)))
+    }
+
+    /// For a caller that needs the store's identity, which only an open source has.
+    pub(crate) fn opened(self) -> Result<Self> {
+        self.sources.fault().map(invalid).map_or(Ok(self), Err)
     }
 
     fn read_back(

@@ -1,7 +1,7 @@
 //! Judges one effect, and marks the rows that confirm it as this save's.
 
 use super::baseline::{Comparison, Fate, Owner};
-use super::neighbours::removes;
+use super::neighbours::{removes, value_of};
 use super::{Check, Selector, expected, tests, words};
 use crate::text::{count, quoted};
 use crate::value::{Expected, display};
@@ -31,7 +31,6 @@ pub(super) fn judge(check: &Check, effect: &Effect, nth: usize, table: &mut Comp
     let is_new = |at: &usize| table.rows[*at].fate == Fate::Added;
     let ours = |at: &usize| counts_all || table.rows[*at].owner != Owner::AnotherSave || !is_new(at);
     let mut rows: Vec<_> = table.matching(&selector).filter(ours).collect();
-    // Where no effect asks for a new row, a second match is an edit that was saved as a copy.
     let asked_for = |at: &usize| {
         let mut writes =
             check.effects_on(table.name).filter(|other| other.field.is_none() && other.expected_count > 0);
@@ -42,6 +41,8 @@ pub(super) fn judge(check: &Check, effect: &Effect, nth: usize, table: &mut Comp
         || (effect.kind == EffectKind::FieldEquals && rows.iter().any(asked_for));
     if only_new {
         rows.retain(is_new);
+    } else if rows.iter().any(is_new) {
+        rows.retain(|&at| !is_an_earlier_entry(check, effect, table, at));
     }
     let shown = rows.first().copied().or_else(|| nearest(table, &wanted));
     let fields = field_checks(table, shown, &wanted);
@@ -78,12 +79,30 @@ pub(super) fn judge(check: &Check, effect: &Effect, nth: usize, table: &mut Comp
     EffectFinding { verdict, observed, observed_count: rows.len(), fields, ..unknown(effect, &reason) }
 }
 
+/// An untouched row that fits `match` but holds other values, so a new row beside it is no duplicate.
+///
+/// Only a verify.yaml, which always has a frame, leaves open whether its write adds or edits. In a
+/// compiled run, or with `target_fields`, it edits, and the new row is that edit saved as a copy.
+fn is_an_earlier_entry(check: &Check, effect: &Effect, table: &Comparison, at: usize) -> bool {
+    let row = &table.table.rows[at];
+    let differs = |other: &Effect| {
+        Selector::of(table.table, other).matches(row) && !value_of(table, other).matches(row)
+    };
+    check.frame().is_some_and(|frame| frame.target_fields.is_none())
+        && effect.expected_count == 1
+        // A second row under one key is a duplicate, whatever it holds.
+        && effect.idempotency_key.is_none()
+        && table.rows[at].fate == Fate::Same
+        && check.effects_on(table.name).any(differs)
+}
+
 /// A row that had none of the values in `match` was another record until the save wrote over it.
-/// One field alone may just be the edit, and `target_fields` says outright what may change.
+/// A `field_equals` on the only field named may just be the edit, and `target_fields` says outright what may change.
 fn overwritten(check: &Check, table: &Comparison, rows: &[usize]) -> Option<String> {
     let was_another = |&at: &usize| matches!(table.rows[at].fate, Fate::Changed { before } if !table.was_related(before.key));
     let named: BTreeSet<_> = check.effects_on(table.name).flat_map(Effect::fields).collect();
-    let is_open = named.len() > 1 && check.frame().is_none_or(|frame| frame.target_fields.is_none());
+    let is_the_edit = named.len() == 1 && check.effects_on(table.name).any(|effect| effect.field.is_some());
+    let is_open = !is_the_edit && check.frame().is_none_or(|frame| frame.target_fields.is_none());
     (is_open && rows.iter().any(was_another))
         .then(|| format!("another record in {} was overwritten with these values", words::table(table.name)))
 }

@@ -116,6 +116,6 @@ fn fitting(table: &Comparison, effect: &Effect) -> Vec<usize> {
     table.matching(&selector).filter(fits).collect()
 }
 
-fn value_of(table: &Comparison, effect: &Effect) -> Selector {
+pub(super) fn value_of(table: &Comparison, effect: &Effect) -> Selector {
     Selector::new(table.table, effect.field.iter().zip(effect.value.iter().map(expected)))
 }

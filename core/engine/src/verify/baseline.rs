@@ -26,7 +26,7 @@ pub struct Origin<'a> {
     pub substrate: &'a str,
     pub source: &'a SourceConfig,
     pub queries: &'a [Query],
-    /// The store, and the parameters that decide which of its records are read.
+    /// The store, and the parameters that decide which of its records are read. Null if it could not be opened.
     pub scope: Value,
     /// How JSON sources give nested fields dotted names. The file keeps such records as they came.
     pub flatten: fn(&Map<String, Value>) -> Record,
@@ -164,7 +164,9 @@ pub fn read(text: &str, origin: &Origin) -> Result<(Execution, Option<Reading>),
     let State { reachable, substrate, records, detail } = serde_json::from_str(raw).map_err(damaged)?;
     let notes = detail.get(NOTES).map(|notes| serde_json::from_str::<Notes>(notes.get()));
     let notes = notes.transpose().map_err(damaged)?;
-    if notes.as_ref().is_some_and(|notes| notes.scope != origin.digest(&salt)) {
+    // Without both reads nothing is compared, and a store that is missing has no identity.
+    let has_both = reachable && !origin.scope.is_null();
+    if has_both && notes.as_ref().is_some_and(|notes| notes.scope != origin.digest(&salt)) {
         // A record that the first read never asked for would look new.
         return Err(
             "it was read from another store or with other parameters; use the same for both reads".into()

@@ -1,7 +1,6 @@
 //! What a verifier reads from, and the clock that it waits on.
 
 use crate::clock::SystemClock;
-use crate::error::Result;
 use crate::sources;
 use oaf_engine::judge::AUDIT_LOG;
 use oaf_engine::ports::{Clock, Objection, Query, Reading, RecordSource, SourceError};
@@ -20,14 +19,17 @@ const GLANCE: Duration = Duration::from_millis(25);
 pub(super) struct Sources {
     records: Box<dyn RecordSource>,
     log: Option<Box<dyn RecordSource>>,
+    /// Why the records, and the log, could not be opened.
+    faults: [Option<String>; 2],
     /// The parameters that decide what is read. `None`: any of them might.
     selecting: Option<BTreeSet<String>>,
     pub verifier_identity: String,
 }
 
 impl Sources {
-    pub fn open(config: &VerifyConfig, supplied: Option<Box<dyn RecordSource>>) -> Result<Self> {
-        let log = config.frame.as_ref().and_then(|frame| frame.attribution.as_ref()?.read.as_ref());
+    /// One that cannot be opened fails each read instead, so that a write which was made still gets its verdict.
+    pub fn open(config: &VerifyConfig, supplied: Option<Box<dyn RecordSource>>) -> Self {
+        let (log, mut faults) = (log_of(config), [None, None]);
         let mut named = BTreeSet::new();
         parameters_in(&json!([&config.verifier, log.unwrap_or(&SourceConfig::default())]), &mut named);
         let (verifier_identity, selecting, records) = match supplied {
@@ -38,17 +40,85 @@ impl Sources {
             None => (
                 oaf_records::verifier_identity(&config.verifier),
                 Some(named),
-                sources::open(&config.verifier)?,
+                open(&config.verifier, &mut faults[0]),
             ),
         };
-        Ok(Self { records, log: log.map(sources::open).transpose()?, selecting, verifier_identity })
+        let log = log.map(|log| open(log, &mut faults[1]));
+        Self { records, log, faults, selecting, verifier_identity }
+    }
+
+    /// Why a source could not be opened.
+    pub fn fault(&self) -> Option<&str> {
+        self.faults.iter().find_map(Option::as_deref)
+    }
+
+    /// Never between the reads of one verdict: its baseline is matched to the store before the first.
+    pub fn reopen(&mut self, config: &VerifyConfig) {
+        if self.faults[0].is_some() {
+            self.records = open(&config.verifier, &mut self.faults[0]);
+        }
+        if self.faults[1].is_some() {
+            self.log = log_of(config).map(|log| open(log, &mut self.faults[1]));
+        }
     }
 
     /// Equal for two reads that return the same records of an unchanged store.
     pub fn scope(&self, params: &Params) -> Value {
+        if self.fault().is_some() {
+            return Value::Null;
+        }
         let selects = |name: &String| self.selecting.as_ref().is_none_or(|names| names.contains(name));
         let params: Vec<_> = params.iter().filter(|(name, _)| selects(name)).collect();
         json!([self.records.identity(), self.log.as_ref().map(|log| log.identity()), params])
+    }
+}
+
+fn log_of(config: &VerifyConfig) -> Option<&SourceConfig> {
+    config.frame.as_ref()?.attribution.as_ref()?.read.as_ref()
+}
+
+fn open(config: &SourceConfig, fault: &mut Option<String>) -> Box<dyn RecordSource> {
+    let opened = sources::open(config);
+    *fault = opened.as_ref().err().map(ToString::to_string);
+    opened.unwrap_or_else(|why| {
+        let (kind, tier) = (config.kind.normal().as_str().to_owned(), oaf_records::tier(config));
+        Box::new(Unopened { kind, tier, why: why.to_string() })
+    })
+}
+
+/// Whether a [`SourceError::Config`] is about a file or table that is missing or damaged, and not about the config.
+pub(super) fn is_about_the_store(why: &str) -> bool {
+    const SIGNS: [&str; 5] = [
+        "the SQLite database ",
+        "the database has no table",
+        "no such table",
+        "does not exist",
+        "doesn't exist",
+    ];
+    SIGNS.iter().any(|sign| why.contains(sign))
+}
+
+struct Unopened {
+    kind: String,
+    tier: u8,
+    why: String,
+}
+
+impl RecordSource for Unopened {
+    fn substrate(&self) -> &str {
+        &self.kind
+    }
+
+    fn identity(&self) -> String {
+        String::new()
+    }
+
+    fn tier(&self) -> u8 {
+        self.tier
+    }
+
+    fn read(&mut self, _: &[Query], _: bool, _: &Params) -> Result<Reading, SourceError> {
+        Err(SourceError::Config(self.why.clone()))
     }
 }
 
@@ -89,12 +159,7 @@ impl RecordSource for Sources {
         self.records.objection(effect)
     }
 
-    fn read(
-        &mut self,
-        queries: &[Query],
-        everything: bool,
-        params: &Params,
-    ) -> std::result::Result<Reading, SourceError> {
+    fn read(&mut self, queries: &[Query], everything: bool, params: &Params) -> Result<Reading, SourceError> {
         let (own, log) = match (queries.split_last(), &mut self.log) {
             (Some((last, own)), Some(log)) if last.table == AUDIT_LOG => (own, Some(log)),
             _ => (queries, None),

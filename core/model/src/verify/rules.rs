@@ -41,7 +41,7 @@ fn effect(effect: &Effect) -> Result<(), Problem> {
         )?;
     } else {
         let any_record = "is empty, so any record would pass; name the fields that pick out the record";
-        require(!effect.selector.is_empty(), "match", any_record)?;
+        require(!effect.selector.is_empty() || effect.idempotency_key.is_some(), "match", any_record)?;
         require(effect.new_records.is_empty(), "new_records", "is checked only by kind exact_new_set")?;
     }
     if effect.kind == EffectKind::FieldEquals {
