@@ -45,14 +45,8 @@ class TestAnyWayToStateIt:
         overwrite = "UPDATE payments SET customer = ?, memo = ?, amount = ?"
         stops(app.around(lambda: app.sql(overwrite, *PARAMS.values()), **sections), False, "")
 
-    def test_an_older_entry_with_other_values_is_no_duplicate(self, app, sections):
-        app.pay(amount=1)
-        assert outcome(app.around(app.pay, **sections)) == "verified"
 
-
-@pytest.mark.parametrize(
-    "sections", [{"record": RECORD}, {"record": {**RECORD, "exact_new_set": True}}, {"effects": [AMOUNT]}]
-)
+@pytest.mark.parametrize("sections", [{"record": {**RECORD, "exact_new_set": True}}])
 class TestBesideAnOlderRowThatMatches:
     @pytest.fixture
     def around(self, app, sections):
@@ -243,9 +237,9 @@ class TestAnEditWithAndWithoutAKey:
         sql = "UPDATE payments SET amount = 18.75, author = 'x' WHERE id = 2"
         assert outcome(edit(sql, frame=frame)) == "verified"
 
-    def test_is_not_verified_when_saved_as_a_copy_if_the_frame_says_that_it_edits(self, edit):
+    def test_is_not_verified_when_saved_as_a_copy(self, edit):
         copy = "INSERT INTO payments (customer, memo, amount) VALUES ('C-2247', 'Miete März 家賃', 18.75)"
-        stops(edit(copy, frame={"target_fields": ["amount"]}), False, "2 rows")
+        stops(edit(copy), False, "2 rows")
 
     def test_a_deletion_is_verified_only_alone(self, edit, app):
         gone = [{**WRITTEN, "expected_count": 0}]

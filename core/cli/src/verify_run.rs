@@ -80,9 +80,11 @@ fn run(args: Args) -> Outcome {
     if let Some(out) = &args.capture_baseline {
         let baseline = verifier.capture_baseline(&params, out)?;
         if let Some(why) = baseline.problem() {
-            return Err(
-                format!("the store could not be read ({why}). A write made now cannot be verified").into()
-            );
+            let problem = format!("the store could not be read ({why}). A write made now cannot be verified");
+            if baseline.store_is_missing() {
+                return Err(problem.into());
+            }
+            warn!("warning: {problem}.");
         }
         say!("baseline written: {} (it holds record values, so keep it private)", out.display());
         return Ok(DONE);

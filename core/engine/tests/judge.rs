@@ -152,19 +152,7 @@ fn confirms_the_intended_store_and_no_other() {
         (0..rng.usize(..3)).for_each(|_| after.mishap(rng, with_log));
 
         let (judgement, _) = check.judge(&baseline(&check, &before, rng), &after.read(rng), &[]);
-        let is = |store: &Store| after.content(&before) == store.content(&before);
-        // A verify.yaml with a lone field_equals does not say whether its write edits a row or adds one.
-        let edited = intended.rows.iter().find(|row| !before.rows.contains(row));
-        let is_added_instead = |&(_, who, _, amount): &Row| {
-            NOTES.iter().any(|note| {
-                let mut store = before.clone();
-                store.add((0, who, note, amount));
-                is(&store)
-            })
-        };
-        let may_add = !with_log && effects[0]["kind"] == "field_equals";
-        let is_right = (is(&intended) || (may_add && edited.is_some_and(is_added_instead)))
-            && after.log <= before.log + 1;
+        let is_right = after.content(&before) == intended.content(&before) && after.log <= before.log + 1;
         let story = format!("seed {seed}: {effects}\n{before:?}\n{after:?}\n{}", judgement.reason);
         assert_eq!(judgement.verdict == Verdict::Confirmed, is_right, "{story}");
         confirmed += u64::from(is_right);

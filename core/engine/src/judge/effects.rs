@@ -31,6 +31,7 @@ pub(super) fn judge(check: &Check, effect: &Effect, nth: usize, table: &mut Comp
     let is_new = |at: &usize| table.rows[*at].fate == Fate::Added;
     let ours = |at: &usize| counts_all || table.rows[*at].owner != Owner::AnotherSave || !is_new(at);
     let mut rows: Vec<_> = table.matching(&selector).filter(ours).collect();
+    // Where no effect asks for a new row, a second match is an edit that was saved as a copy.
     let asked_for = |at: &usize| {
         let mut writes =
             check.effects_on(table.name).filter(|other| other.field.is_none() && other.expected_count > 0);
@@ -81,15 +82,13 @@ pub(super) fn judge(check: &Check, effect: &Effect, nth: usize, table: &mut Comp
 
 /// An untouched row that fits `match` but holds other values, so a new row beside it is no duplicate.
 ///
-/// Only a verify.yaml, which always has a frame, leaves open whether its write adds or edits. In a
-/// compiled run, or with `target_fields`, it edits, and the new row is that edit saved as a copy.
+/// Unless the check asks for a new row outright, that row may be an edit that was saved as a copy.
 fn is_an_earlier_entry(check: &Check, effect: &Effect, table: &Comparison, at: usize) -> bool {
     let row = &table.table.rows[at];
     let differs = |other: &Effect| {
         Selector::of(table.table, other).matches(row) && !value_of(table, other).matches(row)
     };
-    check.frame().is_some_and(|frame| frame.target_fields.is_none())
-        && effect.expected_count == 1
+    check.effects_on(table.name).any(|other| other.kind == EffectKind::ExactNewSet) && effect.expected_count == 1
         // A second row under one key is a duplicate, whatever it holds.
         && effect.idempotency_key.is_none()
         && table.rows[at].fate == Fate::Same

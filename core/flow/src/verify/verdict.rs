@@ -29,6 +29,11 @@ impl Baseline {
         &self.execution_id
     }
 
+    /// The problem is a file or table that is missing or damaged, which waiting will not cure.
+    pub fn store_is_missing(&self) -> bool {
+        self.problem().is_some_and(super::source::is_about_the_store)
+    }
+
     /// Why the store could not be read. A write after such a baseline cannot be verified.
     pub fn problem(&self) -> Option<&str> {
         self.problem.as_deref()
