@@ -70,9 +70,9 @@ bench: system $(TOOLS)
 	cargo bench --locked -p oaf-benches
 	$(BIN)/python benches/side_by_side.py $(ARGS)
 
-# Slow: two release builds.
+# Slow: two release builds, unless PROFILE=dev.
 test-install: system $(TOOLS)
-	scripts/test-install.sh
+	PROFILE=$(PROFILE) scripts/test-install.sh
 
 format: $(TOOLS)
 	cargo fmt --all
