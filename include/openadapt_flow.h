@@ -12,7 +12,7 @@
  * - Options and results are JSON objects with a "version", now 1. An unknown option is an error.
  *   Results may gain members.
  * - Every call is thread-safe, except that nothing may use a handle during or after its _free.
- *   Two calls that would change one guard or recorder at once give OAF_WRONG_STATE.
+ *   Of two calls on one guard or recorder at once, one gives OAF_WRONG_STATE and can be made again.
  * - Callbacks run on the thread that made the call, and must return normally.
  * - The library installs no signal handler and writes nothing to standard output.
  */
@@ -151,7 +151,8 @@ typedef void (*oaf_progress_fn)(void *user_data, const char *status_json);
 #define OAF_WAITING_FOR_APPROVAL 10
 
 /**
- * A fault in the library. It is the one error after which a save may have left; the ledger knows.
+ * A fault in the library. It is the one error after which oaf_run_execute() itself may have saved; the ledger knows.
+ * No error says that an earlier save, or your own write, did not land.
  */
 #define OAF_PANIC 11
 

@@ -15,7 +15,7 @@ public enum Status
     Unavailable = 8,
     CallbackFailed = 9,
     WaitingForApproval = 10,
-    /// <summary>The one error after which a save may have left. Ask <see cref="Engine.RequestStatus"/>.</summary>
+    /// <summary>The one error after which a run itself may have saved. Ask <see cref="Engine.RequestStatus"/>.</summary>
     Panic = 11,
 }
 

@@ -49,8 +49,22 @@ public sealed class Guard : IDisposable
         Result<GuardStatus>((out nint result, out nint error) => Native.oaf_guard_status(handle, out result, out error));
 
     /// <summary>Reads the store back. Call it after every write, even one that failed or was cancelled.</summary>
-    public Task<Verdict> ConfirmAsync(bool writeFailed = false) => OnThread(() => Result<Verdict>(
-        (out nint result, out nint error) => Native.oaf_guard_confirm(handle, Json.Options(new { writeFailed }), out result, out error)));
+    public async Task<Verdict> ConfirmAsync(bool writeFailed = false)
+    {
+        var held = false;
+        // Held from here, so that a Dispose cannot skip the read-back.
+        handle.DangerousAddRef(ref held);
+        try
+        {
+            Making confirm = (out nint result, out nint error) =>
+                Native.oaf_guard_confirm(handle, Json.Options(new { writeFailed }), out result, out error);
+            return await OnThread(() => Result<Verdict>(confirm)).ConfigureAwait(false);
+        }
+        finally
+        {
+            handle.DangerousRelease();
+        }
+    }
 
     /// <summary>Ends the guard and frees its task. After a commit, call it only if the write was never even begun.</summary>
     public Task WithdrawAsync() => OnThread(() => Call((out nint error) => Native.oaf_guard_withdraw(handle, out error)));

@@ -4,7 +4,8 @@
 // An error says that a call did not work. What happened to the record is the Outcome of its result,
 // so a run that stops returns no error. A cancelled context never hides an outcome.
 //
-// Every type is safe for concurrent use. Start with [Open].
+// Every type is safe for concurrent use, but of two calls on one guard or recorder at once, one
+// gives ErrWrongState and can be made again. Start with [Open].
 package flow
 
 // #include <openadapt_flow.h>

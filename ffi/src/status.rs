@@ -26,7 +26,8 @@ pub const OAF_UNAVAILABLE: oaf_status = 8;
 pub const OAF_CALLBACK_FAILED: oaf_status = 9;
 /// A person has yet to answer. Do not write; wait, and commit again.
 pub const OAF_WAITING_FOR_APPROVAL: oaf_status = 10;
-/// A fault in the library. It is the one error after which a save may have left; the ledger knows.
+/// A fault in the library. It is the one error after which oaf_run_execute() itself may have saved; the ledger knows.
+/// No error says that an earlier save, or your own write, did not land.
 pub const OAF_PANIC: oaf_status = 11;
 
 /// Why a call failed.

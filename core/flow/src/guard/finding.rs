@@ -46,10 +46,12 @@ impl Requests {
         let found_unsaved = standing.finding.is_some_and(|finding| !finding.saved);
         let outcome = if found_unsaved { json!("FOUND_NOT_SAVED") } else { json!(standing.outcome()) };
         let owned = self.ledger.is_held(id).map_err(ledger_refusal)?;
+        // A live owner that has no intent yet may still save, so nothing is known.
+        let is_under_way = owned && standing.intent.is_none() && standing.stop.is_none() && !found_unsaved;
         let state = json!({
             "request_id": id,
-            "outcome": outcome,
-            "id_is_free": standing.intent.is_none(),
+            "outcome": (!is_under_way).then_some(outcome),
+            "id_is_free": standing.intent.is_none() && !is_under_way,
             "owner_is_alive": owned,
             "finding": standing.finding,
         });
