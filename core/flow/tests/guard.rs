@@ -2,7 +2,9 @@
 
 use oaf_engine::ports::{Query, Reading, RecordSource, SourceError};
 use oaf_model::records::{Record, Table};
-use openadapt_flow::guard::{Commit, Guard, GuardOptions, GuardVerdict, GuardedSave, Observation, Task};
+use openadapt_flow::guard::{
+    Commit, Guard, GuardOptions, GuardVerdict, GuardedSave, Observation, Requests, Task,
+};
 use openadapt_flow::{Approver, Params, Proposal, VerifyConfig};
 use serde_json::json;
 use std::sync::{Arc, Mutex};
@@ -84,4 +86,14 @@ fn a_permit_can_be_handed_back_only_by_its_holder_and_only_unused() {
     write(&rows);
     assert_eq!(guard.withdraw().unwrap_err().code, "save_was_read_back");
     assert_eq!(guard.confirm().unwrap().verdict(), GuardVerdict::Verified);
+}
+
+#[test]
+fn a_task_whose_owner_may_still_save_is_neither_failed_nor_free() {
+    let (dir, rows) = (tempfile::tempdir().unwrap(), Rows::default());
+    let mut guard = saves(&dir, &rows).begin(&task("20"), "Open: C-7", "agent").unwrap();
+    guard.prepare(&Observation::of("Open: C-7")).unwrap();
+    let standing = Requests::open(Some(dir.path()), None).unwrap().standing("task-0001").unwrap();
+    let standing: serde_json::Value = serde_json::from_str(&standing).unwrap();
+    assert_eq!((&standing["outcome"], &standing["id_is_free"]), (&json!(null), &json!(false)));
 }
