@@ -35,6 +35,7 @@ pub use oaf_engine::guard::Identity;
 pub use result::{GuardResult, GuardVerdict, what_to_do};
 pub use task::Task;
 
+use crate::sources::lock;
 use crate::trust::{PersonKey, Roster};
 use crate::verify::{Verifier, VerifyConfig};
 use folder::{Folder, NOTES_SCHEMA, Notes, guard_of};
@@ -46,7 +47,7 @@ use oaf_model::check::Effect;
 use oaf_model::config::ApprovalMode;
 use oaf_store::ledger::SqliteLedger;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -278,16 +279,12 @@ impl RecordSource for SharedSource {
         all: bool,
         params: &Params,
     ) -> std::result::Result<Reading, SourceError> {
-        locked(&self.source).read(queries, all, params)
+        lock(&self.source).read(queries, all, params)
     }
 
     fn objection(&mut self, effect: &Effect) -> Option<Objection> {
-        locked(&self.source).objection(effect)
+        lock(&self.source).objection(effect)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn bad_config(why: impl ToString) -> Refusal {

@@ -53,9 +53,7 @@ impl Runner<'_> {
             pace: self.job.pace,
         });
         let prepared = self.attempt.prepare(self.world.ledger, &step.id, &check, store.as_mut())?;
-        let rows = store::rows_to_change(&check, &prepared.reading)?;
-        store::unchanged(&check, self.opened.as_deref(), &rows)?;
-        store::not_already_there(&check, &prepared.reading)?;
+        let rows = store::allows_the_save(&check, self.opened.as_deref(), &prepared.reading)?;
 
         let page = self.inputs.page.clone();
         let last = self.look(surface, step, false)?;
@@ -138,8 +136,7 @@ impl Runner<'_> {
             let reading = source
                 .read(&check.queries(), false, &self.inputs.params)
                 .map_err(crate::save::source_stop)?;
-            store::unchanged(&check, self.opened.as_deref(), &store::rows_to_change(&check, &reading)?)?;
-            store::not_already_there(&check, &reading)?;
+            store::allows_the_save(&check, self.opened.as_deref(), &reading)?;
             notes = store::notes(&check, &reading);
         }
         let mut record: Vec<_> = look.aim.row.iter().map(|row| ("row".to_owned(), row.clone())).collect();

@@ -106,12 +106,13 @@ impl Runner<'_> {
     /// is missing is left for the screen to show.
     pub(super) fn read_opened(&mut self) -> Result<(), Stop> {
         let Some(step) = self.job.workflow.save_step() else { return Ok(()) };
-        let unresolved = Check { effects: step.effects.clone(), audit: None };
-        let changes: Vec<_> = changing(&unresolved).cloned().collect();
         if self.results.iter().any(|done| done.identity.is_some()) {
             return Ok(());
         }
         self.records = self.look_up_keys()?;
+        let unresolved = Check { effects: step.effects.clone(), audit: None };
+        let changes: Vec<_> = changing(&unresolved).cloned().collect();
+
         if changes.is_empty() {
             return Ok(());
         }
@@ -145,8 +146,20 @@ fn selected(check: &Check, effect: &Effect, reading: &Reading) -> Vec<Record> {
     table.rows.iter().filter(|row| selector.matches(row)).map(|row| table.record(row)).collect()
 }
 
+/// Stops a save that the store already rules out. Returns the rows that it will change.
+pub(super) fn allows_the_save(
+    check: &Check,
+    opened: Option<&[Record]>,
+    reading: &Reading,
+) -> Result<Vec<Record>, Stop> {
+    let rows = rows_to_change(check, reading)?;
+    unchanged(check, opened, &rows)?;
+    not_already_there(check, reading)?;
+    Ok(rows)
+}
+
 /// One row for each effect that changes one.
-pub(super) fn rows_to_change(check: &Check, reading: &Reading) -> Result<Vec<Record>, Stop> {
+fn rows_to_change(check: &Check, reading: &Reading) -> Result<Vec<Record>, Stop> {
     let only = |effect| match <[Record; 1]>::try_from(selected(check, effect, reading)) {
         Ok([row]) => Ok(row),
         Err(rows) => {
@@ -162,7 +175,7 @@ pub(super) fn rows_to_change(check: &Check, reading: &Reading) -> Result<Vec<Rec
 }
 
 /// A form sends back every field that it was drawn with, which would undo a colleague's edit.
-pub(super) fn unchanged(check: &Check, opened: Option<&[Record]>, now: &[Record]) -> Result<(), Stop> {
+fn unchanged(check: &Check, opened: Option<&[Record]>, now: &[Record]) -> Result<(), Stop> {
     let mut rows = changing(check).zip(opened.unwrap_or_default()).zip(now);
     rows.try_for_each(|((effect, before), now)| {
         same_row(&effect.table, before, now, &check.effects, check.audit.as_ref())

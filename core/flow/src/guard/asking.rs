@@ -1,7 +1,7 @@
 //! Getting a yes for one save: from the host's own approver, or from a person's signed answer file.
 
 use super::handle::{Guard, Observation};
-use super::{Refusal, Result, locked};
+use super::{Refusal, Result, lock};
 use oaf_engine::guard::{proposal, screen_state};
 use oaf_model::canon;
 use oaf_trust::approval::{ApprovalStore, Decision, FormStateKind, Provenance, Question, Request};
@@ -46,7 +46,7 @@ impl Guard {
             let proposal =
                 proposal(self.task.id(), &self.task.record, &self.task.values, &self.check, &reading);
             self.approved_screen = self.screen_digest(seen);
-            self.approved_by_host = locked(&approver).approve(&proposal);
+            self.approved_by_host = lock(&approver).approve(&proposal);
             return if self.approved_by_host { Ok(true) } else { Err(self.declined()) };
         }
         if self.notes.request.is_none() {
