@@ -1,0 +1,1 @@
+//! Programs as tools for agents: the MCP server, and the skills that describe it.
