@@ -50,7 +50,7 @@ pub use oaf_model::report::Outcome;
 pub use oaf_model::{Params, VERSION};
 pub use record::{Hand, RecordOptions, Recorded, Recorder};
 pub use result::{RunResult, side_by_side};
-pub use run::{Hooks, Run, RunOptions};
+pub use run::{Hooks, Run, RunOptions, WarmBrowser};
 pub use scaffold::{ScaffoldOptions, Scaffolded, scaffold_verifier};
 pub use sources::{HostSource, SourceFactory, register_source_factory};
 pub use verify::{

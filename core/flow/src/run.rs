@@ -17,13 +17,14 @@ use oaf_model::{Params, canon, parse, verify};
 use oaf_store::bundle::{self, Bundle};
 use oaf_store::ledger::{self, SqliteLedger};
 use oaf_store::run_folder::RunFolder;
-use oaf_web::{BrowserOptions, WebSurface};
+use oaf_web::{BrowserOptions, Standby, WebSurface};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// How long a run waits for another process that is working on the same request id.
 const WAIT_FOR_OWNER: Duration = Duration::from_secs(90);
 const MOST_ID_CHARS: usize = 200;
+const VIEWPORT_SIDES: std::ops::RangeInclusive<u32> = 200..=10_000;
 
 /// What is set here comes before what the deploy file says.
 #[derive(Clone, Debug, Default)]
@@ -51,11 +52,24 @@ pub struct RunOptions {
     pub policy: Option<String>,
     /// Keep a picture of the last screen even when all went well.
     pub screenshot: bool,
+    /// Width and height of a headless browser, in place of the demonstration's.
+    pub viewport: Option<[u32; 2]>,
 }
 
 impl RunOptions {
     pub fn new(bundle: impl Into<PathBuf>) -> Self {
         Self { bundle: bundle.into(), ..Self::default() }
+    }
+}
+
+/// A browser that stays open from one run to the next, for one run at a time. It is launched when first
+/// needed, and again after a crash. Runs share no cookies or storage. Dropping it ends the browser.
+#[derive(Default)]
+pub struct WarmBrowser(Standby);
+
+impl WarmBrowser {
+    pub fn new() -> Self {
+        Self::default()
     }
 }
 
@@ -66,6 +80,7 @@ pub struct Hooks<'a> {
     approver: Option<&'a mut dyn Approver>,
     progress: Option<&'a mut dyn FnMut(Progress<'_>)>,
     canceled: Option<&'a dyn Fn() -> bool>,
+    browser: Option<&'a mut WarmBrowser>,
 }
 
 impl<'a> Hooks<'a> {
@@ -76,6 +91,11 @@ impl<'a> Hooks<'a> {
 
     pub fn progress(self, progress: &'a mut dyn FnMut(Progress<'_>)) -> Self {
         Self { progress: Some(progress), ..self }
+    }
+
+    /// Spares the run a browser's start.
+    pub fn browser(self, browser: &'a mut WarmBrowser) -> Self {
+        Self { browser: Some(browser), ..self }
     }
 
     /// Asked between inputs. Once a save has left, the run still reads back.
@@ -168,6 +188,10 @@ impl Run {
         } else {
             record_source(workflow, &deployment, &config, profile, &inputs, supplied)?
         };
+        let viewport = options.viewport.or(deployment.backend.viewport);
+        if viewport.is_some_and(|sides| sides.iter().any(|side| !VIEWPORT_SIDES.contains(side))) {
+            return Err(invalid("a viewport's width and height must each be 200 to 10000 pixels"));
+        }
         let browser = BrowserOptions {
             headed: options.headed || deployment.backend.headed,
             cdp_endpoint: options
@@ -179,7 +203,8 @@ impl Run {
                 .clone()
                 .or_else(|| deployment.backend.browser_page_url.clone()),
             // Narrower than this, many apps fold their controls away.
-            viewport: workflow.viewport.filter(|[width, height]| *width >= 640 && *height >= 400),
+            viewport: viewport
+                .or(workflow.viewport.filter(|[width, height]| *width >= 640 && *height >= 400)),
             save_sender: deployment.fence.save_sender,
         };
         if browser.cdp_endpoint.is_none() {
@@ -257,9 +282,12 @@ impl Run {
             progress: &mut |event| progress.iter_mut().for_each(|tell| tell(event)),
             canceled: hooks.canceled.unwrap_or(&|| false),
         };
-        let start = || match WebSurface::start(&self.browser) {
-            Ok(surface) => Ok(Box::new(surface) as Box<dyn Surface>),
-            Err(why) => Err(SurfaceError::Broken(why.0)),
+        let start = || {
+            let surface = match hooks.browser {
+                Some(WarmBrowser(standby)) => WebSurface::start_warm(&self.browser, standby),
+                None => WebSurface::start(&self.browser),
+            };
+            Ok(Box::new(surface.map_err(|why| SurfaceError::Broken(why.0))?) as Box<dyn Surface>)
         };
         let (mut report, picture) =
             Runner::new(job, world, self.inputs, attempt).run(start, self.options.screenshot);

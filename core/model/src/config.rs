@@ -87,6 +87,9 @@ pub struct Backend {
     pub browser_cdp_endpoint: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub browser_page_url: Option<String>,
+    /// Width and height of a headless browser, in place of the demonstration's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub viewport: Option<[u32; 2]>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -59,6 +59,8 @@ pub(crate) struct Browser {
 pub(crate) struct Connection {
     browser: Arc<Browser>,
     process: Option<Process>,
+    /// Another `Connection` owns both now.
+    handed_over: bool,
 }
 
 impl Connection {
@@ -82,7 +84,7 @@ impl Connection {
             tabs: Mutex::default(),
             changed: Condvar::new(),
         });
-        let connection = Self { browser: browser.clone(), process };
+        let connection = Self { browser: browser.clone(), process, handed_over: false };
         transport::run(link, queued, move |message| browser.receive(message, &*listener))?;
         if let Err(failure) = connection.call(BROWSER, browser::GetVersionParams::default()) {
             let words =
@@ -93,6 +95,11 @@ impl Connection {
             )));
         }
         Ok(connection)
+    }
+
+    pub fn hand_over(&mut self) -> Self {
+        self.handed_over = true;
+        Self { browser: self.browser.clone(), process: self.process.take(), handed_over: false }
     }
 
     /// The browser dies first, while its paused requests are still paused.
@@ -113,7 +120,9 @@ impl Deref for Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.end();
+        if !self.handed_over {
+            self.end();
+        }
     }
 }
 

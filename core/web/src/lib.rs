@@ -21,12 +21,14 @@ mod surface;
 mod tabs;
 mod timeline;
 mod transport;
+mod warm;
 
 pub use find::find_browser;
 pub use hand::Hand;
 pub use readback::PageReader;
 pub use recorder::{Happening, Hold, Recorder};
 pub use surface::WebSurface;
+pub use warm::Standby;
 
 use oaf_model::config::SaveSender;
 

@@ -7,6 +7,7 @@ use crate::input::{Mishap, perform};
 use crate::page::{About, Page, check_address};
 use crate::sender::REPLY_LIMIT;
 use crate::tabs::Tab;
+use crate::warm::{Spare, Standby};
 use crate::{BrowserOptions, WebError};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -38,6 +39,8 @@ pub struct WebSurface {
     seen: u64,
     /// What `close` answered.
     closed: Option<bool>,
+    /// Where to leave the browser afterwards, how it was launched, and how many runs it has had.
+    standby: Option<(Standby, BrowserOptions, u32)>,
 }
 
 impl From<Failure> for SurfaceError {
@@ -54,7 +57,35 @@ impl WebSurface {
         if browser.launched {
             browser.new_tab()?;
         }
-        Ok(Self { browser, gate, page_url: options.page_url.clone(), borrowed: None, seen: 0, closed: None })
+        Ok(Self::on(browser, gate, options))
+    }
+
+    /// The same, but with the browser that an earlier run left in `standby`, and leaves it there again.
+    pub fn start_warm(options: &BrowserOptions, standby: &Standby) -> Result<Self, WebError> {
+        let (mut surface, runs) =
+            match options.cdp_endpoint.is_none().then(|| standby.take(options)).flatten() {
+                Some(Spare { connection, gate, runs }) => (Self::on(connection, gate, options), runs),
+                None => (Self::start(options)?, 0),
+            };
+        surface.standby = surface.browser.launched.then(|| (standby.clone(), options.clone(), runs));
+        Ok(surface)
+    }
+
+    fn on(browser: Connection, gate: Arc<Gate>, options: &BrowserOptions) -> Self {
+        let page_url = options.page_url.clone();
+        Self { browser, gate, page_url, borrowed: None, seen: 0, closed: None, standby: None }
+    }
+
+    /// A browser is used again only if no save of this run can still be on its way.
+    fn leave_warm(&mut self) -> bool {
+        let in_doubt = {
+            let state = self.gate.state();
+            let passage = state.fence.as_ref().map(|fence| fence.disarm());
+            passage == Some(Passage::Left) && !matches!(state.delivery, Some(Delivery::Sent { .. }))
+        };
+        let Some((standby, options, runs)) = self.standby.take().filter(|_| !in_doubt) else { return false };
+        standby.keep(&options, Spare { connection: self.browser.hand_over(), gate: self.gate.clone(), runs });
+        true
     }
 
     fn check_surprise(&self) -> Result<(), SurfaceError> {
@@ -244,8 +275,13 @@ impl Surface for WebSurface {
     }
 
     fn close(&mut self) -> bool {
-        let discarded = self.closed.unwrap_or_else(|| self.browser.launched || self.discard_all().is_ok());
-        self.browser.end();
+        if let Some(discarded) = self.closed {
+            return discarded;
+        }
+        let discarded = self.browser.launched || self.discard_all().is_ok();
+        if !self.leave_warm() {
+            self.browser.end();
+        }
         *self.closed.insert(discarded)
     }
 }
