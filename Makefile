@@ -5,7 +5,7 @@ TOOLS := .venv/.installed
 PREFIX = /usr/local
 PROFILE = release
 
-.PHONY: header library test-bindings bench test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: header library test-bindings bench test-web test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -55,6 +55,16 @@ test-interop:
 test-shapes: system $(TOOLS)
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m shapes -n 2 --dist loadgroup $(ARGS)
+
+# Kinds of page behaviour, traffic and changed screens.
+test-web: system $(TOOLS)
+	cargo build --locked --bins --examples
+	$(BIN)/pytest -m web -n 2 --dist loadgroup $(ARGS)
+
+# Seven third-party apps, which the first run installs under .cache. Choose one with ARGS="-k fava".
+test-apps: system $(TOOLS)
+	cargo build --locked --bins --examples
+	$(BIN)/pytest -m apps tests/real_apps $(ARGS)
 
 # PostgreSQL, MariaDB and a FHIR server, started on loopback.
 test-servers: system $(TOOLS)
