@@ -4,10 +4,10 @@ use crate::Fault;
 use crate::db::{self, Patient};
 use crate::pages::{self, Chart};
 use crate::saves::{KINDS, Save};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::{Bytes, Incoming};
-use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, COOKIE, HeaderValue, LOCATION, SET_COOKIE};
-use hyper::{HeaderMap, Request, Response, StatusCode};
+use crate::server::{Answer, Reply, read_body, reply};
+use hyper::body::Incoming;
+use hyper::header::{COOKIE, LOCATION, SET_COOKIE};
+use hyper::{HeaderMap, Request, StatusCode};
 use maud::Markup;
 use rusqlite::Connection;
 use serde_json::{Value, json};
@@ -17,14 +17,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-const MAX_BODY_BYTES: usize = 1 << 20;
-const BODY_DEADLINE: Duration = Duration::from_secs(10);
 const LATE_BY: Duration = Duration::from_millis(1500);
 const SESSION_COOKIE: &str = "clinic_session";
-
-type Reply = Response<Full<Bytes>>;
-/// An error closes the connection with no reply.
-type Answer = Result<Reply, Box<dyn std::error::Error + Send + Sync>>;
 
 pub struct App {
     database: PathBuf,
@@ -60,8 +54,7 @@ impl Fields {
 
 pub async fn answer(app: Arc<App>, request: Request<Incoming>) -> Answer {
     let (head, body) = request.into_parts();
-    let body = Limited::new(body, MAX_BODY_BYTES).collect();
-    let body = tokio::time::timeout(BODY_DEADLINE, body).await??.to_bytes();
+    let body = read_body(body).await?;
     let query = Fields::parse(head.uri.query().unwrap_or_default().as_bytes());
     let known_session = session_of(&head.headers);
     let session =
@@ -259,12 +252,4 @@ fn page(markup: Markup) -> Reply {
 
 fn problem(status: StatusCode, message: &str) -> Reply {
     reply(status, "text/html; charset=utf-8", pages::problem(message).into_string())
-}
-
-fn reply(status: StatusCode, content_type: &'static str, body: String) -> Reply {
-    let mut reply = Response::new(Full::from(body));
-    *reply.status_mut() = status;
-    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    reply
 }

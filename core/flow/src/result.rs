@@ -1,7 +1,7 @@
 //! What a run came to.
 
 use crate::error::{Result, invalid};
-use oaf_model::report::{Outcome, Report};
+use oaf_model::report::{Cause, Outcome, Report};
 use oaf_store::run_folder::{self, Panel, REPORT_HTML, RunFolder};
 use std::path::{Path, PathBuf};
 
@@ -42,6 +42,11 @@ impl RunResult {
     /// `Verified`, or a finished run under the demo profile.
     pub fn is_success(&self) -> bool {
         self.report.success
+    }
+
+    /// The run failed because the app's first page did not load.
+    pub fn app_was_unreachable(&self) -> bool {
+        self.report.stop.as_ref().is_some_and(|stop| stop.cause == Some(Cause::AppUnreachable))
     }
 
     /// The outcome in one plain sentence.

@@ -69,6 +69,18 @@ pub enum StopKind {
     Platform,
 }
 
+/// What sets a stop apart from others of its kind, for whoever routes it to a person.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// More than one record fits.
+    SeveralRecords,
+    /// The app wants someone to sign in.
+    SignIn,
+    /// The app's first page did not load.
+    AppUnreachable,
+}
+
 /// Why a run ended before any save.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -78,6 +90,8 @@ pub struct Stop {
     pub reason: String,
     pub expected: String,
     pub found: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
 }
 
 impl Stop {
@@ -88,6 +102,11 @@ impl Stop {
     #[must_use]
     pub fn expected(self, expected: impl Into<String>, found: Vec<String>) -> Self {
         Self { expected: expected.into(), found, ..self }
+    }
+
+    #[must_use]
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
     }
 }
 
