@@ -15,6 +15,7 @@
 //! # Ok::<(), openadapt_flow::Error>(())
 //! ```
 
+pub mod attention;
 mod bind;
 mod certify;
 mod clock;
