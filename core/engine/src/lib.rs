@@ -23,3 +23,4 @@ pub mod teach;
 pub mod text;
 pub mod value;
 pub mod verify;
+pub mod widgets;

@@ -32,6 +32,19 @@ pub enum Gesture {
         text: String,
         secret: bool,
     },
+    /// Replace the field's whole value key by key, for a field that listens to keys.
+    TypeKeys(String),
+    /// Choose exactly the options that have these values, in a select that takes several.
+    ChooseAll(Vec<String>),
+    /// Give the file at this path to a file field, or to the chooser that a click on the element opens.
+    Upload(String),
+    RightClick,
+    /// Rest the pointer on the element.
+    Hover,
+    /// Drag the element onto this one.
+    DragOnto(Uid),
+    /// Scroll the element's content to this many pixels from its top, and let the page draw.
+    ScrollTo(u32),
     /// Choose the select's option that has this value.
     Choose(String),
     /// Focus the element and press a key, named as in `KeyboardEvent.key`.
@@ -71,6 +84,12 @@ pub trait Surface {
     fn save(&mut self, permit: SavePermit, input: &Input) -> Delivery;
     /// The screen as a PNG, if it can be had.
     fn screenshot(&mut self) -> Option<Vec<u8>>;
+    /// Whether it saves the app's session for later runs.
+    fn keeps_a_session(&self) -> bool {
+        false
+    }
+    /// The app has just taken a sign-in, and no record is open yet.
+    fn signed_in(&mut self) {}
     /// Discards the page while the fence is still up, so that it cannot send a refused save later.
     /// False when a page may live on unfenced.
     fn close(&mut self) -> bool;

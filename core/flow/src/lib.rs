@@ -28,6 +28,7 @@ mod record;
 mod result;
 mod run;
 mod scaffold;
+mod session;
 mod sources;
 pub mod trust;
 mod verify;
@@ -53,6 +54,7 @@ pub use record::{Hand, RecordOptions, Recorded, Recorder};
 pub use result::{RunResult, side_by_side};
 pub use run::{Hooks, Run, RunOptions, WarmBrowser};
 pub use scaffold::{ScaffoldOptions, Scaffolded, scaffold_verifier};
+pub use session::{SignIn, SignInOptions};
 pub use sources::{HostSource, SourceFactory, register_source_factory};
 pub use verify::{
     Baseline, Verdict, Verifier, VerifyConfig, check_receipt, check_receipt_file, evidence_problem,

@@ -4,10 +4,11 @@ use crate::clock::{self, SystemClock};
 use crate::error::{Result, invalid, refused, unavailable};
 use crate::files;
 use crate::result::RunResult;
+use crate::session::SavedSession;
 use oaf_engine::inputs::Inputs;
 use oaf_engine::ports::{Approver, RecordSource, Surface, SurfaceError};
 use oaf_engine::request::address;
-use oaf_engine::run::{Job, Progress, Runner, World, preflight};
+use oaf_engine::run::{Job, Progress, Runner, SignIn, World, preflight};
 use oaf_engine::save::{Attempt, Claim};
 use oaf_model::config::{ApprovalMode, Deployment, Profile};
 use oaf_model::report::{Stop, StopKind};
@@ -54,6 +55,10 @@ pub struct RunOptions {
     pub screenshot: bool,
     /// Width and height of a headless browser, in place of the demonstration's.
     pub viewport: Option<[u32; 2]>,
+    /// The file of a saved session to begin with. A sign-in during the run renews it.
+    pub session: Option<PathBuf>,
+    /// A program that signs in, for when the app asks for a password before the save.
+    pub sign_in: Option<PathBuf>,
 }
 
 impl RunOptions {
@@ -114,6 +119,8 @@ pub struct Run {
     inputs: Inputs,
     source: Option<Box<dyn RecordSource>>,
     browser: BrowserOptions,
+    session: Option<SavedSession>,
+    sign_in: SignIn,
     warnings: Vec<String>,
 }
 
@@ -181,7 +188,7 @@ impl Run {
         let mut params = if options.replay { workflow.params.clone() } else { Params::new() };
         params.extend(options.params.clone());
         let secret = |name: &str| files::env(&oaf_engine::inputs::secret_variable(name));
-        let inputs = Inputs::for_program(workflow, params, &secret)
+        let mut inputs = Inputs::for_program(workflow, params, &secret)
             .map_err(|problems| invalid(problems.join("; ")))?;
         let source = if options.replay {
             None
@@ -192,7 +199,7 @@ impl Run {
         if viewport.is_some_and(|sides| sides.iter().any(|side| !VIEWPORT_SIDES.contains(side))) {
             return Err(invalid("a viewport's width and height must each be 200 to 10000 pixels"));
         }
-        let browser = BrowserOptions {
+        let mut browser = BrowserOptions {
             headed: options.headed || deployment.backend.headed,
             cdp_endpoint: options
                 .browser_cdp_endpoint
@@ -206,7 +213,22 @@ impl Run {
             viewport: viewport
                 .or(workflow.viewport.filter(|[width, height]| *width >= 640 && *height >= 400)),
             save_sender: deployment.fence.save_sender,
+            ..BrowserOptions::default()
         };
+        let path = |given: &Option<PathBuf>, deployed: &Option<String>| given.clone().or(deployed.clone().map(PathBuf::from));
+        let mut sign_in = match path(&options.sign_in, &deployment.backend.sign_in) {
+            Some(folder) => {
+                let program = bundle::read(&folder).map_err(invalid)?.workflow;
+                SignIn::program(&program, workflow, &mut inputs, &secret)
+                    .map_err(|why| invalid(format!("{} cannot sign in: {why}", folder.display())))?
+            }
+            None => SignIn::leading(workflow),
+        };
+        let session = path(&options.session, &deployment.backend.session)
+            .map(|file| SavedSession::open(&file, &url, &browser, !sign_in.is_empty()))
+            .transpose()?;
+        browser.session = session.as_ref().map(|session| session.jar.clone());
+        sign_in.may_be_signed_in = browser.cdp_endpoint.is_some() || session.as_ref().is_some_and(|saved| !saved.is_empty());
         if browser.cdp_endpoint.is_none() {
             oaf_web::find_browser().map_err(unavailable)?;
         }
@@ -219,6 +241,8 @@ impl Run {
             inputs,
             source,
             browser,
+            session,
+            sign_in,
             warnings,
         })
     }
@@ -272,6 +296,7 @@ impl Run {
             traffic,
             profile: self.profile,
             pace: files::pace(&self.deployment.effects),
+            sign_in: self.sign_in,
         };
         let (clock, mut progress) = (SystemClock::new(), hooks.progress);
         let world = World {
@@ -291,6 +316,7 @@ impl Run {
         };
         let (mut report, picture) =
             Runner::new(job, world, self.inputs, attempt).run(start, self.options.screenshot);
+        let _unsaved = self.session.and_then(|session| session.keep());
         report.started_at = started_at;
         report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
         report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);

@@ -90,6 +90,12 @@ pub struct Backend {
     /// Width and height of a headless browser, in place of the demonstration's.
     #[serde(skip_serializing_if = "is_default")]
     pub viewport: Option<[u32; 2]>,
+    /// The file of a saved session.
+    #[serde(skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+    /// The folder of a program that signs in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sign_in: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -11,10 +11,12 @@ pub mod recording;
 pub mod records;
 pub mod report;
 pub mod screen;
+pub mod session;
 pub mod source;
 pub mod target;
 pub mod traffic;
 pub mod verify;
+pub mod widget;
 pub mod workflow;
 
 /// Parameter names and their values, always as text.

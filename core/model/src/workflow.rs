@@ -3,6 +3,7 @@
 use crate::check::{Audit, Effect, Risk};
 use crate::target::{Shown, Target};
 use crate::traffic::Traffic;
+use crate::widget::Widget;
 use crate::{Params, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -98,6 +99,12 @@ pub struct Step {
     pub text: Option<String>,
     pub param: Option<String>,
     pub secret: bool,
+    /// Typing adds to what the field holds, instead of replacing it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub append: bool,
+    /// A run passes over it. It keeps the place of a script's call that other steps make needless, such as a Tab.
+    #[serde(skip_serializing_if = "is_default")]
+    pub implied: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub field_label: Option<String>,
     pub key: Option<String>,
@@ -109,6 +116,12 @@ pub struct Step {
     pub timeout_s: f64,
     pub effects: Vec<Effect>,
     pub target: Target,
+    /// Set when the control takes more than a plain click or plain typing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub widget: Option<Widget>,
+    /// What to rest the pointer on, in order, while the control is not on the screen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hover: Vec<Target>,
     #[serde(skip_serializing_if = "is_default")]
     pub shows: Vec<Shown>,
     #[serde(skip_serializing_if = "is_default")]
@@ -124,7 +137,7 @@ impl Step {
     }
 
     pub fn enters_a_value(&self) -> bool {
-        matches!(self.action, Action::Type | Action::SelectOption | Action::SetChecked)
+        !self.implied && matches!(self.action, Action::Type | Action::SelectOption | Action::SetChecked)
     }
 }
 
@@ -135,6 +148,11 @@ pub struct Dialog {
     /// In a bundle, `*` stands for any text.
     #[serde(default)]
     pub message: String,
+    /// What is typed into a prompt, unless `param` names it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub param: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

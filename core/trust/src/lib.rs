@@ -11,6 +11,7 @@ pub mod receipt;
 mod registry;
 pub mod roster;
 pub mod seal;
+pub mod session;
 pub mod timestamp;
 
 pub use key::{ApproverKey, SealKey};

@@ -16,7 +16,9 @@ mod page;
 mod profile;
 mod readback;
 mod recorder;
+mod relay;
 mod sender;
+mod session;
 mod surface;
 mod tabs;
 mod timeline;
@@ -27,6 +29,8 @@ pub use find::find_browser;
 pub use hand::Hand;
 pub use readback::PageReader;
 pub use recorder::{Happening, Hold, Recorder};
+pub use session::{Jar, SignInWindow};
+pub use relay::{Relay, RelayCall};
 pub use surface::WebSurface;
 pub use warm::Standby;
 
@@ -44,6 +48,10 @@ pub struct BrowserOptions {
     /// Of a headless browser; 1280 by 800 unless given.
     pub viewport: Option<[u32; 2]>,
     pub save_sender: SaveSender,
+    /// Use this tab of a host's browser instead.
+    pub relay: Option<Relay>,
+    /// The session that a launched browser begins with, and keeps up to date.
+    pub session: Option<Jar>,
 }
 
 /// Names the cause and, where there is one, the fix.

@@ -3,10 +3,12 @@
 
 mod report;
 mod saving;
+mod sign_in;
 mod step;
 pub(crate) mod store;
 
 pub(crate) use saving::page;
+pub use sign_in::SignIn;
 pub(crate) use step::check_entry;
 pub use store::preflight;
 
@@ -31,6 +33,7 @@ pub struct Job<'a> {
     pub traffic: Traffic,
     pub profile: Profile,
     pub pace: Pace,
+    pub sign_in: SignIn,
 }
 
 /// What a run acts through.
@@ -72,10 +75,13 @@ pub struct Runner<'a> {
     /// Likewise the records that were looked up, each with its table.
     records: Vec<(String, Record)>,
     approved: Option<bool>,
+    /// How many results there were when the app last took a password.
+    signed_in_at: usize,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(job: Job<'a>, world: World<'a>, inputs: Inputs, attempt: Attempt) -> Self {
+    pub fn new(mut job: Job<'a>, world: World<'a>, inputs: Inputs, attempt: Attempt) -> Self {
+        job.traffic.harmless.extend(job.sign_in.shapes.iter().cloned());
         let fence = Arc::new(Fence::new(&address(job.url).origin, job.traffic.clone()));
         Self {
             job,
@@ -88,6 +94,7 @@ impl<'a> Runner<'a> {
             opened: None,
             records: Vec::new(),
             approved: None,
+            signed_in_at: 0,
         }
     }
 
@@ -120,7 +127,7 @@ impl<'a> Runner<'a> {
     }
 
     fn run_on(&mut self, surface: &mut dyn Surface, always_screenshot: bool) -> Option<Vec<u8>> {
-        let ended = self.steps(surface);
+        let ended = self.signed_in_steps(surface);
         let saved = self.attempt.standing().intent.is_some();
         if saved && ended.is_ok() {
             self.read_back();
@@ -137,13 +144,12 @@ impl<'a> Runner<'a> {
         picture
     }
 
-    fn steps(&mut self, surface: &mut dyn Surface) -> Result<(), Stop> {
-        surface.open(self.job.url, Arc::clone(&self.fence)).map_err(surface_stop)?;
-        let steps = &self.job.workflow.steps;
+    /// `steps` follow `before` others, in a program that has `of`.
+    fn steps(&mut self, surface: &mut dyn Surface, steps: &[Step], before: usize, of: usize) -> Result<(), Stop> {
         for (index, step) in steps.iter().enumerate() {
             (self.world.progress)(Progress::Step {
-                number: index + 1,
-                of: steps.len(),
+                number: before + index + 1,
+                of,
                 intent: &step.intent,
             });
             let began = self.world.clock.elapsed();
@@ -165,6 +171,9 @@ impl<'a> Runner<'a> {
     }
 
     fn step(&mut self, surface: &mut dyn Surface, step: &Step, result: &mut StepResult) -> Result<(), Stop> {
+        if step.implied && !step.saves() {
+            return Ok(());
+        }
         self.demand_of_harmless();
         if step.saves() {
             return self.save(surface, step, result);
