@@ -11,6 +11,7 @@ mod reconcile;
 mod record;
 mod run;
 mod seal;
+mod sign_in;
 mod signals;
 mod verify_run;
 
@@ -50,6 +51,8 @@ type Outcome = Result<u8, Box<dyn std::error::Error>>;
 enum Verb {
     /// Watch you do a task in a browser
     Record(record::Args),
+    /// Sign in to an app once, and save the session
+    SignIn(sign_in::Args),
     /// Turn a recording into a program with a record check
     Compile(compile::Args),
     /// Name each gap in what a program checks
@@ -105,6 +108,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
     let is_a_run = matches!(verb, Verb::Run(_) | Verb::Replay(_));
     let outcome = match verb {
         Verb::Record(args) => record::main(args),
+        Verb::SignIn(args) => sign_in::main(args),
         Verb::Compile(args) => compile::main(args),
         Verb::Lint(args) => compile::lint(&args),
         Verb::Certify(args) => checks::certify(&args),

@@ -1,5 +1,7 @@
 //! Why a call did nothing. A run that stops is a result, not an error.
 
+use crate::gate::Gate;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,29 +23,39 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    gate: Option<Gate>,
 }
 
 impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
+
+    /// The check that refused a run, if it is one that clients know by name.
+    pub fn gate(&self) -> Option<Gate> {
+        self.gate
+    }
+
+    pub(crate) fn at(self, gate: Gate) -> Self {
+        Self { gate: Some(gate), ..self }
+    }
 }
 
 pub(crate) fn invalid(cause: impl ToString) -> Error {
-    Error { kind: ErrorKind::Invalid, message: cause.to_string() }
+    Error { kind: ErrorKind::Invalid, message: cause.to_string(), gate: None }
 }
 
 pub(crate) fn unavailable(cause: impl ToString) -> Error {
-    Error { kind: ErrorKind::Unavailable, message: cause.to_string() }
+    Error { kind: ErrorKind::Unavailable, message: cause.to_string(), gate: None }
 }
 
 pub(crate) fn canceled() -> Error {
-    Error { kind: ErrorKind::Canceled, message: "interrupted before there was a result".to_owned() }
+    Error { kind: ErrorKind::Canceled, message: "interrupted before there was a result".to_owned(), gate: None }
 }
 
 pub(crate) fn refused(refusal: oaf_engine::save::Refusal) -> Error {
     match refusal {
         oaf_engine::save::Refusal::Ledger(_) => unavailable(refusal),
-        _ => Error { kind: ErrorKind::Refused, message: refusal.to_string() },
+        _ => Error { kind: ErrorKind::Refused, message: refusal.to_string(), gate: None },
     }
 }

@@ -3,6 +3,7 @@
 use crate::clock::{self, SystemClock};
 use crate::error::{Result, invalid, refused, unavailable};
 use crate::files;
+use crate::gate::Gate;
 use crate::result::RunResult;
 use crate::session::SavedSession;
 use oaf_engine::inputs::Inputs;
@@ -38,6 +39,8 @@ pub struct RunOptions {
     /// A deploy file to use in place of the bundle's own.
     pub config: Option<PathBuf>,
     pub url: Option<String>,
+    /// With any of it set, even a `replay` reads its save back.
+    pub source: crate::SourceOverride,
     pub run_dir: Option<PathBuf>,
     pub ledger: Option<PathBuf>,
     pub profile: Option<Profile>,
@@ -136,10 +139,11 @@ impl Run {
     }
 
     fn check(options: &RunOptions, supplied: Option<Box<dyn RecordSource>>) -> Result<Self> {
-        let bundle = bundle::read(&options.bundle).map_err(invalid)?;
+        let bundle = bundle::read(&options.bundle).map_err(|why| invalid(why).at(Gate::Bundle))?;
         let workflow = &bundle.workflow;
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
-        let (deployment, warnings) = files::read(&config, parse::deployment)?;
+        let (mut deployment, warnings) = files::read(&config, parse::deployment)?;
+        options.source.apply(&mut deployment.effects);
         if let Some(pinned) = options
             .pin_digest
             .iter()
@@ -149,11 +153,13 @@ impl Run {
             return Err(invalid(format!(
                 "this bundle's digest is {}, not the pinned {pinned}",
                 workflow.digest()
-            )));
+            ))
+            .at(Gate::Pin));
         }
         let of_deployment = deployment.policy.policy.as_ref().filter(|_| !options.replay);
         if let Some(policy) = options.policy.as_ref().or(of_deployment) {
-            crate::Policy::load(policy)?.admit(workflow)?;
+            let admitted = crate::Policy::load(policy).and_then(|policy| policy.admit(workflow));
+            admitted.map_err(|why| why.at(Gate::Certification))?;
         }
         if let Some(kind) = deployment.backend.kind.as_ref().filter(|kind| *kind != "web") {
             return Err(invalid(format!(
@@ -164,7 +170,7 @@ impl Run {
         let url = options.url.as_ref().or(deployment.backend.url.as_ref());
         let url = url
             .ok_or_else(|| {
-                invalid(format!("{} has no backend.url; add it, or give --url", config.display()))
+                invalid(format!("{} has no backend.url; add it, or give --url", config.display())).at(Gate::Surface)
             })?
             .clone();
         if !address(&url).origin.starts_with("http") {
@@ -190,10 +196,11 @@ impl Run {
         let secret = |name: &str| files::env(&oaf_engine::inputs::secret_variable(name));
         let mut inputs = Inputs::for_program(workflow, params, &secret)
             .map_err(|problems| invalid(problems.join("; ")))?;
-        let source = if options.replay {
+        let source = if options.replay && options.source == Default::default() {
             None
         } else {
-            record_source(workflow, &deployment, &config, profile, &inputs, supplied)?
+            let gate = if profile == Profile::Regulated { Gate::Encryption } else { Gate::RecordCheck };
+            record_source(workflow, &deployment, &config, profile, &inputs, supplied).map_err(|why| why.at(gate))?
         };
         let viewport = options.viewport.or(deployment.backend.viewport);
         if viewport.is_some_and(|sides| sides.iter().any(|side| !VIEWPORT_SIDES.contains(side))) {
@@ -267,7 +274,7 @@ impl Run {
         let started_at = clock::now();
         let approver = match self.approval_mode() {
             ApprovalMode::NotGated => None,
-            _ => Some(hooks.approver.ok_or_else(|| invalid("each save needs a yes, and nobody can give one; supply an approver, or set the approval mode to not_gated"))?),
+            _ => Some(hooks.approver.ok_or_else(|| invalid("each save needs a yes, and nobody can give one; supply an approver, or set the approval mode to not_gated").at(Gate::Approval))?),
         };
         let ledger = self
             .options
@@ -316,11 +323,10 @@ impl Run {
         };
         let (mut report, picture) =
             Runner::new(job, world, self.inputs, attempt).run(start, self.options.screenshot);
-        let _unsaved = self.session.and_then(|session| session.keep());
         report.started_at = started_at;
         report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
         report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
-        Ok(RunResult::keep(&folder, report, picture))
+        Ok(RunResult::keep(&folder, report, picture).warned(self.session.and_then(|session| session.keep())))
     }
 
     fn claim(&self, run_dir: &Path) -> Result<Claim> {

@@ -87,6 +87,8 @@ pub enum Action {
     /// Make a checkbox `true` or `false`.
     SetChecked,
     Key,
+    /// Always implied, since each step brings its own control into view.
+    Scroll,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

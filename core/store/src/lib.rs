@@ -7,6 +7,7 @@ pub mod files;
 mod folder;
 pub mod ledger;
 pub mod recording;
+pub mod reservations;
 pub mod run_folder;
 mod view;
 

@@ -147,7 +147,8 @@ impl Runner<'_> {
     }
 
     fn open(&mut self, surface: &mut dyn Surface) -> Result<(), Stop> {
-        surface.open(self.job.url, Arc::clone(&self.fence)).map_err(surface_stop)
+        let unreachable = |error| surface_stop(error).because(oaf_model::report::Cause::AppUnreachable);
+        surface.open(self.job.url, Arc::clone(&self.fence)).map_err(unreachable)
     }
 
     fn sign_in(&mut self, surface: &mut dyn Surface, sign_in: &SignIn, from: usize) -> Result<(), Stop> {
