@@ -73,12 +73,14 @@ test-servers: system $(TOOLS)
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m servers
 
-# Slow: a release build, then criterion, then the same work beside the Python openadapt-flow.
+# Slow: the release wheel beside the Python openadapt-flow and a Playwright script, then criterion.
 bench: system $(TOOLS)
-	PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON="$(CURDIR)/$(BIN)/python" \
-		cargo build --locked --release -p oaf-python -p oaf-benches --lib --bench verify
+	cargo build --locked --examples
+	rm -rf target/bench-wheel
+	$(BIN)/maturin build --locked --release --out target/bench-wheel
+	$(BIN)/python benches/one_task.py target/bench-wheel/*.whl $(ARGS)
+	$(BIN)/python benches/side_by_side.py target/bench-wheel/*.whl
 	cargo bench --locked -p oaf-benches
-	$(BIN)/python benches/side_by_side.py $(ARGS)
 
 # Slow: two release builds, unless PROFILE=dev.
 test-install: system $(TOOLS)

@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import resource
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -16,8 +15,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import environments
+
 HERE = Path(__file__).resolve().parent
-REFERENCE = HERE.parent / ".cache" / "reference-2.4.0"
 PARAMS = {"customer": "C-new", "memo": "March rent", "amount": "18.75"}
 
 
@@ -70,32 +70,12 @@ def measure(keyed):
     print(json.dumps({**spent, "mb": peak / (1e6 if sys.platform == "darwin" else 1e3)}))
 
 
-def our_package(folder):
-    """The package with the release build in it, which leaves the development build alone."""
-    package = folder / "openadapt_flow"
-    shutil.copytree(HERE.parent / "python" / "openadapt_flow", package, ignore=shutil.ignore_patterns("*.so"))
-    built = HERE.parent / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
-    suffix = "dylib" if sys.platform == "darwin" else "so"
-    shutil.copy(built / f"libopenadapt_flow_native.{suffix}", package / "_native.abi3.so")
-    return folder
+def compare(folder, wheel, repeats):
+    ours, theirs = environments.ours(wheel), environments.reference()
 
-
-def reference_python():
-    python = REFERENCE / "bin" / "python"
-    if not (REFERENCE / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", REFERENCE], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "openadapt-flow===2.4.0"], check=True)
-        (REFERENCE / "installed").touch()
-    return python
-
-
-def compare(folder, repeats):
-    ours = (sys.executable, {**os.environ, "PYTHONPATH": str(our_package(folder / "ours"))})
-    theirs = (reference_python(), {**os.environ, "PYTHONPATH": ""})
-
-    def best(rows, name, python, env, mode):
+    def best(rows, name, python, mode):
         argv = [python, HERE / "side_by_side.py", "--measure", mode]
-        runs = [json.loads(subprocess.check_output(argv, env=env, cwd=folder)) for _ in range(repeats)]
+        runs = [json.loads(subprocess.check_output(argv, cwd=folder)) for _ in range(repeats)]
         least = {key: min(run[key] for run in runs) for key in runs[0]}
         print(
             f"{rows:>9,} {name:<12} {least['wall']:8.3f} {least['cpu']:8.3f} {least['mb']:8.0f}", flush=True
@@ -107,16 +87,17 @@ def compare(folder, repeats):
         (folder / "app.db").unlink(missing_ok=True)
         with closing(sqlite3.connect(folder / "app.db")) as app:
             app.executescript((HERE / "payments.sql").read_text().replace(":rows", str(rows)))
-        whole = best(rows, "whole table", *ours, "whole")
-        best(rows, "keyed", *ours, "keyed")
+        whole = best(rows, "whole table", ours, "whole")
+        best(rows, "keyed", ours, "keyed")
         if rows == 100_000:
-            reference = best(rows, "reference", *theirs, "whole")
+            reference = best(rows, "reference", theirs, "whole")
             wall, cpu = (reference[key] / whole[key] for key in ("wall", "cpu"))
             print(f"{'':>9} {'times faster':<12} {wall:8.1f} {cpu:8.1f}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheel", type=Path, nargs="?", help="ours, from a release build")
     parser.add_argument("--repeats", type=int, default=3, help="the best of this many is shown")
     parser.add_argument("--measure", choices=["whole", "keyed"], help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -124,4 +105,4 @@ if __name__ == "__main__":
         measure(args.measure == "keyed")
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            compare(Path(scratch), args.repeats)
+            compare(Path(scratch), args.wheel, args.repeats)

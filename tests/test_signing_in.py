@@ -43,7 +43,9 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def with_sign_in(server, new_user):
     with new_user() as teacher:
-        return teacher.teach(server.url, lambda page: (sign_in(page), add_note(page)), server.store.source, SHOWN)
+        return teacher.teach(
+            server.url, lambda page: (sign_in(page), add_note(page)), server.store.source, SHOWN
+        )
 
 
 @pytest.fixture(scope="module")

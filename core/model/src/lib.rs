@@ -2,6 +2,7 @@
 //!
 //! Nothing here decides or does I/O. Start with [`workflow::Workflow`].
 
+pub mod anchor;
 pub mod canon;
 pub mod check;
 pub mod config;

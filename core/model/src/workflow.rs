@@ -43,6 +43,11 @@ impl Workflow {
         self.steps.iter().find(|step| step.saves())
     }
 
+    /// Whether it is in the reference's own format, with anchors and no recorded traffic.
+    pub fn is_anchored(&self) -> bool {
+        self.steps.iter().any(|step| step.anchored.is_some())
+    }
+
     pub fn digest(&self) -> &str {
         self.manifest.as_ref().map_or("", |manifest| &manifest.content_digest)
     }
@@ -131,6 +136,9 @@ pub struct Step {
     /// On the save: the ids of the steps whose fields must still hold their values.
     #[serde(skip_serializing_if = "is_default")]
     pub form: Vec<String>,
+    /// Set on every step of a bundle in the reference's own format, as it is read.
+    #[serde(skip)]
+    pub anchored: Option<Box<crate::anchor::Anchored>>,
 }
 
 impl Step {
