@@ -1,7 +1,13 @@
 //! Comparing an entered value with a stored or sent one, by the type of the latter.
 
-use oaf_model::check::Form;
+pub(crate) mod dates;
+pub(crate) mod forms;
+pub(crate) mod markup;
+mod shape;
+
+use oaf_model::check::{Form, ValueExpr};
 use serde_json::Value;
+use shape::Shape;
 use std::borrow::Cow;
 use unicode_normalization::UnicodeNormalization;
 
@@ -23,23 +29,42 @@ fn any_case(value: &Value) -> Option<&str> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expected {
     pub text: String,
-    /// `Decimal`, `Within` or `Present`, when more than the text itself will do.
+    /// The form that widens the comparison, when more than the text itself will do.
     pub loosely: Option<Form>,
+    /// For several values in one cell. Then `text` only describes them.
+    shape: Option<Shape>,
 }
 
 impl Expected {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), loosely: None }
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// `resolved` holds only literals.
+    pub fn of(resolved: &ValueExpr) -> Self {
+        let parts: Vec<_> = resolved.parts.iter().map(Self::of).collect();
+        let members: Vec<_> = resolved.members.iter().map(|(path, one)| (path.clone(), Self::of(one))).collect();
+        let (text, shape) = match (parts.is_empty(), members.is_empty()) {
+            (true, true) => return Self::in_form(resolved.literal.clone().unwrap_or_default(), resolved.form),
+            (false, _) => (parts.iter().map(|part| part.text.as_str()).collect(), Shape::text(&parts)),
+            (true, false) => {
+                let listed: Vec<_> = members.iter().map(|(path, one)| format!("{path}: {}", one.text)).collect();
+                (listed.join(", "), Shape::Members(members))
+            }
+        };
+        Self { text, loosely: Some(Form::Within), shape: Some(shape) }
     }
 
     /// `text` is already in `form`; only the forms that widen the comparison still matter.
     pub fn in_form(text: impl Into<String>, form: Option<Form>) -> Self {
         let loosely = match form {
             Some(Form::Decimal | Form::DecimalComma | Form::Grouped) => Some(Form::Decimal),
-            Some(Form::Within | Form::Present) => form,
-            _ => None,
+            Some(Form::OptionValue | Form::OptionLabel | Form::OptionId) => None,
+            Some(Form::Hundredths | Form::Upper | Form::Lower | Form::Bare) => None,
+            Some(Form::DateFromMonthFirst | Form::DateFromDayFirst) => None,
+            _ => form,
         };
-        Self { text: text.into(), loosely }
+        Self { text: text.into(), loosely, shape: None }
     }
 
     pub fn number_if(is_a_number: bool, text: impl Into<String>) -> Self {
@@ -47,20 +72,29 @@ impl Expected {
     }
 
     pub fn is(&self, found: &Value) -> bool {
-        match found {
-            Value::String(text) => self.is_text(text),
-            other if self.loosely == Some(Form::Present) => !other.is_null(),
-            other => equals(&self.text, other),
+        match (found, self.loosely, &self.shape) {
+            (_, _, Some(shape)) => shape.fits(found),
+            (Value::String(text), ..) => self.is_text(text),
+            (other, Some(Form::Present), _) => !other.is_null(),
+            (Value::Array(_) | Value::Object(_), Some(Form::RichText), _) => {
+                markup::plain(found) == crate::text::tidy(&self.text)
+            }
+            (other, ..) => equals(&self.text, other),
         }
     }
 
     pub fn is_text(&self, found: &str) -> bool {
-        match self.loosely {
-            Some(Form::Present) => !found.trim().is_empty(),
-            Some(Form::Within) => normal_text(found).contains(&*normal_text(&self.text)),
-            loosely => same_text(&self.text, found) || (loosely.is_some() && same_number(&self.text, found)),
+        match (&self.shape, self.loosely) {
+            (Some(shape), _) => shape.fits(&found.into()),
+            (_, Some(form)) => forms::allows(form, &self.text, found),
+            _ => same_text(&self.text, found),
         }
     }
+}
+
+/// The JSON object or list that a text holds.
+pub(crate) fn container(text: &str) -> Option<Value> {
+    text.starts_with(['{', '[']).then(|| serde_json::from_str(text).ok())?
 }
 
 /// Numbers as exact decimals when the stored value is a number; text otherwise exactly, so `071` is not `"71"`.
@@ -157,6 +191,14 @@ impl Decimal {
         }
         let power = power + (significant.len() - digits.len()) as i64 - fraction.len() as i64;
         Some(Self { negative: mantissa.starts_with('-'), digits: digits.to_owned(), power })
+    }
+
+    /// The sign, the whole part and the digits after the point.
+    fn written(&self) -> (&str, String, String) {
+        let zeros = |count: i64| "0".repeat(usize::try_from(count).unwrap_or_default());
+        let padded = format!("{}{}{}", zeros(1 - self.power - self.digits.len() as i64), self.digits, zeros(self.power));
+        let (whole, fraction) = padded.split_at(padded.len() - zeros(-self.power).len());
+        (if self.negative { "-" } else { "" }, whole.to_owned(), fraction.to_owned())
     }
 
     /// This number times one hundred, if that is whole.

@@ -21,6 +21,23 @@ pub struct ValueExpr {
     pub form: Option<Form>,
     #[serde(skip_serializing_if = "is_default")]
     pub lookup: Option<Lookup>,
+    /// With the form `date`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub date: Option<DateFormats>,
+    /// A text that is these values one after another, and nothing more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parts: Vec<ValueExpr>,
+    /// A JSON document that holds each value at its path, such as `/lines/0/count`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub members: BTreeMap<String, ValueExpr>,
+}
+
+/// How a date is typed and how it is kept, each as for `strftime`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DateFormats {
+    pub entered: String,
+    pub stored: String,
 }
 
 /// How an app rewrites an entered value.
@@ -53,15 +70,54 @@ pub enum Form {
     Within,
     /// Any value but an empty one.
     Present,
+    /// The first words of a longer text.
+    AtStart,
+    /// The last words of a longer text.
+    AtEnd,
+    /// With white space at its ends, such as a file's last line end.
+    Trimmed,
+    /// The words of HTML, or of an editor's JSON.
+    RichText,
+    /// A date in the formats of `date`, or a time with its zone added.
+    Date,
+    /// A number kept as `$1,234.50`.
+    WrittenWithPoint,
+    /// A number kept as `1.234,50`.
+    WrittenWithComma,
+    /// `In progress` kept as `in_progress`.
+    Slug,
+    /// An uploaded file's name, perhaps in a folder, respelt or made unique.
+    FileName,
+    /// Among `parts`: one word that the app chooses, such as a time.
+    AnyWord,
+    /// Among `parts`: words that the app chooses, such as a person's name.
+    AnyText,
 }
 
 /// Stands for `column` of the one row in `table` whose `by` holds the value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lookup {
     pub table: String,
     pub by: String,
     pub column: String,
+    /// A further step, which starts from each key that this one finds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub then: Option<Box<Lookup>>,
+    /// Where the steps end in several keys, the part of the page that says which of them is meant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub picked_by: Option<Slot>,
+}
+
+impl Lookup {
+    pub fn new(table: &str, by: &str, column: &str) -> Self {
+        Self { table: table.to_owned(), by: by.to_owned(), column: column.to_owned(), ..Self::default() }
+    }
+
+    /// This step and those that follow it.
+    pub fn steps(&self) -> impl Iterator<Item = &Lookup> {
+        std::iter::successors(Some(self), |step| step.then.as_deref())
+    }
 }
 
 impl ValueExpr {
@@ -71,6 +127,12 @@ impl ValueExpr {
 
     pub fn param(name: impl Into<String>) -> Self {
         Self { param: Some(name.into()), ..Self::default() }
+    }
+
+    /// The value itself, or each of those that it is made of.
+    pub fn leaves(&self) -> Vec<&ValueExpr> {
+        let inner: Vec<_> = self.parts.iter().chain(self.members.values()).flat_map(Self::leaves).collect();
+        if inner.is_empty() { vec![self] } else { inner }
     }
 }
 
@@ -93,7 +155,11 @@ impl<'de> Deserialize<'de> for ValueExpr {
                 ));
             }
         };
-        let bases = [expr.literal.is_some(), expr.param.is_some(), expr.page.is_some()];
+        if expr.date.is_some() && expr.form != Some(Form::Date) {
+            return Err(Error::custom("a value with `date` needs `form: date`"));
+        }
+        let (has_parts, has_members) = (!expr.parts.is_empty(), !expr.members.is_empty());
+        let bases = [expr.literal.is_some(), expr.param.is_some(), expr.page.is_some(), has_parts, has_members];
         if bases.iter().filter(|given| **given).count() != 1 {
             return Err(Error::custom("a value needs exactly one of `literal` and `param`"));
         }
@@ -211,7 +277,8 @@ impl Effect {
     /// Every value that the effect expects.
     pub fn values(&self) -> impl Iterator<Item = &ValueExpr> {
         let listed = self.new_records.iter().flat_map(BTreeMap::values);
-        self.selector.values().chain(&self.value).chain(&self.idempotency_key).chain(listed)
+        let own = self.selector.values().chain(&self.value).chain(&self.idempotency_key);
+        own.chain(listed).flat_map(ValueExpr::leaves)
     }
 }
 

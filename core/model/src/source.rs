@@ -30,6 +30,7 @@ pub enum SourceKind {
     DocumentHash,
     Email,
     Export,
+    Text,
     Surfaces,
     UiReadback,
     /// A plugin, or another spelling of a kind above: the verifier identity covers the spelling.
@@ -37,7 +38,7 @@ pub enum SourceKind {
 }
 
 impl SourceKind {
-    const BUILT_IN: [Self; 12] = [
+    const BUILT_IN: [Self; 13] = [
         Self::None,
         Self::Sql,
         Self::Rest,
@@ -48,6 +49,7 @@ impl SourceKind {
         Self::DocumentHash,
         Self::Email,
         Self::Export,
+        Self::Text,
         Self::Surfaces,
         Self::UiReadback,
     ];
@@ -64,6 +66,7 @@ impl SourceKind {
             Self::DocumentHash => "document-hash",
             Self::Email => "email",
             Self::Export => "export",
+            Self::Text => "text",
             Self::Surfaces => "surfaces",
             Self::UiReadback => "ui_readback",
             Self::Other(name) => name,

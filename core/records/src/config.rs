@@ -37,6 +37,7 @@ fn own_keys(kind: &SourceKind) -> &'static str {
         SourceKind::DocumentHash => "root glob",
         SourceKind::Email => "root mail_pattern file_mtime_window_s file_content_probe",
         SourceKind::Export => "root file_pattern file_mtime_window_s records_key export",
+        SourceKind::Text => "root file_pattern",
         SourceKind::Surfaces => "surfaces",
         SourceKind::UiReadback => "ui_readback",
         SourceKind::None | SourceKind::Other(_) => "",
@@ -95,8 +96,8 @@ pub(crate) fn unavailable(config: &SourceConfig) -> SourceError {
              module installed"
         ),
         (SourceKind::Other(kind), _) => format!(
-            "there is no record source of kind `{kind}`; use sql, rest, fhir, graphql, export, file, document, \
-             document-hash, email, surfaces or ui_readback, or install its plugin"
+            "there is no record source of kind `{kind}`; use sql, rest, fhir, graphql, export, text, file, \
+             document, document-hash, email, surfaces or ui_readback, or install its plugin"
         ),
         (kind, _) => format!("record sources of kind `{}` are not part of this build", kind.as_str()),
     })
@@ -199,6 +200,7 @@ pub fn describe(config: &SourceConfig) -> String {
         SourceKind::Email => format!("the mail in {root}"),
         SourceKind::Export if config.file_pattern.is_some() => format!("the newest export in {root}"),
         SourceKind::Export => format!("the export {root}"),
+        SourceKind::Text => format!("the text in {root}"),
         SourceKind::Surfaces => {
             let stores: std::collections::BTreeSet<String> = config.surfaces.values().map(describe).collect();
             Vec::from_iter(stores).join(" and ")

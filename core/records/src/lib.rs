@@ -38,6 +38,8 @@ mod shorthand;
 mod sql;
 mod sqlite;
 mod surfaces;
+#[cfg(feature = "files")]
+mod text;
 mod tls;
 
 pub use config::{describe, with_absolute_paths};
@@ -90,6 +92,8 @@ pub fn open_with(config: &SourceConfig, fallback: Fallback<'_>) -> Result<Box<dy
         SourceKind::File | SourceKind::Document | SourceKind::DocumentHash | SourceKind::Email => {
             Box::new(files::Files::open(config)?)
         }
+        #[cfg(feature = "files")]
+        SourceKind::Text => Box::new(text::Text::open(config)?),
         #[cfg(feature = "export")]
         SourceKind::Export => Box::new(export::Export::open(config)?),
         SourceKind::Surfaces => Box::new(surfaces::Surfaces::open(config, fallback)?),

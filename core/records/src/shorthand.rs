@@ -4,16 +4,67 @@ use crate::sql::{self, Driver};
 use crate::{Result, http, invalid, rest};
 use oaf_model::check::ValueExpr;
 use oaf_model::source::{ConnectArgs, SourceConfig, SourceKind};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
-/// The config for `sqlite:PATH`, or for a postgres, mysql or http(s) URL.
-/// `None` for anything else, such as the name of a file.
+/// The config for `sqlite:PATH`, `files:PATH`, a postgres, mysql or http(s) URL, several http(s) URLs, or the path of
+/// a folder or of a file of records. `None` for anything else, such as the name of a config file.
 pub fn shorthand(text: &str) -> Option<Result<SourceConfig>> {
+    let urls: Vec<_> = text.split_whitespace().collect();
+    if urls.len() > 1 && urls.iter().all(|url| url.starts_with("http://") || url.starts_with("https://")) {
+        return Some(apis(&urls));
+    }
+    with_a_scheme(text).or_else(|| holds_records(Path::new(text)).then(|| files(text)))
+}
+
+fn with_a_scheme(text: &str) -> Option<Result<SourceConfig>> {
     let (scheme, rest) = text.trim().split_once(':')?;
     match scheme.to_ascii_lowercase().as_str() {
+        "files" => Some(files(rest)),
         "sqlite" | "sqlite3" => Some(sqlite(rest)),
         "http" | "https" => Some(api(text.trim())),
         _ => Driver::named(scheme).map(|driver| server(driver, text.trim())),
     }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Whether a path can only be a store. A config file may have any name, but it has a `verifier`.
+fn holds_records(path: &Path) -> bool {
+    let is_a_store = || {
+        let mut start = Vec::new();
+        File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut start)).ok()?;
+        Some(!start.starts_with(b"SQLite format") && !String::from_utf8_lossy(&start).contains("verifier"))
+    };
+    let is_named_otherwise = ["yaml", "yml", "json", "db", "sqlite", "sqlite3"].contains(&&*extension(path));
+    path.is_dir() || (path.is_file() && !is_named_otherwise && is_a_store() == Some(true))
+}
+
+fn files(path: &str) -> Result<SourceConfig> {
+    if path.is_empty() {
+        return Err(invalid("`files:` needs the path of the app's file or folder, as in files:notes"));
+    }
+    let is_a_list = ["csv", "tsv", "json", "jsonl", "ndjson", "xml", "xlsx", "xlsm"]
+        .contains(&&*extension(Path::new(path)));
+    let kind = if is_a_list && !Path::new(path).is_dir() { SourceKind::Export } else { SourceKind::Text };
+    Ok(SourceConfig { kind, root: Some(path.to_owned()), ..Default::default() })
+}
+
+/// Each list goes by the last word of its path.
+fn apis(urls: &[&str]) -> Result<SourceConfig> {
+    let mut all = SourceConfig { kind: SourceKind::Surfaces, ..Default::default() };
+    for (at, url) in urls.iter().enumerate() {
+        let one = api(url)?;
+        let path = one.records_path.as_deref().and_then(|path| path.split('?').next()).unwrap_or_default();
+        let mut words = path.rsplit('/').filter_map(|part| part.split('.').next());
+        let word = words.find(|word| word.starts_with(char::is_alphabetic)).unwrap_or("list");
+        let name = if all.surfaces.contains_key(word) { format!("{word}{}", at + 1) } else { word.to_owned() };
+        all.surfaces.insert(name, one);
+    }
+    Ok(all)
 }
 
 fn sqlite(rest: &str) -> Result<SourceConfig> {
@@ -65,6 +116,8 @@ fn api(text: &str) -> Result<SourceConfig> {
         path_params: rest::placeholders(&path)
             .map(|name| (name.to_owned(), ValueExpr::param(name)))
             .collect(),
+        // An address that ends in a parameter is one record's, and that record may not be there yet.
+        absent_status: (!path.contains('?') && path.trim_end_matches('/').ends_with('}')).then_some(404),
         records_path: Some(path),
         ..Default::default()
     })

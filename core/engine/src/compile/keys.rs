@@ -87,7 +87,7 @@ fn through_the_store(named: &NamedRow, one: &Entered, save: &Save, keys: &[Key])
         .cloned()
         .collect();
     let link = |(column, cell): (&String, &Value)| {
-        let lookup = Lookup { table: named.table.clone(), by: named.by.clone(), column: column.clone() };
+        let lookup = Lookup::new(&named.table, &named.by, column);
         let expr = ValueExpr { lookup: Some(lookup), ..expr.clone() };
         Link { expr, text: display(cell), names: names.clone(), is_the_record, is_hidden: false }
     };

@@ -60,8 +60,7 @@ impl Check {
             allowed.chain(rules.flat_map(|rule| &mut rule.own_actors))
         });
         for expr in of_effects.chain(of_audit) {
-            let Expected { text, loosely } = inputs.resolve(expr)?;
-            *expr = ValueExpr { form: loosely, ..ValueExpr::literal(text) };
+            make_literal(expr, inputs)?;
         }
         Ok(check)
     }
@@ -295,7 +294,15 @@ fn conclude(judgement: &mut Judgement) {
 }
 
 pub(crate) fn expected(literal: &ValueExpr) -> Expected {
-    Expected::in_form(literal.literal.clone().unwrap_or_default(), literal.form)
+    Expected::of(literal)
+}
+
+fn make_literal(expr: &mut ValueExpr, inputs: &Inputs) -> Result<(), Stop> {
+    if expr.parts.is_empty() && expr.members.is_empty() {
+        let Expected { text, loosely, .. } = inputs.resolve(expr)?;
+        *expr = ValueExpr { form: loosely, ..ValueExpr::literal(text) };
+    }
+    expr.parts.iter_mut().chain(expr.members.values_mut()).try_for_each(|inner| make_literal(inner, inputs))
 }
 
 /// Field tests bound to one table's columns. A test on a column that it lacks matches no row.

@@ -1,7 +1,7 @@
 //! Checks in plain words, for a person who must accept them or read their result.
 
-use crate::text::{count, quoted};
-use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, ValueExpr};
+use crate::text::{count, quoted, tidy};
+use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, Lookup, ValueExpr};
 use oaf_model::traffic::Slot;
 use std::collections::BTreeMap;
 
@@ -55,6 +55,13 @@ fn fields(fields: &BTreeMap<String, ValueExpr>) -> String {
 }
 
 pub fn value(expr: &ValueExpr) -> String {
+    if !expr.members.is_empty() {
+        return format!("a document with {}", fields(&expr.members));
+    }
+    if !expr.parts.is_empty() {
+        let part = |part: &ValueExpr| part.literal.clone().unwrap_or_else(|| value(part));
+        return format!("the text `{}`", tidy(&expr.parts.iter().map(part).collect::<String>()));
+    }
     let base = match (&expr.param, &expr.literal) {
         (Some(param), _) => format!("<{param}>"),
         (_, Some(literal)) => quoted(literal),
@@ -72,12 +79,19 @@ pub fn value(expr: &ValueExpr) -> String {
         Some(Form::Lower) => format!("{base} in lower case"),
         Some(Form::DateFromMonthFirst) => format!("{base} read month first"),
         Some(Form::DateFromDayFirst) => format!("{base} read day first"),
-        _ => base,
+        Some(Form::AtStart) => format!("a text that begins with {base}"),
+        Some(Form::AtEnd) => format!("a text that ends with {base}"),
+        Some(Form::RichText) => format!("{base} as rich text"),
+        Some(Form::Slug) => format!("{base} as one word"),
+        Some(Form::FileName) => format!("a file named after {base}"),
+        _ => match &expr.date {
+            Some(date) if date.entered != date.stored => {
+                format!("{base} read as {} and kept as {}", date.entered, date.stored)
+            }
+            _ => base,
+        },
     };
-    match &expr.lookup {
-        Some(lookup) => {
-            format!("the {} of the {} row whose {} is {formed}", lookup.column, lookup.table, lookup.by)
-        }
-        None => formed,
-    }
+    expr.lookup.iter().flat_map(Lookup::steps).fold(formed, |known, step| {
+        format!("the {} of the {} row whose {} is {known}", step.column, table(&step.table), step.by)
+    })
 }
