@@ -102,7 +102,7 @@ class User:
         until = ("--until-cmd", shlex.join(["test", "-e", str(done)]))
         with browser.chromium() as endpoint:
             recorder = self.start_recording(url, "--browser-cdp-endpoint", endpoint, *until, *flags)
-            with browser.person(endpoint, url) as page:
+            with browser.person(endpoint, "/".join(url.split("/")[:3])) as page:
                 show(page)
             done.touch()
             ended = recorder.finish()

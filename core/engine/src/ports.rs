@@ -39,6 +39,8 @@ pub enum Gesture {
     /// Give the file at this path to a file field, or to the chooser that a click on the element opens.
     Upload(String),
     RightClick,
+    /// Click, and wait for the file that this downloads.
+    Download,
     /// Rest the pointer on the element.
     Hover,
     /// Drag the element onto this one.

@@ -294,6 +294,7 @@ impl Run {
             invalid(why)
         })?;
 
+        self.browser.downloads = Some(run_dir.join("downloads"));
         let workflow = &self.bundle.workflow;
         let mut traffic = workflow.traffic.clone();
         traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());

@@ -48,6 +48,8 @@ pub struct BrowserOptions {
     /// Of a headless browser; 1280 by 800 unless given.
     pub viewport: Option<[u32; 2]>,
     pub save_sender: SaveSender,
+    /// Where a launched browser keeps what it downloads. With none, downloads are refused.
+    pub downloads: Option<std::path::PathBuf>,
     /// Use this tab of a host's browser instead.
     pub relay: Option<Relay>,
     /// The session that a launched browser begins with, and keeps up to date.

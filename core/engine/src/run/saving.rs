@@ -184,6 +184,7 @@ impl Runner<'_> {
                 let is_a_number = expr.lookup.is_none()
                     && expr.param.as_ref().is_some_and(|name| self.inputs.numbers.contains(name));
                 let expected = self.inputs.resolve(expr)?;
+                let is_a_number = is_a_number && expected.loosely.is_none();
                 (
                     if is_a_number { Expected::number_if(true, expected.text) } else { expected },
                     StopKind::WrongValue,
