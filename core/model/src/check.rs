@@ -92,6 +92,8 @@ pub enum Form {
     AnyWord,
     /// Among `parts`: words that the app chooses, such as a person's name.
     AnyText,
+    /// First or last among `parts`: whole lines that were there before, if any.
+    OtherLines,
 }
 
 /// Stands for `column` of the one row in `table` whose `by` holds the value.
@@ -315,6 +317,9 @@ pub struct Allowance {
     /// It also happens outside saves (sessions, access logs), so any count above zero is no limit.
     #[serde(skip_serializing_if = "is_default")]
     pub routine: bool,
+    /// The rows that fit `match` are drafts or the like and no records, so every comparison leaves them out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scratch: bool,
 }
 
 fn one() -> usize {

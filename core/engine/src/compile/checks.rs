@@ -1,18 +1,22 @@
 //! Proposes the record check from what the save did to the store.
 
-use super::columns::{Explained, Fields, explain_all};
-use super::find_save::{Save, cells, is_a_session};
+mod allowances;
+
+use super::columns::{Explained, Fields, explain_all, is_a_block};
+use super::find_save::{Save, cells};
 use super::keys::Links;
 use super::{CompileError, Demo, Result};
 use crate::judge::words;
-use crate::names::{self, is_an_edit_stamp, is_bookkeeping, kinship};
+use crate::names::{self, is_a_save_stamp, is_an_edit_stamp, is_bookkeeping, kinship};
 use crate::teach::WITHHELD;
 use crate::text::has_digit;
 use crate::value::{Expected, display};
-use oaf_model::check::{Allowance, Audit, Effect, EffectKind, Form, Risk, ValueExpr};
+use oaf_model::check::{Audit, Effect, EffectKind, Form, Risk, ValueExpr};
 use oaf_model::recording::{ChangeKind, RowChange};
 use oaf_model::traffic::Slot;
 use serde_json::Value;
+
+const OWN_CHECK: &str = "write the check in a verify.yaml and record with --verify verify.yaml";
 
 #[derive(Default)]
 pub(super) struct Proposed {
@@ -24,6 +28,7 @@ pub(super) struct Proposed {
 
 pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> Result<Proposed> {
     let Some(store) = &demo.recording.store else { return Ok(Proposed::default()) };
+    let save = &with_drafted_columns(save);
     let rows = explain_all(demo, links, save);
     let wrote_a_value = rows.iter().any(|row| !row.values.is_empty());
     let values_are_filed = rows.iter().any(|row| !row.values.is_empty() && !row.identity.is_empty());
@@ -48,7 +53,7 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
             let is_a_number =
                 row.change.row.get(*column).is_some_and(Value::is_number) && expr.form.is_none();
             expr.lookup.is_none()
-                && (is_a_number || matches!(expr.form, Some(Form::Decimal | Form::Hundredths)))
+                && (is_a_number || matches!(expr.form, Some(Form::Decimal | Form::Hundredths | Form::WrittenWithPoint | Form::WrittenWithComma)))
         };
         proposed
             .numbers
@@ -62,10 +67,16 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
         {
             return Err(link.unclear("the saved row"));
         }
+        is_filed(demo, links, &saved)?;
+        if save.rows.iter().any(|row| row.kind == ChangeKind::Removed && is_a_block(demo, row)) {
+            return Err(CompileError(format!(
+                "the save rewrote a block of the text file, and a block has no key that says whose it is; {OWN_CHECK}"
+            )));
+        }
         for row in &saved {
             let effects = match row.change.kind {
                 ChangeKind::Added => vec![added(demo, row, links)],
-                ChangeKind::Changed => changed(row, links)?,
+                ChangeKind::Changed => changed(demo, row, links)?,
                 ChangeKind::Removed => vec![removed(row)],
             };
             for effect in effects {
@@ -81,7 +92,7 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
         if proposed.effects.is_empty() {
             let tables: Vec<_> = save.rows.iter().map(|row| words::table(&row.table)).collect();
             return Err(CompileError(format!(
-                "the save changed {}, but no row there holds what was entered in a form that can be traced; write the check in a verify.yaml and record with --verify verify.yaml",
+                "the save changed {}, but no row there holds what was entered in a form that can be traced; {OWN_CHECK}",
                 tables.join(", ")
             )));
         }
@@ -97,12 +108,65 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
                 .iter()
                 .any(|effect| effect.table == row.change.table || effect.table.is_empty())
     };
-    let beside: Vec<_> = beside.into_iter().chain(saved.into_iter().filter(|row| !is_checked(row))).collect();
+    let beside: Vec<_> = beside.into_iter().chain(saved.iter().copied().filter(|row| !is_checked(row))).collect();
     proposed.audit = audit.then(|| Audit {
-        allowed: allowances(&beside, &save.routine, &proposed.effects),
+        allowed: allowances::all(&beside, &saved, save, &proposed.effects),
         ..Audit::default()
     });
     Ok(proposed)
+}
+
+/// What a draft changes in a row of the save may change after the baseline too.
+fn with_drafted_columns(save: &Save) -> Save {
+    let mut rows = save.rows.clone();
+    for row in rows.iter_mut().filter(|row| row.kind == ChangeKind::Changed && !row.key.is_empty()) {
+        let is_it = |draft: &&RowChange| {
+            draft.table == row.table && row.key.iter().all(|column| draft.row.get(column) == row.row.get(column))
+        };
+        let drafted: Vec<_> = save.drafts.iter().filter(is_it).flat_map(|draft| draft.columns.clone()).collect();
+        row.columns.extend(drafted);
+    }
+    let (routine, drafts) = (save.routine.clone(), save.drafts.clone());
+    Save { exchange: save.exchange, after_events: save.after_events, rows, routine, drafts, ..Save::default() }
+}
+
+/// Whether the source's own address or query names the record, so that all it returns is that record's.
+fn is_read_by_its_key(demo: &Demo, links: &Links) -> bool {
+    let source = demo.recording.store.iter().map(|store| &store.source);
+    let sources = source.flat_map(|source| source.surfaces.values().chain([source]));
+    let mut exprs = sources.flat_map(|one| {
+        let maps = [&one.path_params, &one.sql_query_params, &one.search_param_exprs, &one.graphql_variables, &one.option_params];
+        maps.into_iter().chain(one.ui_readback.iter().map(|page| &page.url_params)).flat_map(Fields::values)
+    });
+    exprs.any(|expr| expr.param.is_some() && links.is_key(expr))
+}
+
+/// Refuses rows whose owner is given by a key that nothing can vouch for. A hidden field that names another
+/// record would be sent, stored and read back, all in agreement.
+fn is_filed(demo: &Demo, links: &Links, saved: &[&Explained]) -> Result<()> {
+    let Some(param) = links.keys.iter().find_map(|key| key.expr.param.as_ref()) else { return Ok(()) };
+    let is_hidden = |expr: &ValueExpr| links.all.iter().any(|link| link.is_hidden && link.expr == *expr);
+    let vouches = |row: &&Explained| {
+        row.identity.values().any(|expr| !is_hidden(expr))
+            || row.values.values().flat_map(ValueExpr::leaves).any(|expr| expr.param.is_some() && links.is_key(expr))
+    };
+    if saved.iter().any(vouches) || is_read_by_its_key(demo, links) {
+        return Ok(());
+    }
+    let owner = saved.iter().find_map(|row| {
+        let names_the_owner = |column: &&String| {
+            names::is_a_key(column)
+                && !row.values.contains_key(*column)
+                && !row.change.key.contains(column)
+                && (names::names_a_party(column) || kinship(column, param) > 0)
+        };
+        row.identity.keys().next().or_else(|| row.change.row.keys().find(names_the_owner))
+    });
+    owner.map_or(Ok(()), |column| {
+        Err(CompileError(format!(
+            "the saved row says whose it is by {column}, and neither the record source nor the page's address says which {column} belongs to <{param}>, so a save under another record would look right; record again with a source that does, such as --verify 'ENTRIES_URL RECORDS_URL' for two lists, or an address with {{{param}}} in it"
+        )))
+    })
 }
 
 fn added(demo: &Demo, row: &Explained, links: &Links) -> Effect {
@@ -167,15 +231,15 @@ fn removed(row: &Explained) -> Effect {
     }
 }
 
-fn changed(row: &Explained, links: &Links) -> Result<Vec<Effect>> {
+fn changed(demo: &Demo, row: &Explained, links: &Links) -> Result<Vec<Effect>> {
     let change = row.change;
     let literal =
         |column: &String| Some((column.clone(), ValueExpr::literal(display(change.row.get(column)?))));
     let mut selector = row.identity.clone();
-    if selector.is_empty() {
+    if selector.is_empty() && !(change.table.is_empty() && is_read_by_its_key(demo, links)) {
         if change.key.is_empty() || links.keys.iter().any(|key| key.expr.param.is_some()) {
             return Err(CompileError(format!(
-                "the save changed a row of {}, but nothing ties that row to the record that was opened; write the check in a verify.yaml and record with --verify verify.yaml",
+                "the save changed a row of {}, but nothing ties that row to the record that was opened; {OWN_CHECK}",
                 words::table(&change.table)
             )));
         }
@@ -196,7 +260,7 @@ fn changed(row: &Explained, links: &Links) -> Result<Vec<Effect>> {
         .row
         .keys()
         .filter(|column| {
-            (change.columns.contains(column) || is_an_edit_stamp(column)) && !values.contains_key(*column)
+            (change.columns.contains(column) || is_a_save_stamp(column)) && !values.contains_key(*column)
         })
         .cloned()
         .collect();
@@ -236,55 +300,4 @@ fn own_effects(demo: &Demo, effects: &[Effect], saved: &[&Explained]) -> Result<
             ..effect.clone()
         })
         .collect())
-}
-
-fn allowances(beside: &[&Explained], routine: &[RowChange], effects: &[Effect]) -> Vec<Allowance> {
-    let with_the_save = beside.iter().map(|row| (row.change, is_a_session(row.change), row.identity.clone()));
-    // Rows never come and go freely in a table that holds the save.
-    let is_free = |change: &&RowChange| {
-        change.kind == ChangeKind::Changed && change.columns.iter().all(|column| is_bookkeeping(column))
-            || effects.iter().all(|effect| effect.table != change.table && !effect.table.is_empty())
-    };
-    let mut allowed: Vec<Allowance> = Vec::new();
-    for (change, routine, identity) in
-        with_the_save.chain(routine.iter().filter(is_free).map(|change| (change, true, Fields::new())))
-    {
-        let selector = if change.kind == ChangeKind::Changed && !routine { identity } else { Fields::new() };
-        let wanted = Allowance { table: change.table.clone(), selector, routine, ..Allowance::default() };
-        let at = allowed
-            .iter()
-            .position(|one| {
-                (&one.table, &one.selector, one.routine) == (&wanted.table, &wanted.selector, routine)
-            })
-            .unwrap_or_else(|| {
-                allowed.push(wanted);
-                allowed.len() - 1
-            });
-        let one = &mut allowed[at];
-        match change.kind {
-            // Sessions end as well as begin, whichever the demonstration happened to show.
-            _ if is_a_session(change) => (one.added, one.removed) = (1, 1),
-            ChangeKind::Added => one.added += 1,
-            ChangeKind::Removed => one.removed += 1,
-            ChangeKind::Changed => {}
-        }
-        one.changed += usize::from(change.kind == ChangeKind::Changed);
-        one.columns.extend(change.columns.iter().cloned());
-        one.columns.sort();
-        one.columns.dedup();
-    }
-    // History may take a row for each field, and the demonstration need not have changed them all.
-    let edited = effects.iter().filter(|effect| effect.kind == EffectKind::FieldEquals).count();
-    let is_by_field = |table: &String| {
-        beside.iter().any(|row| {
-            row.change.table == *table
-                && row.change.row.values().any(|cell| {
-                    effects.iter().any(|effect| effect.field.as_deref() == cell.as_str() && cell.is_string())
-                })
-        })
-    };
-    for one in allowed.iter_mut().filter(|one| !one.routine && one.added > 0 && is_by_field(&one.table)) {
-        one.added = one.added.max(edited);
-    }
-    allowed
 }

@@ -1,13 +1,17 @@
 //! Which column of each saved row holds what a run knows.
 
+mod documents;
+mod template;
+
 use super::Demo;
 use super::entered::{Entered, bind};
 use super::find_save::{Save, cells};
 use super::keys::{Link, Links, Spot};
-use crate::names::{is_a_bare_key, kinship};
-use crate::value::{Decimal, display};
+use crate::names::{is_a_bare_key, is_derived, kinship};
+use crate::value::{Decimal, Expected, display};
 use oaf_model::check::{Form, ValueExpr};
 use oaf_model::recording::{ChangeKind, RowChange};
+use oaf_model::source::SourceKind;
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -24,20 +28,96 @@ pub(super) struct Explained<'r> {
     pub unclear: Option<&'r Link>,
 }
 
+impl Explained<'_> {
+    fn holds(&self, param: &Option<String>) -> bool {
+        self.values.values().chain(self.identity.values()).flat_map(ValueExpr::leaves).any(|expr| expr.param == *param)
+    }
+}
+
+/// A value is looked for as a whole cell, then inside a document, then inside a text.
 pub(super) fn explain_all<'r>(demo: &Demo, links: &'r Links, save: &'r Save) -> Vec<Explained<'r>> {
     let mut rows: Vec<_> = save.rows.iter().map(|change| explain(demo, links, save, change)).collect();
     drop_running_totals(demo, &mut rows);
     drop_history(&mut rows);
-    for one in demo
-        .entered
-        .iter()
-        .filter(|one| one.expr.param.is_some() && one.choice.is_none() && !links.is_key(&one.expr))
-    {
-        if rows.iter().flat_map(|row| row.values.values()).all(|expr| expr.param != one.expr.param) {
-            find_within(one, &mut rows);
+    rows.sort_by_key(|row| is_derived(&row.change.table));
+    let own = rows.iter().take_while(|row| !is_derived(&row.change.table)).count();
+    // A log counts only for what no table of records holds.
+    for end in [own, rows.len()] {
+        find_in_documents(demo, links, save, &mut rows[..end]);
+        find_in_texts(demo, &mut rows[..end]);
+        for one in missing(demo, &rows[..end]) {
+            if one.choice.is_none() && !links.is_key(&one.expr) {
+                find_within(one, &mut rows[..end]);
+            }
+        }
+    }
+    let (records, derived) = rows.split_at_mut(own);
+    for row in derived.iter_mut().filter(|_| records.iter().any(|row| !row.values.is_empty())) {
+        let is_news = |expr: &ValueExpr| expr.param.is_some() && !records.iter().any(|row| row.holds(&expr.param));
+        if !row.values.values().flat_map(ValueExpr::leaves).any(is_news) {
+            row.values.clear();
         }
     }
     rows
+}
+
+/// The parameters that no row is known to hold.
+fn missing<'d>(demo: &'d Demo, rows: &[Explained]) -> Vec<&'d Entered> {
+    let is_missing = |one: &&Entered| one.expr.param.is_some() && !rows.iter().any(|row| row.holds(&one.expr.param));
+    demo.entered.iter().filter(is_missing).collect()
+}
+
+fn count_of(missing: &[&Entered], exprs: &[&ValueExpr]) -> usize {
+    let leaves: Vec<_> = exprs.iter().flat_map(|expr| expr.leaves()).collect();
+    missing.iter().filter(|one| leaves.iter().any(|expr| expr.param == one.expr.param)).count()
+}
+
+fn find_in_documents(demo: &Demo, links: &Links, save: &Save, rows: &mut [Explained]) {
+    for at in 0..rows.len() {
+        let (missing, opened) = (missing(demo, rows), documents::open(rows[at].change));
+        if missing.is_empty() || opened.origins.is_empty() {
+            continue;
+        }
+        let Explained { mut identity, mut values, .. } = explain(demo, links, save, &opened.change);
+        // A document is written whole, so the record's id in it is no edit.
+        identity.extend(values.extract_if(.., |name, expr| opened.origins.contains_key(name) && links.is_key(expr)));
+        if count_of(&missing, &Vec::from_iter(values.values().chain(identity.values()))) == 0 {
+            continue;
+        }
+        let row = &mut rows[at];
+        if !row.identity.is_empty() {
+            identity.clone_from(&row.identity);
+        }
+        // One cell takes one claim, so in a new row the id goes with the values beside it.
+        if row.change.kind == ChangeKind::Added {
+            values.extend(identity.iter().filter(|(name, _)| opened.origins.contains_key(*name)).map(|(name, expr)| (name.clone(), expr.clone())));
+        }
+        (row.identity, row.values) = (opened.close(identity), opened.close(values));
+    }
+}
+
+/// A text that holds several values, or that is all there is to a new record.
+fn find_in_texts(demo: &Demo, rows: &mut [Explained]) {
+    for at in 0..rows.len() {
+        let change = rows[at].change;
+        let (is_added, is_a_block) = (change.kind == ChangeKind::Added, is_a_block(demo, change));
+        for (column, text) in cells(change).filter_map(|(column, cell)| Some((column, cell.as_str()?))) {
+            let is_taken = rows[at].values.contains_key(column) || rows[at].identity.contains_key(column);
+            if is_taken || column.starts_with('_') {
+                continue;
+            }
+            let missing = missing(demo, rows);
+            let is_needed = |expr: &ValueExpr| is_a_block || count_of(&missing, &[expr]) > 1;
+            let expr = template::of(demo, text, is_added).filter(is_needed);
+            rows[at].values.extend(expr.map(|expr| (column.clone(), expr)));
+        }
+    }
+}
+
+/// Whether a row is a block of a text file, which has neither a key nor fields.
+pub(super) fn is_a_block(demo: &Demo, change: &RowChange) -> bool {
+    let is_text = demo.recording.store.as_ref().is_some_and(|store| store.source.kind == SourceKind::Text);
+    is_text && change.key.is_empty() && change.row.get("text").is_some_and(Value::is_string)
 }
 
 /// A note that is kept with a prefix, or after earlier ones. A log may quote it too, at greater length.
@@ -50,9 +130,16 @@ fn find_within(one: &Entered, rows: &mut [Explained]) {
     let best = holders.min_by_key(|(at, column, cell)| {
         (one.kinship(column) == 0, rows[*at].values.is_empty(), display(cell).len())
     });
-    if let Some((at, column, _)) = best.filter(|(at, column, _)| !rows[*at].values.contains_key(*column)) {
-        rows[at].values.insert(column.clone(), ValueExpr { form: Some(Form::Within), ..one.expr.clone() });
-    }
+    let Some((at, column, cell)) = best.filter(|(at, column, _)| !rows[*at].values.contains_key(*column)) else {
+        return;
+    };
+    // In a cell that held something before, the app may put the new words anywhere.
+    let fits = |form: &Form| {
+        rows[at].change.kind == ChangeKind::Added && Expected::in_form(&one.text, Some(*form)).is(cell)
+    };
+    let form = [Form::AtEnd, Form::AtStart].into_iter().find(fits).unwrap_or(Form::Within);
+    let expr = one.expr_for(cell).unwrap_or_else(|| ValueExpr { form: Some(form), ..one.expr.clone() });
+    rows[at].values.insert(column.clone(), expr);
 }
 
 /// A new row that repeats what an edit changed is history, and is written only when that field differs.
@@ -142,7 +229,7 @@ fn explain<'r>(demo: &Demo, links: &'r Links, save: &Save, change: &'r RowChange
         }
     }
     for link in &links.all {
-        let is_own_table = link.expr.lookup.as_ref().is_some_and(|lookup| lookup.table == change.table);
+        let is_own_table = link.table.as_ref() == Some(&change.table);
         let spots = places.iter().map(|(column, cell)| {
             // A row's own key goes by its table's name, and is no other table's key.
             let is_own_key = change.key == std::slice::from_ref(column)
@@ -175,6 +262,12 @@ fn explain<'r>(demo: &Demo, links: &'r Links, save: &Save, change: &'r RowChange
                     .insert(column.clone(), link.expr.clone());
             }
         }
+    }
+    // A file's name may be respelt, so it counts only for what the file itself does not say.
+    for fields in [&mut row.identity, &mut row.values] {
+        let is_a_path = |column: &String| ["_name", "_folder"].contains(&column.as_str());
+        let inside: Vec<_> = fields.iter().filter(|(column, _)| !is_a_path(column)).map(|(_, expr)| expr.param.clone()).collect();
+        fields.retain(|column, expr| !is_a_path(column) || !inside.contains(&expr.param));
     }
     // A value that was entered again as it stood is still part of the entry.
     if !row.values.is_empty() {

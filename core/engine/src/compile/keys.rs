@@ -1,12 +1,14 @@
 //! Finds the surrogate key of the record among a row's columns or a request's fields.
 
+mod indirect;
+
 use super::entered::Entered;
 use super::find_save::Save;
 use super::record::Key;
 use super::{CompileError, Demo};
 use crate::fence::values_at;
 use crate::names::{
-    abbreviates, is_a_bare_key, is_a_counter, is_a_key, is_a_reference, kinship, names_a_party,
+    abbreviates, is_a_bare_key, is_a_counter, is_a_key, is_a_reference, is_derived, kinship, names_a_party,
 };
 use crate::request::{looks_like_an_id, page_address};
 use crate::text::{is_a_date, is_an_id};
@@ -23,6 +25,8 @@ pub(super) struct Link {
     pub text: String,
     /// What the key is a key of.
     names: Vec<String>,
+    /// The table whose key it is, where the store says.
+    pub table: Option<String>,
     /// It identifies the record, rather than something that was merely picked, such as a clinic.
     pub is_the_record: bool,
     /// It comes from a field of the page, which cannot vouch for the request that sends it.
@@ -41,11 +45,17 @@ impl Links {
     /// `url` and `page` are those of the screen on which the save was made.
     pub fn new(demo: &Demo, save: &Save, keys: Vec<Key>, url: &str, page: &Request) -> Self {
         let mut all = Vec::new();
-        for named in demo.named_rows() {
+        // A log or an index repeats the record's name, but under keys of its own.
+        let repeats_another = |named: &&NamedRow| {
+            let holds_it = |other: &NamedRow| other.row.get(&other.by) == named.row.get(&named.by);
+            is_derived(&named.table) && demo.named_rows().iter().any(|other| !is_derived(&other.table) && holds_it(other))
+        };
+        for named in demo.named_rows().iter().filter(|named| !repeats_another(named)) {
             all.extend(demo.entered.iter().flat_map(|one| through_the_store(named, one, save, &keys)));
         }
         all.extend(on_the_page(demo, &keys, url, page));
         all.retain(|link| !link.text.is_empty());
+        all.extend(indirect::links(demo, save, &all));
         all.sort_by_key(|link| (link.expr.lookup.is_none(), link.is_hidden));
         Self { keys, all, page: page.clone() }
     }
@@ -89,7 +99,8 @@ fn through_the_store(named: &NamedRow, one: &Entered, save: &Save, keys: &[Key])
     let link = |(column, cell): (&String, &Value)| {
         let lookup = Lookup::new(&named.table, &named.by, column);
         let expr = ValueExpr { lookup: Some(lookup), ..expr.clone() };
-        Link { expr, text: display(cell), names: names.clone(), is_the_record, is_hidden: false }
+        let table = Some(named.table.clone());
+        Link { expr, text: display(cell), names: names.clone(), table, is_the_record, is_hidden: false }
     };
     named.row.iter().filter(|(column, _)| **column != named.by).filter(identifies).map(link).collect()
 }
@@ -108,7 +119,7 @@ fn on_the_page(demo: &Demo, keys: &[Key], url: &str, page: &Request) -> Vec<Link
             is_called_so || (!is_hidden && (is_a_key(&name) || matches!(slot, Slot::Segment(_))));
         (names_a_record && looks_like_an_id(&text) && !is_a_date(&text) && !is_given).then(|| {
             let expr = ValueExpr { page: Some(slot), ..ValueExpr::default() };
-            Link { expr, text, names: vec![name], is_the_record: true, is_hidden }
+            Link { expr, text, names: vec![name], table: None, is_the_record: true, is_hidden }
         })
     };
     slots(page).into_iter().filter_map(link).collect()
@@ -127,7 +138,7 @@ impl Link {
     /// The spots that hold this key. A small number turns up in many places by chance, so the
     /// smaller it is, the more its name must say. `is_needed`: nothing else names the record here.
     pub fn among(&self, spots: &[Spot], is_needed: bool) -> Sighted {
-        let table = self.expr.lookup.as_ref().map(|lookup| lookup.table.as_str());
+        let table = self.table.as_deref();
         let holds_it = |spot: &Spot| {
             let points_elsewhere = spot.references.zip(table).is_some_and(|(other, ours)| other != ours);
             equals(&self.text, spot.value) && !spot.value.is_boolean() && !points_elsewhere

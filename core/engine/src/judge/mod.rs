@@ -229,6 +229,14 @@ impl Check {
         let others =
             everything.iter().filter(|table| reading.answers.iter().all(|answer| answer.name != table.name));
         views.extend(others.map(|table| (table.name.clone(), Cow::Borrowed(table))));
+        for one in self.audit.iter().flat_map(|audit| &audit.allowed).filter(|one| one.scratch) {
+            for (_, view) in views.iter_mut().filter(|(name, _)| *name == one.table) {
+                let selector = Selector::holding(view, &one.selector);
+                if view.rows.iter().any(|row| selector.matches(row)) {
+                    view.to_mut().rows.retain(|row| !selector.matches(row));
+                }
+            }
+        }
         views
     }
 
@@ -347,7 +355,7 @@ impl Selector {
     }
 
     fn matches_in_part(&self, row: &[Value]) -> bool {
-        self.0.iter().any(|test| test.passes(row))
+        self.0.is_empty() || self.0.iter().any(|test| test.passes(row))
     }
 }
 

@@ -41,6 +41,9 @@ fn allowance(one: &Allowance) -> String {
     let rows = |number| if one.routine { "rows".to_owned() } else { count(number, "row") };
     let scope =
         if one.selector.is_empty() { String::new() } else { format!(" with {}", fields(&one.selector)) };
+    if one.scratch {
+        return format!("rows of {}{scope} may come, go and change", table(&one.table));
+    }
     let ways = [
         (one.added, format!("gain {}", rows(one.added))),
         (one.removed, format!("lose {}", rows(one.removed))),

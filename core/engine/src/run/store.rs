@@ -1,15 +1,16 @@
 //! What a run asks the record source before it saves.
 
 use super::Runner;
+use crate::fence::values_at;
 use crate::inputs::Inputs;
 use crate::judge::{Check, Selector, cell_hash, expected, missing_field, words};
 use crate::names::is_bookkeeping;
 use crate::ports::{Query, Reading, RecordSource, SourceError};
 use crate::save::source_stop;
 use crate::text::{count, quoted};
-use crate::value::display;
+use crate::value::{Expected, display};
 use oaf_model::check::{Audit, Effect, EffectKind, Lookup, ValueExpr};
-use oaf_model::records::Record;
+use oaf_model::records::{Record, Table};
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::traffic::Held;
 use oaf_model::workflow::{Step, Workflow};
@@ -23,8 +24,9 @@ pub fn preflight(workflow: &Workflow, source: &mut dyn RecordSource, inputs: &In
         filter: column.map(|column| (column.clone(), "?".to_owned())).into_iter().collect(),
     };
     let of_effects = effects.iter().map(|effect| probe(&effect.table, effect.keyed_by.first()));
+    let steps = lookups(workflow).flat_map(|(_, lookup)| lookup.steps());
     let queries: Vec<_> = of_effects
-        .chain(lookups(workflow).map(|(_, lookup)| probe(&lookup.table, Some(&lookup.by))))
+        .chain(steps.map(|step| probe(&step.table, Some(&step.by))))
         .collect();
     let reading = match source.read(&queries, false, &inputs.params) {
         Ok(reading) => reading,
@@ -48,7 +50,8 @@ pub fn preflight(workflow: &Workflow, source: &mut dyn RecordSource, inputs: &In
 fn lookups(workflow: &Workflow) -> impl Iterator<Item = (&ValueExpr, &Lookup)> {
     let of_effects = workflow.steps.iter().flat_map(|step| &step.effects).flat_map(Effect::values);
     let allowances = workflow.steps.iter().flat_map(|step| &step.audit).flat_map(|audit| &audit.allowed);
-    let carried = workflow.traffic.save.iter().flat_map(|shape| &shape.carries).filter_map(|carried| {
+    let shapes = workflow.traffic.save.iter().chain(&workflow.traffic.harmless);
+    let carried = shapes.flat_map(|shape| &shape.carries).filter_map(|carried| {
         match &carried.holds {
             Held::Value(expr) => Some(expr),
             _ => None,
@@ -58,6 +61,12 @@ fn lookups(workflow: &Workflow) -> impl Iterator<Item = (&ValueExpr, &Lookup)> {
         .chain(allowances.flat_map(|one| one.selector.values()))
         .chain(carried)
         .filter_map(|expr| Some((expr, expr.lookup.as_ref()?)))
+}
+
+fn keys_in(table: &Table, lookup: &Lookup, value: &Expected) -> Vec<String> {
+    let selector = Selector::new(table, [(&lookup.by, value.clone())]);
+    let key = |row: &Vec<_>| row.get(table.column(&lookup.column)?).map(display);
+    table.rows.iter().filter(|row| selector.matches(row)).filter_map(key).collect()
 }
 
 impl Runner<'_> {
@@ -78,9 +87,9 @@ impl Runner<'_> {
         let Some(source) = self.world.source.as_deref_mut().filter(|_| !wanted.is_empty()) else {
             return Ok(Vec::new());
         };
-        let query = |(lookup, value): &(&Lookup, crate::value::Expected)| Query {
+        let query = |(lookup, value): &(&Lookup, Expected)| Query {
             table: lookup.table.clone(),
-            filter: vec![(lookup.by.clone(), value.text.clone())],
+            filter: Vec::from_iter(value.loosely.is_none().then(|| (lookup.by.clone(), value.text.clone()))),
         };
         let queries: Vec<_> = wanted.iter().map(query).collect();
         let reading = source.read(&queries, false, &self.inputs.params).map_err(source_stop)?;
@@ -88,8 +97,19 @@ impl Runner<'_> {
         let mut records = Vec::new();
         for ((lookup, value), table) in wanted.into_iter().zip(&reading.answers) {
             let selector = Selector::new(table, [(&lookup.by, value.clone())]);
-            let key = |row: &Vec<_>| row.get(table.column(&lookup.column)?).map(display);
-            let keys = table.rows.iter().filter(|row| selector.matches(row)).filter_map(key).collect();
+            let mut keys = keys_in(table, lookup, &value);
+            // Two records with one id must stay a stop, whatever the page picks.
+            for step in lookup.steps().skip(1) {
+                let [key] = keys.as_slice() else { break };
+                let value = Expected::text(key);
+                let queries = [query(&(step, value.clone()))];
+                let next = source.read(&queries, false, &self.inputs.params).map_err(source_stop)?;
+                keys = next.answers.iter().flat_map(|table| keys_in(table, step, &value)).collect();
+                if let Some((slot, page)) = lookup.picked_by.as_ref().zip(self.inputs.page.as_ref()) {
+                    let picked = values_at(slot, page).first().map(display);
+                    keys.retain(|key| picked.as_ref().is_none_or(|picked| picked == key));
+                }
+            }
             records.extend(
                 table
                     .rows
@@ -136,11 +156,13 @@ fn changing(check: &Check) -> impl Iterator<Item = &Effect> {
             .any(|other| other.kind == EffectKind::RecordWritten && other.table == effect.table)
     };
     check.effects.iter().filter(move |effect| {
-        effect.kind == EffectKind::FieldEquals && !effect.keyed_by.is_empty() && !may_add(effect)
+        // A compiled check with no `match` is about the one record at the source's address.
+        let is_of_one_record = !effect.keyed_by.is_empty() || effect.selector.is_empty();
+        effect.kind == EffectKind::FieldEquals && is_of_one_record && !may_add(effect)
     })
 }
 
-fn selected(check: &Check, effect: &Effect, reading: &Reading) -> Vec<Record> {
+pub(super) fn selected(check: &Check, effect: &Effect, reading: &Reading) -> Vec<Record> {
     let Some(table) = check.answer(effect, reading) else { return Vec::new() };
     let selector = Selector::of(table, effect);
     table.rows.iter().filter(|row| selector.matches(row)).map(|row| table.record(row)).collect()

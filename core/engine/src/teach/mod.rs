@@ -167,7 +167,8 @@ impl Notebook {
     }
 
     /// `meta` and `store` bring what the driver knows: the app, the time and the record source.
-    pub fn finish(self, mut meta: Meta, mut store: Option<StoreLog>) -> Recording {
+    pub fn finish(mut self, mut meta: Meta, mut store: Option<StoreLog>) -> Recording {
+        crate::widgets::fold(&mut self.events, &self.screens, &mut self.param_fields);
         meta.params = self.params();
         let labels =
             self.events.iter().zip(&self.screens).filter_map(|(event, screen)| chosen_label(event, screen));
@@ -181,10 +182,14 @@ impl Notebook {
                 labels.flat_map(|label| id_in(&label).map(str::to_owned).into_iter().chain([label.clone()])),
             )
             .chain(meta.params.values().cloned())
+            .chain(self.events.iter().filter_map(|event| event.dialog.as_ref()?.text.clone()))
             .filter(|text| !text.is_empty())
             .collect();
         if let Some(store) = &mut store {
-            store.named = diff::named_rows(self.first_read.as_deref().unwrap_or_default(), &entered);
+            let tables = self.first_read.as_deref().unwrap_or_default();
+            let written: Vec<_> = self.changes.iter().flat_map(|change| &change.rows).collect();
+            store.named = diff::named_rows(tables, &entered);
+            store.named.extend(diff::rows_between(tables, &store.named, &written));
             store.changes = self.changes;
         }
         let mut recording =

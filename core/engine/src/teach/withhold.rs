@@ -3,7 +3,8 @@
 
 use super::is_entry;
 use crate::names::{holds_credentials, is_a_key};
-use crate::value::{display, equals};
+use crate::value::{Expected, container, display, equals};
+use oaf_model::check::Form;
 use oaf_model::recording::{Change, Recording};
 use oaf_model::records::Record;
 use oaf_model::screen::Screen;
@@ -51,7 +52,7 @@ pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], enter
         event
             .text
             .iter_mut()
-            .chain(event.dialog.iter_mut().map(|dialog| &mut dialog.message))
+            .chain(event.dialog.iter_mut().flat_map(|dialog| dialog.text.iter_mut().chain([&mut dialog.message])))
             .for_each(|text| filter.text(text));
     }
     recording.meta.params.values_mut().for_each(|value| filter.text(value));
@@ -201,8 +202,12 @@ impl Filter<'_> {
         }
         for (column, cell) in row.iter_mut() {
             let text = display(cell);
-            let holds_entered =
-                self.entered.iter().any(|entered| entered.len() > 3 && text.contains(entered));
+            // JSON may spell a letter as an escape, and an app may respell a file's name.
+            let plain = container(&text).map_or_else(|| text.clone(), |document| document.to_string());
+            let holds_entered = self.entered.iter().filter(|entered| entered.len() > 3).any(|entered| {
+                let is_its = |form| Expected::in_form(entered, Some(form)).is(cell);
+                plain.contains(entered) || is_its(Form::RichText) || (entered.contains('.') && is_its(Form::FileName))
+            });
             if self.is_typed(&text) || self.echoed.iter().any(|secret| crate::text::mentions(&text, secret)) {
                 *cell = Value::from(WITHHELD);
             } else if !holds_entered || holds_credentials(column) {

@@ -146,3 +146,53 @@ fn ungrouped(text: &str, group: char, point: char) -> Option<String> {
     (whole.split(group).skip(1).all(|thousand| thousand.len() == 3) && Decimal::parse(&plain).is_some())
         .then_some(plain)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    /// Learns from one example, then takes the next value only as the app would keep it.
+    #[test]
+    fn a_form_is_learnt_from_one_example() {
+        let draft = |text: &str| json!({"blocks": [{"key": "a1", "text": text, "type": "unstyled"}]});
+        let quill = |text: &str| json!(json!({"ops": [{"insert": format!("{text}\n")}]}).to_string());
+        let cases = [
+            ("Hello", json!("<p id=\"a>b\">Hello</p>"), "é <i>\nb", json!("<p>&eacute; &lt;i&gt;</p><p>b</p>"), json!("<p>é</p><p>b</p>")),
+            ("Hello", draft("Hello"), "Bye", draft("Bye"), draft("Bye now")),
+            ("Hello", quill("Hello"), "Bye", quill("Bye"), quill("Goodbye")),
+            ("17/03/2026", json!("Mar 17, 2026"), "04/05/2026", json!("May 4, 2026"), json!("Apr 5, 2026")),
+            ("2026-03-17", json!(1_773_705_600), "1970-01-02", json!(86_400), json!(86_401)),
+            ("2026-03-17", json!("2026-03-17T00:00:00Z"), "2026-04-05", json!("2026-04-05T00:00:00Z"), json!("2026-04-05T01:00:00Z")),
+            ("12.5", json!("12,50 €"), "1234.5", json!("1.234,50 €"), json!("1,23 €")),
+            ("12.5", json!("$12.50"), "1234", json!("$1,234.00"), json!("-$1,234.00")),
+            ("In progress", json!("in_progress"), "On hold", json!("on_hold"), json!("on_hold_long")),
+            ("scan.pdf", json!("up/scan_x7Kp2Qa.pdf"), "lab é.pdf", json!("up/lab_e (1).pdf"), json!("up/lab_e_old.pdf")),
+            ("Hello", json!("Hello\n"), "Bye", json!("Bye\n"), json!("Bye.\n")),
+        ];
+        for (shown, kept, next, right, wrong) in cases {
+            let kind = if shown.ends_with(".pdf") { "file" } else { "text" };
+            let expr = guess(&ValueExpr::param("value"), shown, kind, &kept).expect(shown);
+            let expected = Expected::in_form(apply(&expr, next, None).unwrap(), expr.form);
+            assert!(expected.is(&right) && !expected.is(&wrong), "{expr:?} {right} {wrong}");
+        }
+    }
+
+    #[test]
+    fn a_value_within_a_text_stands_whole() {
+        assert!(allows(Form::Within, "K-12", "see K-12.") && !allows(Form::Within, "K-12", "see K-125"));
+        assert!(allows(Form::AtEnd, "Rent", "[web] Rent") && !allows(Form::AtEnd, "Rent", "[web] Rent paid"));
+    }
+
+    #[test]
+    fn parts_must_make_up_the_whole_text() {
+        let part = |text: &str, form| ValueExpr { form, ..ValueExpr::literal(text) };
+        let amount = part("1250.5", Some(Form::Decimal));
+        let parts = vec![part("", Some(Form::AnyWord)), part(" Office (a+) ", None), amount];
+        let expected = Expected::of(&ValueExpr { parts, ..ValueExpr::default() });
+        assert!(expected.is_text("10:30  Office (a+)\t1,250.50\n"));
+        for text in ["1 Office:Rent (a+) 1250.5", "1 Office aa 1250.5", "1 Office (a+) 1250.55", "1 Office (a+) -1250.5"] {
+            assert!(!expected.is_text(text), "{text}");
+        }
+    }
+}

@@ -31,7 +31,7 @@ impl Shape {
     pub fn text(parts: &[Expected]) -> Self {
         let mut pattern = String::new();
         for part in parts {
-            let next = pattern_of(part);
+            let next = pattern_of(part, pattern.is_empty());
             // An empty value leaves one gap where there were two.
             let joined = next.strip_prefix(GAP).filter(|_| pattern.ends_with(GAP) || pattern.is_empty());
             pattern.push_str(joined.unwrap_or(&next));
@@ -55,10 +55,12 @@ impl Shape {
 
 const GAP: &str = r"[ \t\n]+";
 
-fn pattern_of(part: &Expected) -> String {
+fn pattern_of(part: &Expected, is_first: bool) -> String {
     match (part.loosely, Decimal::parse(&part.text)) {
         (Some(Form::AnyWord), _) => r"[^ \t\n]+".to_owned(),
-        (Some(Form::AnyText), _) => ".*".to_owned(),
+        (Some(Form::AnyText), _) => r"[^\n]*".to_owned(),
+        (Some(Form::OtherLines), _) if is_first => r"(?:.*\n)?[ \t]*".to_owned(),
+        (Some(Form::OtherLines), _) => r"[ \t]*(?:\n.*)?".to_owned(),
         (Some(Form::Decimal), Some(number)) => number_pattern(&number),
         (Some(Form::Date), _) => part.text.split_inclusive(|c: char| !c.is_ascii_digit()).map(unpadded).collect(),
         _ => {
@@ -94,13 +96,12 @@ fn number_pattern(number: &Decimal) -> String {
     }
 }
 
-/// `path` has `/` before each step. In a list a step is a number, `-1` for the last item, or `*` for any.
+/// `path` has `/` before each step. In a list a step is a number, or `*` for any item.
 fn holds(value: &Value, path: &str, expected: &Expected) -> bool {
     let Some(path) = path.strip_prefix('/') else { return expected.is(value) };
     let (step, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
     let next = match (value, step) {
         (Value::Array(items), "*") => return items.iter().any(|item| holds(item, rest, expected)),
-        (Value::Array(items), "-1") => items.last(),
         _ => value.pointer(&format!("/{step}")),
     };
     holds(next.unwrap_or(&Value::Null), rest, expected)

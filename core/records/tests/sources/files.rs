@@ -67,3 +67,28 @@ fn a_folder_that_is_gone_is_not_an_empty_one() {
     assert_unreadable(source.read(&[], true, &params(&[])), "could not be read");
     assert_config(open(&keys), "does not exist");
 }
+
+#[test]
+fn a_folder_of_text_has_a_record_for_each_file() {
+    let folder = folder(&[
+        ("a.txt", "\u{feff}title: Order: 1\r\n\r\nOne.\r\n\r\nTwo."),
+        ("b.md", "---\ntitle: \"Order 2\"\ntags:\n- x\n---\n\nBody"),
+        ("c.json", r#"{"title": "Order 3"}"#),
+        ("d/e.txt", "No headers\n\nat all"),
+        ("f.txt.tmp", "half"),
+        (".git/HEAD", "ref: main"),
+    ]);
+    let column = |name| read(&folder, json!({"kind": "text"}), name);
+    assert_eq!(column("_key"), json!(["a.txt", "b.md", "c.json", "d/e.txt"]));
+    assert_eq!(column("title"), json!(["Order: 1", "Order 2", "Order 3", null]));
+    assert_eq!(column("text"), json!(["One.\n\nTwo.", "Body", null, "No headers\n\nat all"]));
+}
+
+#[test]
+fn a_text_file_has_a_record_for_each_block() {
+    let folder = folder(&[("books", "open A\n1 Rent\n  A 9\n\nname: Ada\ncity: Oslo\n\n{\"name\": \"Bo\"}")]);
+    let config = oaf_records::shorthand(folder.path().join("books").to_str().unwrap()).unwrap().unwrap();
+    let blocks = table(&json!(config), "", &[]).unwrap();
+    assert_eq!(column(&blocks, "text"), json!(["open A", "1 Rent\n  A 9", null, null]));
+    assert_eq!(column(&blocks, "name"), json!([null, null, "Ada", "Bo"]));
+}
