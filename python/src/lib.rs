@@ -1,8 +1,12 @@
 //! `openadapt_flow._native`: hands Python's calls to the Rust code, and decides nothing.
 
+mod clients;
+mod backend;
 mod effects;
 mod guard;
+mod host;
 mod seals;
+mod tutorial;
 mod verify_run;
 
 use pyo3::prelude::*;
@@ -26,8 +30,12 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::clients::register(module)?;
+        crate::backend::register(module)?;
         crate::effects::register(module)?;
+        crate::tutorial::register(module)?;
         crate::guard::register(module)?;
+        crate::host::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))

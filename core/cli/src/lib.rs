@@ -10,9 +10,11 @@ mod demo;
 mod reconcile;
 mod record;
 mod run;
+mod run_flags;
 mod seal;
 mod sign_in;
 mod signals;
+mod tutorial;
 mod verify_run;
 
 use clap::Parser;
@@ -86,6 +88,10 @@ enum Verb {
     Jit(approval::Jit),
     /// Record, compile and run a task on a built-in clinic app
     Demo(demo::Args),
+    /// The same in a few lines, on a built-in triage app
+    Tutorial(tutorial::Args),
+    /// Record a scripted task on that triage app
+    DemoRecord(tutorial::RecordArgs),
 }
 
 /// Runs the command and returns its exit status. `args` leaves out the program's name.
@@ -123,6 +129,8 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::ItemApproval(verb) => approval::item_approval(verb),
         Verb::Jit(verb) => approval::jit(verb),
         Verb::Demo(args) => demo::main(&args),
+        Verb::Tutorial(args) => tutorial::main(args),
+        Verb::DemoRecord(args) => tutorial::record(&args),
     };
     outcome.unwrap_or_else(|why| {
         let why = why.to_string();

@@ -4,6 +4,7 @@
 //! Read [`save`] first, then [`fence`] and [`judge`]. [`teach`] and [`compile`] make a program,
 //! and [`run`] runs one.
 
+pub mod anchored;
 pub mod binding;
 pub mod compile;
 pub mod fence;

@@ -86,6 +86,14 @@ pub trait Surface {
     fn save(&mut self, permit: SavePermit, input: &Input) -> Delivery;
     /// The screen as a PNG, if it can be had.
     fn screenshot(&mut self) -> Option<Vec<u8>>;
+    /// What a program in the reference's own format finds its targets with.
+    fn anchors(&mut self) -> Option<&mut dyn crate::anchored::Anchors> {
+        None
+    }
+    /// Puts up the fence of a program's next save, on the page as it is.
+    fn next_fence(&mut self, _fence: Arc<Fence>) -> Result<(), SurfaceError> {
+        Err(SurfaceError::Broken("this surface can make only one save in a run".to_owned()))
+    }
     /// Whether it saves the app's session for later runs.
     fn keeps_a_session(&self) -> bool {
         false
@@ -216,6 +224,11 @@ pub struct Proposal {
 pub trait Approver: Send {
     /// Anything but a clear yes, in time, is `false`.
     fn approve(&mut self, proposal: &Proposal) -> bool;
+
+    /// Whether the last `false` was somebody's no, rather than the lack of an answer.
+    fn was_answered(&self) -> bool {
+        true
+    }
 }
 
 pub trait Clock: Send + Sync {

@@ -16,6 +16,8 @@
 //! ```
 
 pub mod attention;
+mod anchored;
+pub mod backend;
 mod bind;
 mod certify;
 mod clock;
@@ -26,6 +28,9 @@ mod error;
 mod files;
 mod gate;
 pub mod guard;
+#[doc(hidden)]
+pub mod host;
+mod healed;
 mod record;
 mod result;
 mod run;
@@ -36,6 +41,7 @@ pub mod trust;
 mod verify;
 mod watcher;
 
+pub use anchored::draft_deployment;
 pub use bind::BoundChecks;
 pub use certify::{Certification, Policy};
 pub use compile::{CompileOptions, Draft, lint};

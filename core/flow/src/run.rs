@@ -9,7 +9,7 @@ use crate::session::SavedSession;
 use oaf_engine::inputs::Inputs;
 use oaf_engine::ports::{Approver, RecordSource, Surface, SurfaceError};
 use oaf_engine::request::address;
-use oaf_engine::run::{Job, Progress, Runner, SignIn, World, preflight};
+use oaf_engine::run::{Job, Progress, Runner, SignIn, World, parts, preflight};
 use oaf_engine::save::{Attempt, Claim};
 use oaf_model::config::{ApprovalMode, Deployment, Profile};
 use oaf_model::report::{Stop, StopKind};
@@ -62,6 +62,8 @@ pub struct RunOptions {
     pub session: Option<PathBuf>,
     /// A program that signs in, for when the app asks for a password before the save.
     pub sign_in: Option<PathBuf>,
+    /// After a successful run, write a new bundle here with the repairs that it proposed.
+    pub save_healed_to: Option<PathBuf>,
 }
 
 impl RunOptions {
@@ -89,6 +91,7 @@ pub struct Hooks<'a> {
     progress: Option<&'a mut dyn FnMut(Progress<'_>)>,
     canceled: Option<&'a dyn Fn() -> bool>,
     browser: Option<&'a mut WarmBrowser>,
+    backend: Option<&'a mut dyn crate::backend::Backend>,
 }
 
 impl<'a> Hooks<'a> {
@@ -99,6 +102,11 @@ impl<'a> Hooks<'a> {
 
     pub fn progress(self, progress: &'a mut dyn FnMut(Progress<'_>)) -> Self {
         Self { progress: Some(progress), ..self }
+    }
+
+    /// Runs on the host's own screen in place of a browser. The bundle must have been recorded on one.
+    pub fn backend(self, backend: &'a mut dyn crate::backend::Backend) -> Self {
+        Self { backend: Some(backend), ..self }
     }
 
     /// Spares the run a browser's start.
@@ -139,11 +147,25 @@ impl Run {
     }
 
     fn check(options: &RunOptions, supplied: Option<Box<dyn RecordSource>>) -> Result<Self> {
-        let bundle = bundle::read(&options.bundle).map_err(|why| invalid(why).at(Gate::Bundle))?;
+        Self::check_in(options, supplied, None)
+    }
+
+    pub(crate) fn check_in(
+        options: &RunOptions,
+        supplied: Option<Box<dyn RecordSource>>,
+        host: Option<&crate::host::Setting>,
+    ) -> Result<Self> {
+        let bundle = host.map_or_else(|| bundle::read(&options.bundle), |host| Ok(host.bundle.clone()));
+        let bundle = bundle.map_err(|why| invalid(why).at(Gate::Bundle))?;
         let workflow = &bundle.workflow;
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
-        let (mut deployment, warnings) = files::read(&config, parse::deployment)?;
+        let (mut deployment, warnings) = match host {
+            Some(host) => (host.deployment.clone(), Vec::new()),
+            None if workflow.is_anchored() && options.config.is_none() && !config.exists() => Default::default(),
+            None => files::read(&config, parse::deployment)?,
+        };
         options.source.apply(&mut deployment.effects);
+        crate::healed::check(options)?;
         if let Some(pinned) = options
             .pin_digest
             .iter()
@@ -193,9 +215,15 @@ impl Run {
         };
         let mut params = if options.replay { workflow.params.clone() } else { Params::new() };
         params.extend(options.params.clone());
-        let secret = |name: &str| files::env(&oaf_engine::inputs::secret_variable(name));
+        let secret = |name: &str| {
+            let given = host.and_then(|host| host.secrets.get(name).cloned());
+            given.or_else(|| files::env(&oaf_engine::inputs::secret_variable(name)))
+        };
         let mut inputs = Inputs::for_program(workflow, params, &secret)
             .map_err(|problems| invalid(problems.join("; ")))?;
+        if let Some((name, path)) = inputs.files().iter().find(|(_, path)| !std::path::Path::new(path).is_file()) {
+            return Err(invalid(format!("parameter {name} must be the path of a file to upload, and {path:?} is none")));
+        }
         let source = if options.replay && options.source == Default::default() {
             None
         } else {
@@ -220,12 +248,16 @@ impl Run {
             viewport: viewport
                 .or(workflow.viewport.filter(|[width, height]| *width >= 640 && *height >= 400)),
             save_sender: deployment.fence.save_sender,
+            relay: host.and_then(|host| host.relay.clone()),
             ..BrowserOptions::default()
         };
         let path = |given: &Option<PathBuf>, deployed: &Option<String>| given.clone().or(deployed.clone().map(PathBuf::from));
         let mut sign_in = match path(&options.sign_in, &deployment.backend.sign_in) {
             Some(folder) => {
                 let program = bundle::read(&folder).map_err(invalid)?.workflow;
+                if program.is_anchored() || workflow.is_anchored() {
+                    return Err(invalid("a bundle of the Python openadapt-flow takes no part in a separate sign-in; use a saved session"));
+                }
                 SignIn::program(&program, workflow, &mut inputs, &secret)
                     .map_err(|why| invalid(format!("{} cannot sign in: {why}", folder.display())))?
             }
@@ -235,8 +267,8 @@ impl Run {
             .map(|file| SavedSession::open(&file, &url, &browser, !sign_in.is_empty()))
             .transpose()?;
         browser.session = session.as_ref().map(|session| session.jar.clone());
-        sign_in.may_be_signed_in = browser.cdp_endpoint.is_some() || session.as_ref().is_some_and(|saved| !saved.is_empty());
-        if browser.cdp_endpoint.is_none() {
+        sign_in.may_be_signed_in = host.is_some() || browser.cdp_endpoint.is_some() || session.as_ref().is_some_and(|saved| !saved.is_empty());
+        if browser.cdp_endpoint.is_none() && host.is_none() {
             oaf_web::find_browser().map_err(unavailable)?;
         }
         Ok(Self {
@@ -298,8 +330,10 @@ impl Run {
         let workflow = &self.bundle.workflow;
         let mut traffic = workflow.traffic.clone();
         traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
+        let parts = parts(workflow);
         let job = Job {
             workflow,
+            parts: &parts,
             url: &self.url,
             traffic,
             profile: self.profile,
@@ -316,6 +350,9 @@ impl Run {
             canceled: hooks.canceled.unwrap_or(&|| false),
         };
         let start = || {
+            if let Some(backend) = hooks.backend {
+                return Ok(Box::new(crate::backend::BackendSurface::new(backend)) as Box<dyn Surface>);
+            }
             let surface = match hooks.browser {
                 Some(WarmBrowser(standby)) => WebSurface::start_warm(&self.browser, standby),
                 None => WebSurface::start(&self.browser),
@@ -327,7 +364,8 @@ impl Run {
         report.started_at = started_at;
         report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
         report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
-        Ok(RunResult::keep(&folder, report, picture).warned(self.session.and_then(|session| session.keep())))
+        let unhealed = crate::healed::save(&self.options, workflow, &mut report);
+        Ok(RunResult::keep(&folder, report, picture).warned(unhealed).warned(self.session.and_then(|session| session.keep())))
     }
 
     fn claim(&self, run_dir: &Path) -> Result<Claim> {
@@ -349,6 +387,7 @@ impl Run {
                 .display()
                 .to_string(),
             wait: WAIT_FOR_OWNER,
+            later_saves: workflow.steps.iter().filter(|step| step.saves()).skip(1).count(),
         })
     }
 }
@@ -361,9 +400,9 @@ fn record_source(
     inputs: &Inputs,
     supplied: Option<Box<dyn RecordSource>>,
 ) -> Result<Option<Box<dyn RecordSource>>> {
-    let effects = workflow.save_step().map_or(&[][..], |step| &step.effects);
-    verify::validate_effects(effects).map_err(invalid)?;
-    let lack = if effects.is_empty() {
+    let saves = || workflow.steps.iter().filter(|step| step.saves());
+    saves().try_for_each(|save| verify::validate_effects(&save.effects)).map_err(invalid)?;
+    let lack = if saves().next().is_none() || saves().any(|save| save.effects.is_empty()) {
         Some(
             "this program has no record check; record it again with --verify, or rehearse it with `replay`"
                 .to_owned(),
@@ -384,7 +423,7 @@ fn record_source(
     }
     let mut written = deployment.effects.clone();
     // Checks that name their tables read them directly, and the audit must see the same tables.
-    if effects.iter().all(|effect| !effect.table.is_empty()) {
+    if saves().flat_map(|save| &save.effects).all(|effect| !effect.table.is_empty()) {
         (written.sql_query, written.sql_query_params) = Default::default();
     }
     let mut source = supplied.map_or_else(|| files::open_source(&written), Ok)?;

@@ -30,6 +30,10 @@ pub enum Entry {
         /// The rows that confirm this request, which no overlapping request may claim.
         credited: Vec<String>,
     },
+    /// Where the save led, in a program that goes on to another.
+    Reached {
+        reached: Box<Reached>,
+    },
     /// The attempt ran to its end with nothing to read back.
     Finished,
     /// Someone asked for the store to be read again, though there is a verdict.
@@ -61,9 +65,19 @@ impl Entry {
                     (finding.claim, finding.reason, finding.fields) = Default::default();
                 }
             }
+            Self::Reached { reached } => **reached = Reached::default(),
             _ => {}
         }
     }
+}
+
+/// A page from which a program can go on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reached {
+    pub url: String,
+    /// What the rows that were chosen on the way said.
+    pub facts: crate::Params,
 }
 
 /// A person's signed word on whether a save is in the app.

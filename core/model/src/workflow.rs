@@ -33,12 +33,15 @@ pub struct Workflow {
     /// What `compile` could not tie to a check, in plain words.
     #[serde(skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
+    /// Dismissed whenever they show.
+    #[serde(skip_serializing_if = "is_default")]
+    pub banners: Vec<crate::target::Banner>,
     #[serde(skip_serializing_if = "is_default")]
     pub manifest: Option<Manifest>,
 }
 
 impl Workflow {
-    /// The step that saves.
+    /// The first step that saves.
     pub fn save_step(&self) -> Option<&Step> {
         self.steps.iter().find(|step| step.saves())
     }
@@ -136,6 +139,9 @@ pub struct Step {
     /// On the save: the ids of the steps whose fields must still hold their values.
     #[serde(skip_serializing_if = "is_default")]
     pub form: Vec<String>,
+    /// On each save after the first: the requests from the one before it up to its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub traffic: Option<Box<Traffic>>,
     /// Set on every step of a bundle in the reference's own format, as it is read.
     #[serde(skip)]
     pub anchored: Option<Box<crate::anchor::Anchored>>,

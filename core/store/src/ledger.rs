@@ -221,7 +221,7 @@ fn append(
         Entry::Delivered { delivery: Delivery::NotSent { .. } } | Entry::Finished | Entry::Found { .. } => {
             (false, true)
         }
-        Entry::Delivered { .. } => (true, false),
+        Entry::Delivered { .. } | Entry::Reached { .. } => (true, false),
         Entry::Stopped { .. } | Entry::Reopened => (false, false),
     };
     let sql = "UPDATE intents SET newest = ?2, in_flight = ?3 WHERE request = ?1";

@@ -3,6 +3,7 @@
 //! This crate stores and shows; it decides nothing. `docs/formats.md` describes the files.
 
 pub mod bundle;
+pub mod edit;
 pub mod files;
 mod folder;
 pub mod ledger;

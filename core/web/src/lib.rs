@@ -3,6 +3,7 @@
 //! This crate observes and acts, and leaves every decision to the engine. Calls are blocking, and
 //! safe inside an async runtime. Read `surface.rs` first, then `sender.rs` for how a save is sent.
 
+mod anchors;
 mod browser;
 mod cdp;
 mod events;

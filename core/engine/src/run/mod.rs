@@ -1,12 +1,15 @@
 //! Runs a program on a surface. [`Runner::run`] walks the steps; `step` does an ordinary one, and
 //! `saving` takes the save through [`crate::save`].
 
+mod parts;
+mod anchored;
 mod report;
 mod saving;
 mod sign_in;
 mod step;
 pub(crate) mod store;
 
+pub use parts::parts;
 pub(crate) use saving::page;
 pub use sign_in::SignIn;
 pub(crate) use step::check_entry;
@@ -28,6 +31,8 @@ use std::sync::Arc;
 /// What a run is asked to do.
 pub struct Job<'a> {
     pub workflow: &'a Workflow,
+    /// What [`parts`] makes of it.
+    pub parts: &'a [Workflow],
     pub url: &'a str,
     /// The program's requests, with any that the deployment declares harmless.
     pub traffic: Traffic,
@@ -75,12 +80,22 @@ pub struct Runner<'a> {
     /// Likewise the records that were looked up, each with its table.
     records: Vec<(String, Record)>,
     approved: Option<bool>,
+    walk: anchored::Walk,
     /// How many results there were when the app last took a password.
     signed_in_at: usize,
+    /// The whole program. `job.workflow` is its current part.
+    whole: &'a Workflow,
+    done: Vec<parts::Done>,
+    /// The first part's attempt, once `attempt` is a later one's.
+    first: Option<Attempt>,
+    /// Why the next part could not begin.
+    blocked: Option<String>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(mut job: Job<'a>, world: World<'a>, inputs: Inputs, attempt: Attempt) -> Self {
+        let whole = job.workflow;
+        job.workflow = job.parts.first().unwrap_or(whole);
         job.traffic.harmless.extend(job.sign_in.shapes.iter().cloned());
         let fence = Arc::new(Fence::new(&address(job.url).origin, job.traffic.clone()));
         Self {
@@ -94,20 +109,31 @@ impl<'a> Runner<'a> {
             opened: None,
             records: Vec::new(),
             approved: None,
+            walk: anchored::Walk::default(),
             signed_in_at: 0,
+            whole,
+            done: Vec::new(),
+            first: None,
+            blocked: None,
         }
     }
 
     /// Runs the program, or only reads back if a save has already left under this request id.
     /// `start` is called only when a surface is needed. Returns the report and the last screen,
     /// which is kept for a stop or when `always_screenshot` is set.
-    pub fn run(
+    pub fn run<'s>(
         mut self,
-        start: impl FnOnce() -> Result<Box<dyn Surface>, SurfaceError>,
+        start: impl FnOnce() -> Result<Box<dyn Surface + 's>, SurfaceError>,
         always_screenshot: bool,
     ) -> (Report, Option<Vec<u8>>) {
         let began = self.world.clock.elapsed();
         let mut picture = None;
+        while !self.attempt.is_fresh() {
+            self.read_back();
+            if !self.advance() {
+                break;
+            }
+        }
         if self.attempt.is_fresh() {
             match self
                 .check_cancel()
@@ -117,21 +143,28 @@ impl<'a> Runner<'a> {
                 Ok(mut surface) => picture = self.run_on(surface.as_mut(), always_screenshot),
                 Err(stop) => self.stop(stop),
             }
-        } else {
-            self.read_back();
         }
-        self.attempt.close(self.world.ledger);
-        let mut report = self.report(picture.is_some());
+        self.first.iter().chain([&self.attempt]).for_each(|attempt| attempt.close(self.world.ledger));
+        let mut report = self.whole_report(self.report(picture.is_some()));
+        self.amend_anchored(&mut report);
         report.total_ms = self.ms_since(began);
         (report, picture)
     }
 
     fn run_on(&mut self, surface: &mut dyn Surface, always_screenshot: bool) -> Option<Vec<u8>> {
-        let ended = self.signed_in_steps(surface);
-        let saved = self.attempt.standing().intent.is_some();
-        if saved && ended.is_ok() {
+        let mut ended = match self.job.workflow.is_anchored() {
+            true => self.anchored_steps(surface),
+            false => self.signed_in_steps(surface, true),
+        };
+        while ended.is_ok() && self.attempt.standing().intent.is_some() {
+            self.note_place(surface);
             self.read_back();
+            if !self.advance() {
+                break;
+            }
+            ended = self.next_steps(surface);
         }
+        let saved = self.attempt.standing().intent.is_some();
         let fine =
             ended.is_ok() && (!saved || self.attempt.standing().outcome() != Outcome::ReconciliationRequired);
         let picture = if fine && !always_screenshot { None } else { self.screenshot(surface) };

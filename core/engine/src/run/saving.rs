@@ -22,7 +22,7 @@ use oaf_model::workflow::{Action, Step};
 use serde_json::Value;
 
 /// The record and the form, confirmed on one observation.
-struct Look {
+pub(super) struct Look {
     aim: Aim,
     /// What every visible field holds, ours or not.
     form: Vec<(String, String)>,
@@ -119,6 +119,9 @@ impl Runner<'_> {
     /// With `approach`, it also waits until a click would land, and leaves the last field. A page may
     /// rewrite a field as the focus leaves it, so another look must follow.
     fn look(&mut self, surface: &mut dyn Surface, step: &Step, approach: bool) -> Result<Look, Stop> {
+        if step.anchored.is_some() {
+            return self.anchored_look(surface, step, approach);
+        }
         let entries: Vec<_> =
             self.job.workflow.steps.iter().filter(|entry| step.form.contains(&entry.id)).collect();
         self.until(surface, step, IDLE_FOR_TARGET, |inputs, screen, surface| {
@@ -167,7 +170,7 @@ impl Runner<'_> {
         }
     }
 
-    fn resolve_check(&mut self, step: &Step) -> Result<Check, Stop> {
+    pub(super) fn resolve_check(&mut self, step: &Step) -> Result<Check, Stop> {
         if self.world.source.is_none() {
             return Ok(Check::default());
         }
@@ -178,7 +181,7 @@ impl Runner<'_> {
 
     /// `None` for what only the store could tell, in a run that has none.
     fn demand(&self, carried: &Carried, stored: Option<&Record>) -> Result<Option<Demand>, Stop> {
-        let (expected, kind) = match &carried.holds {
+        let (mut expected, kind) = match &carried.holds {
             Held::Value(expr) if expr.lookup.is_some() && self.world.source.is_none() => return Ok(None),
             Held::Value(expr) => {
                 let is_a_number = expr.lookup.is_none()
@@ -202,6 +205,7 @@ impl Runner<'_> {
                 (expected, StopKind::RecordChanged)
             }
         };
+        expected.text = format!("{}{}{}", carried.before, expected.text, carried.after);
         Ok(Some(Demand {
             at: carried.at.clone(),
             expected,
@@ -211,12 +215,7 @@ impl Runner<'_> {
 
     /// The earlier pages of a form carry values too, and the app may keep them for the save.
     pub(super) fn demand_of_harmless(&self) {
-        let of_shape = |carries: &[Carried]| {
-            carries.iter().filter_map(|carried| self.demand(carried, None).ok().flatten()).collect()
-        };
-        self.fence.demand_of_harmless(
-            self.job.traffic.harmless.iter().map(|shape| of_shape(&shape.carries)).collect(),
-        );
+        self.fence.expect_of_harmless(|carried| self.demand(carried, None));
     }
 }
 
@@ -231,7 +230,12 @@ fn look_once(screen: &Screen, step: &Step, entries: &[&Step], inputs: &mut Input
         check_entry(&tree, at, entry, inputs)?;
         aim.input.watch.push(tree.node(at).uid);
     }
-    inputs.page = Some(page(&tree, tree.by_uid(aim.input.uid)));
+    look_at(&tree, aim, inputs)
+}
+
+/// Notes the page and the form around a save whose record and fields are confirmed.
+pub(super) fn look_at(tree: &Tree, aim: Aim, inputs: &mut Inputs) -> Result<Look, Stop> {
+    inputs.page = Some(page(tree, tree.by_uid(aim.input.uid)));
     let fields = tree
         .all()
         .filter(|&at| tree.is_field(at) && !tree.node(at).hidden)

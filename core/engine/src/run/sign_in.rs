@@ -50,21 +50,36 @@ impl SignIn {
         let Some(last_secret) = program.steps.iter().rposition(|step| step.secret) else {
             return Err("it types no password, so it is not a sign-in".to_owned());
         };
-        if program.steps.iter().skip(last_secret + 1).skip_while(|step| step.enters_a_value()).any(Step::enters_a_value) {
+        if program
+            .steps
+            .iter()
+            .skip(last_secret + 1)
+            .skip_while(|step| step.enters_a_value())
+            .any(Step::enters_a_value)
+        {
             return Err("it goes on to fill in another form; record only the sign-in".to_owned());
         }
-        let own = Inputs::for_program(program, program.params.clone(), secret).map_err(|all| all.join("; "))?;
+        let own =
+            Inputs::for_program(program, program.params.clone(), secret).map_err(|all| all.join("; "))?;
         inputs.secrets.extend(own.secrets);
         let mut steps = program.steps.clone();
         for step in &mut steps {
             (step.id, step.risk) = (format!("sign_in_{}", step.id), Default::default());
-            if let Some(value) = step.param.as_ref().filter(|_| !step.secret).and_then(|name| own.params.get(name)) {
+            if let Some(value) =
+                step.param.as_ref().filter(|_| !step.secret).and_then(|name| own.params.get(name))
+            {
                 (step.text, step.param) = (Some(value.clone()), None);
             }
         }
         let shapes = program.traffic.save.iter().chain(&program.traffic.harmless);
         let shapes = shapes.map(|shape| Shape { carries: Vec::new(), ..shape.clone() }).collect();
-        Ok(Self { steps, replaces: leading_count(task).unwrap_or(0), apart: true, shapes, may_be_signed_in: false })
+        Ok(Self {
+            steps,
+            replaces: leading_count(task).unwrap_or(0),
+            apart: true,
+            shapes,
+            may_be_signed_in: false,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -83,7 +98,9 @@ impl SignIn {
 
 fn leading_count(task: &Workflow) -> Option<usize> {
     let in_the_form = |step: &Step| task.save_step().is_some_and(|save| save.form.contains(&step.id));
-    let touches = |step: &Step| step.saves() || step.target.row.is_some() || !step.shows.is_empty() || in_the_form(step);
+    let touches = |step: &Step| {
+        step.saves() || step.target.row.is_some() || !step.shows.is_empty() || in_the_form(step)
+    };
     let before = &task.steps[..task.steps.iter().position(touches)?];
     let secret = before.iter().position(|step| step.secret && !step.target.role.is_empty())?;
     let entries = before.iter().take(secret).filter(|step| step.enters_a_value()).count();
@@ -93,14 +110,22 @@ fn leading_count(task: &Workflow) -> Option<usize> {
 }
 
 impl Runner<'_> {
-    /// Opens the app and does the task. Nothing has been saved when the app asks again for a password
-    /// on the way, so the task starts over, once.
-    pub(super) fn signed_in_steps(&mut self, surface: &mut dyn Surface) -> Result<(), Stop> {
+    /// Does the current part, after opening the app if `from_the_top`. The part has saved nothing when
+    /// the app asks again for a password on the way, so it starts over, once.
+    pub(super) fn signed_in_steps(
+        &mut self,
+        surface: &mut dyn Surface,
+        from_the_top: bool,
+    ) -> Result<(), Stop> {
         let sign_in = self.job.sign_in.clone();
-        let task = self.job.workflow.steps.get(sign_in.replaces..).unwrap_or_default();
-        let of = self.job.workflow.steps.len();
-        self.enter(surface, &sign_in, task, sign_in.may_be_signed_in)?;
-        let stop = match self.steps(surface, task, sign_in.replaces, of) {
+        let skipped = if self.done.is_empty() { sign_in.replaces } else { 0 };
+        let task = self.job.workflow.steps.get(skipped..).unwrap_or_default();
+        let (before, of) = (self.steps_before() + skipped, self.whole.steps.len());
+        if from_the_top {
+            self.enter(surface, &sign_in, sign_in.may_be_signed_in)?;
+            self.retrace(surface, sign_in.replaces)?;
+        }
+        let stop = match self.steps(surface, task, before, of) {
             Err(stop) if self.attempt.standing().intent.is_none() && stop.kind != StopKind::Canceled => stop,
             ended => return ended,
         };
@@ -117,14 +142,18 @@ impl Runner<'_> {
         if sign_in.apart {
             self.sign_in(surface, &sign_in, from)?;
         }
-        self.enter(surface, &sign_in, task, sign_in.apart)?;
+        self.enter(surface, &sign_in, sign_in.apart)?;
         self.read_opened()?;
-        self.steps(surface, task, sign_in.replaces, of)
+        self.retrace(surface, sign_in.replaces)?;
+        self.steps(surface, task, before, of)
     }
 
-    fn enter(&mut self, surface: &mut dyn Surface, sign_in: &SignIn, task: &[Step], may_skip: bool) -> Result<(), Stop> {
+    fn enter(&mut self, surface: &mut dyn Surface, sign_in: &SignIn, may_skip: bool) -> Result<(), Stop> {
         self.open(surface)?;
-        let (Some(first), Some(task)) = (sign_in.steps.first(), task.first()) else { return Ok(()) };
+        let (Some(first), Some(task)) = (sign_in.steps.first(), self.whole.steps.get(sign_in.replaces))
+        else {
+            return Ok(());
+        };
         if !may_skip && !sign_in.apart {
             return self.sign_in(surface, sign_in, 0);
         }
@@ -153,10 +182,12 @@ impl Runner<'_> {
 
     fn sign_in(&mut self, surface: &mut dyn Surface, sign_in: &SignIn, from: usize) -> Result<(), Stop> {
         let steps = sign_in.steps.get(from..).unwrap_or_default();
-        let of = if sign_in.apart { sign_in.steps.len() } else { self.job.workflow.steps.len() };
+        let of = if sign_in.apart { sign_in.steps.len() } else { self.whole.steps.len() };
         self.steps(surface, steps, from, of)?;
         self.signed_in_at = self.results.len();
-        let Some(last) = steps.last().filter(|_| sign_in.apart || surface.keeps_a_session()) else { return Ok(()) };
+        let Some(last) = steps.last().filter(|_| sign_in.apart || surface.keeps_a_session()) else {
+            return Ok(());
+        };
         self.until(surface, last, IDLE_FOR_TARGET, |inputs, screen, _| {
             if sign_in.asked_at(screen, inputs).is_some() { Err(refused()) } else { Ok(()) }
         })?;
@@ -166,7 +197,8 @@ impl Runner<'_> {
 }
 
 fn refused() -> Stop {
-    Stop::new(StopKind::Screen, "the app still asks for a password after the sign-in; check the secret").because(Cause::SignIn)
+    Stop::new(StopKind::Screen, "the app still asks for a password after the sign-in; check the secret")
+        .because(Cause::SignIn)
 }
 
 /// A control that is missing from a sign-in page is not the news.

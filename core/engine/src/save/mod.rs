@@ -23,7 +23,7 @@ use crate::fence::Demand;
 use crate::judge::{Baseline, Check};
 use crate::ports::{Ledger, LedgerError, Reading, SourceError};
 use crate::text::quoted;
-use oaf_model::ledger::{Delivery, Entry, Intent, Logged};
+use oaf_model::ledger::{Delivery, Entry, Intent, Logged, Reached};
 use oaf_model::report::{Stop, StopKind};
 use std::time::Duration;
 
@@ -59,6 +59,13 @@ pub struct Claim {
     pub run_dir: String,
     /// How long to wait for a live owner of the same id.
     pub wait: Duration,
+    /// How many more saves the program makes after this one.
+    pub later_saves: usize,
+}
+
+/// The ledger's name for a program's save, counting from 1. No caller's id has a control character.
+pub fn save_id(request_id: &str, number: usize) -> String {
+    if number < 2 { request_id.to_owned() } else { format!("{request_id}\u{1f}{number}") }
 }
 
 /// Why an attempt did not begin. Nothing was written by this call.
@@ -106,6 +113,13 @@ impl Attempt {
         Self::take(ledger, claim, true)
     }
 
+    /// Takes the id of a later save of the same request.
+    pub fn open_later(&self, ledger: &mut dyn Ledger, number: usize) -> Result<Self, Refusal> {
+        let request_id = save_id(&self.claim.request_id, number);
+        let inputs = [self.claim.inputs.as_slice(), &number.to_be_bytes()].concat();
+        Self::open(ledger, Claim { request_id, inputs, generated: false, ..self.claim.clone() })
+    }
+
     fn take(ledger: &mut dyn Ledger, claim: Claim, may_correct: bool) -> Result<Self, Refusal> {
         if !ledger.hold(&claim.request_id, claim.wait)? {
             return Err(Refusal::Busy(claim.request_id));
@@ -143,7 +157,10 @@ impl Attempt {
         if self.claim.generated {
             for earlier in ledger.requests_like(&fingerprint)?.into_iter().take_while(|other| *other != id) {
                 let live = ledger.is_held(&earlier)?;
-                if Standing::of(&ledger.history(&earlier)?).is_unsettled(live) {
+                let first = ledger.history(&earlier)?;
+                let last = ledger.history(&save_id(&earlier, 1 + self.claim.later_saves))?;
+                let half_done = Standing::of(&first).intent.is_some() && !Standing::of(&last).is_complete();
+                if half_done || Standing::of(&first).is_unsettled(live) {
                     let refusal = Refusal::Unsettled(earlier);
                     self.stop(ledger, Stop::new(StopKind::Canceled, refusal.to_string()));
                     return Err(refusal);
@@ -214,6 +231,10 @@ impl Attempt {
 
     pub fn delivered(&mut self, ledger: &mut dyn Ledger, delivery: Delivery) {
         self.note(ledger, Entry::Delivered { delivery });
+    }
+
+    pub fn reached(&mut self, ledger: &mut dyn Ledger, reached: Reached) {
+        self.note(ledger, Entry::Reached { reached: Box::new(reached) });
     }
 
     /// Ends an attempt that has no intent. If another has taken the id over, its entries speak instead.

@@ -1,6 +1,6 @@
 //! What a request's ledger entries add up to. The outcome is decided here and nowhere else.
 
-use oaf_model::ledger::{Delivery, Entry, Finding, Intent, Logged};
+use oaf_model::ledger::{Delivery, Entry, Finding, Intent, Logged, Reached};
 use oaf_model::report::{Judgement, Outcome, Stop, StopKind, Verdict};
 
 /// The newest attempt at a request.
@@ -18,6 +18,7 @@ pub struct Standing<'a> {
     /// The verdict is to be replaced by a new read.
     pub reopened: bool,
     pub finding: Option<&'a Finding>,
+    pub reached: Option<&'a Reached>,
 }
 
 impl<'a> Standing<'a> {
@@ -38,6 +39,7 @@ impl<'a> Standing<'a> {
                     (standing.judgement, standing.credited) = (Some(&**judgement), credited);
                     standing.reopened = false;
                 }
+                Entry::Reached { reached } => standing.reached = Some(reached),
                 Entry::Finished => standing.finished = true,
                 Entry::Reopened => standing.reopened = true,
                 Entry::Found { finding } => {
@@ -73,6 +75,10 @@ impl<'a> Standing<'a> {
             && self.finding.is_none()
             && (self.reopened
                 || self.judgement.is_none_or(|judgement| judgement.verdict == Verdict::Indeterminate))
+    }
+
+    pub fn is_complete(&self) -> bool {
+        matches!(self.outcome(), Outcome::Verified | Outcome::CompletedUnverified)
     }
 
     pub(super) fn is_unsettled(&self, has_live_owner: bool) -> bool {
