@@ -1,17 +1,28 @@
-"""A record source's config, and the verifier that it describes."""
+"""A deploy file, and the verifier that its record source describes."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from . import _native
 from .runtime import effects
 from .runtime.effects._configured import ConfiguredVerifier
 from .runtime.effects.auth import AuthRef
 from .runtime.effects.effect import ValueExpr
 from .verification import VerificationTier
 
-__all__ = ["EffectsConfig", "build_effect_verifier"]
+__all__ = [
+    "ActuationConfig",
+    "BackendConfig",
+    "DeploymentConfig",
+    "EffectsConfig",
+    "PolicySection",
+    "RuntimeSection",
+    "build_effect_verifier",
+    "load_deployment",
+]
 
 _CLASSES: dict[str, type[ConfiguredVerifier]] = {
     "sql": effects.SqlRecordVerifier,
@@ -88,6 +99,70 @@ class EffectsConfig(BaseModel):
     options: dict[str, Any] = {}
     option_params: dict[str, ValueExpr] = {}
     secret_env: dict[str, str] = {}
+
+
+class _Section(BaseModel):
+    """Keeps the keys that it does not name, since the reference's files carry many."""
+
+    model_config = ConfigDict(extra="allow", hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, keys: Any) -> Any:
+        return (
+            {key: value for key, value in keys.items() if value is not None}
+            if isinstance(keys, dict)
+            else keys
+        )
+
+
+class BackendConfig(_Section):
+    kind: str = "web"
+    url: str | None = None
+    headed: bool = False
+    browser_cdp_endpoint: str | None = None
+    browser_page_url: str | None = None
+
+
+class ActuationConfig(_Section):
+    api: bool = False
+    base_url: str = ""
+    timeout_s: float = 5.0
+
+
+class RuntimeSection(_Section):
+    profile: Literal["demo", "standard", "regulated"] | None = None
+    approval_mode: Literal["each_item", "problems_only", "not_gated"] | None = None
+    ledger: str | None = None
+    durable: bool = False
+    require_settled: bool = False
+    allow_model_grounding: bool = False
+
+
+class PolicySection(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    policy: str | None = None
+
+
+class DeploymentConfig(_Section):
+    """Where a bundle runs, and under which rules. docs/formats.md has each key."""
+
+    name: str = "deployment"
+    bundle_digest: str | None = None
+    unresolved: list[str] = []
+    backend: BackendConfig = Field(default_factory=BackendConfig)
+    actuation: ActuationConfig = Field(default_factory=ActuationConfig)
+    effects: EffectsConfig = Field(default_factory=EffectsConfig)
+    runtime: RuntimeSection = Field(default_factory=RuntimeSection)
+    policy: PolicySection = Field(default_factory=PolicySection)
+
+
+def load_deployment(source: str | Path, *, allow_unresolved: bool = False) -> DeploymentConfig:
+    """Reads a deploy file. One that a run would refuse is a `ValueError`, unless it may be a draft."""
+    if not Path(source).is_file():
+        raise FileNotFoundError(f"there is no deploy file {source}")
+    return DeploymentConfig.model_validate_json(_native.read_deployment(source, not allow_unresolved))
 
 
 def build_effect_verifier(cfg: EffectsConfig, params: Mapping[str, object] | None = None) -> Any:

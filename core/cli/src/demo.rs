@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Outcome {
-    let out = folder(args.out.as_deref())?;
+    let out = folder(args.out.as_deref(), "openadapt-demo")?;
     openadapt_flow::find_browser()?;
     std::fs::create_dir_all(&out).map_err(|why| format!("cannot make {}: {why}", out.display()))?;
     let signals = Signals::catch()?;
@@ -100,16 +100,16 @@ fn add_a_claim(hand: &Hand) -> openadapt_flow::Result<()> {
     hand.click("#save")
 }
 
-fn folder(given: Option<&Path>) -> Result<PathBuf, String> {
+/// The given folder if it is new or empty, or else the first free one of `name`, `name-2` and so on.
+pub fn folder(given: Option<&Path>, name: &str) -> Result<PathBuf, String> {
     match given {
         Some(path) if path.is_file() || path.read_dir().is_ok_and(|mut entries| entries.next().is_some()) => {
             Err(format!("{} is not empty; give --out a new folder", path.display()))
         }
         Some(path) => Ok(path.to_owned()),
         None => {
-            let names = (1..10_000).map(|number| {
-                if number == 1 { "openadapt-demo".to_owned() } else { format!("openadapt-demo-{number}") }
-            });
+            let names = (1..10_000)
+                .map(|number| if number == 1 { name.to_owned() } else { format!("{name}-{number}") });
             names
                 .map(PathBuf::from)
                 .find(|path| !path.exists())

@@ -1,13 +1,14 @@
 //! `run`, `replay` and `explain`.
 
+use crate::run_flags::{self, AtGate, ReferenceFlags};
 use crate::signals::Signals;
 use crate::{DONE, Outcome, STOPPED, terminal};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use openadapt_flow::{
-    ApprovalMode, Approver, Hooks, Params, Profile, Progress, Proposal, Run, RunOptions, RunResult,
+    ApprovalMode, Approver, Gate, Hooks, Params, Profile, Progress, Proposal, Run, RunOptions, RunResult,
 };
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
     /// each_item asks at the terminal before each save [default for `run`]
-    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["each_item", "not_gated"])
+    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["each_item".into(), "not_gated".into(), PossibleValue::new("problems_only").hide(true)])
         .map(|mode| if mode == "not_gated" { ApprovalMode::NotGated } else { ApprovalMode::EachItem }))]
     approval_mode: Option<ApprovalMode>,
     /// How long to wait for that yes
@@ -51,9 +52,21 @@ pub struct Args {
     /// Check the bundle, the parameters and the set-up, and do nothing
     #[arg(long, alias = "explain")]
     dry_run: bool,
+    /// Begin with the session saved in this file, and keep it up to date
+    #[arg(long, value_name = "FILE")]
+    session: Option<PathBuf>,
+    /// A program that signs in when the app asks for a password before the save
+    #[arg(long, value_name = "BUNDLE")]
+    sign_in: Option<PathBuf>,
+    /// After a successful run, write a new bundle here with the repairs that it proposed
+    #[arg(long, value_name = "DIR")]
+    save_healed_to: Option<PathBuf>,
     /// Show the browser's window
     #[arg(long)]
     headed: bool,
+    /// The size of the headless browser [default: the demonstration's]
+    #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = viewport)]
+    viewport: Option<[u32; 2]>,
     /// Use the running browser at this DevTools address
     #[arg(long, value_name = "URL")]
     browser_cdp_endpoint: Option<String>,
@@ -67,22 +80,19 @@ pub struct Args {
     #[arg(long)]
     policy: Option<String>,
     #[command(flatten)]
-    unneeded: Unneeded,
-}
-
-/// The reference's flags for what always holds here.
-#[derive(clap::Args)]
-#[allow(dead_code, reason = "accepted so that existing command lines work")]
-struct Unneeded {
-    #[arg(long, hide = true, value_parser = ["web"])]
-    backend: Option<String>,
-    #[arg(long, hide = true)]
-    durable: bool,
-    #[arg(long, hide = true)]
-    allow_unencrypted: bool,
+    reference: ReferenceFlags,
 }
 
 pub fn main(args: Args, replay: bool) -> Outcome {
+    run(args, replay).inspect_err(|why| {
+        let of_flow = why.downcast_ref().and_then(openadapt_flow::Error::gate);
+        if let Some(gate) = of_flow.or(why.downcast_ref().map(|AtGate(gate, _)| *gate)) {
+            say!("[REFUSE] {}: this check stopped the run.", gate.title());
+        }
+    })
+}
+
+fn run(args: Args, replay: bool) -> Outcome {
     let wait = Duration::try_from_secs_f64(args.approval_wait)
         .map_err(|_| "--approval-wait must be zero or more seconds")?;
     let mut options = RunOptions::new(args.bundle);
@@ -94,10 +104,24 @@ pub fn main(args: Args, replay: bool) -> Outcome {
     (options.browser_cdp_endpoint, options.browser_page_url) =
         (args.browser_cdp_endpoint, args.browser_page_url);
     (options.headed, options.pin_digest, options.replay) = (args.headed, args.pin_digest, replay);
-    options.policy = args.policy;
+    (options.policy, options.viewport) = (args.policy, args.viewport);
+    (options.session, options.sign_in) = (args.session, args.sign_in);
+    options.save_healed_to = args.save_healed_to;
+    args.reference.apply(&mut options)?;
+    if options.request_id.is_none() {
+        options.request_id = options.run_dir.as_deref().and_then(run_flags::reserved_by_the_agent);
+    }
+    let built_in = oaf_agent::start_triage_for(&mut options)?;
+    if built_in.is_some() {
+        say!("This bundle was taught on the built-in triage app, so it runs on a new copy of that.");
+    }
     let run = Run::prepare(&options)?;
     run.warnings().iter().for_each(|warning| warn!("warning: {warning}"));
     let is_gated = run.approval_mode() != ApprovalMode::NotGated;
+    if is_gated && args.reference.wants_a_signed_yes() {
+        let why = "a run takes no signed approvals, so --approver-root, --key-dir and --approver-policy cannot be honoured; leave them out to be asked at the terminal";
+        return Err(AtGate(Gate::Approval, why).into());
+    }
     if args.dry_run {
         say!("The bundle, the parameters and the set-up are in order. A run would:");
         run.steps().iter().zip(1..).for_each(|(step, number)| say!("  {number}. {step}"));
@@ -108,16 +132,24 @@ pub fn main(args: Args, replay: bool) -> Outcome {
         return Ok(DONE);
     }
     if is_gated && !terminal::has_a_person() {
-        return Err("each save needs approval, and there is no terminal to ask at; run this at a terminal, or add --approval-mode not_gated".into());
+        let why = "each save needs approval, and there is no terminal to ask at; run this at a terminal, or add --approval-mode not_gated";
+        return Err(AtGate(Gate::Approval, why).into());
     }
 
     let signals = Signals::catch()?;
     let canceled = || signals.raised();
-    let (mut approver, mut progress) = (AtTheTerminal { wait, canceled: &canceled }, show_progress);
+    let (mut approver, mut progress) =
+        (AtTheTerminal { wait, canceled: &canceled, timed_out: false }, show_progress);
     let hooks = Hooks::default().approver(&mut approver).progress(&mut progress).canceled(&canceled);
     let result = run.execute(hooks)?;
     show_result(&result);
     Ok(if result.is_success() { DONE } else { STOPPED })
+}
+
+fn viewport(size: &str) -> Result<[u32; 2], &'static str> {
+    let sides =
+        size.split_once(['x', 'X']).and_then(|(wide, high)| Some([wide.parse().ok()?, high.parse().ok()?]));
+    sides.ok_or("give a size such as 1280x800")
 }
 
 pub fn explain(run: &Path) -> Outcome {
@@ -160,6 +192,7 @@ fn params(file: Option<&Path>, pairs: &[String]) -> Result<Params, Box<dyn std::
 struct AtTheTerminal<'a> {
     wait: Duration,
     canceled: &'a (dyn Fn() -> bool + Sync),
+    timed_out: bool,
 }
 
 impl Approver for AtTheTerminal<'_> {
@@ -173,6 +206,13 @@ impl Approver for AtTheTerminal<'_> {
             .iter()
             .for_each(|(label, text)| warn!("  {label}: {}", text.replace('\n', "\n    | ")));
         proposal.notes.iter().for_each(|note| warn!("  Note: {note}"));
-        terminal::confirm("Save?", self.wait, self.canceled)
+        let asked = Instant::now();
+        let yes = terminal::confirm("Save?", self.wait, self.canceled);
+        self.timed_out = asked.elapsed() >= self.wait;
+        yes
+    }
+
+    fn was_answered(&self) -> bool {
+        !self.timed_out
     }
 }

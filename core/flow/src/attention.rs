@@ -117,8 +117,7 @@ pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
 }
 
 fn standing(report: &Report) -> Option<(Category, &'static str)> {
-    let unanswered =
-        report.approval.as_ref().is_some_and(|approval| approval.decision == "approval_required");
+    let declined = report.approval.as_ref().is_some_and(|approval| approval.decision == "declined");
     let category = match (report.transaction_outcome, &report.stop) {
         (Outcome::Verified, _) => return None,
         (Outcome::CompletedUnverified, _) => return Some((Category::OperatorReview, "completed_unverified")),
@@ -135,7 +134,7 @@ fn standing(report: &Report) -> Option<(Category, &'static str)> {
             (StopKind::WrongRecord, _) => Category::Identity,
             (StopKind::Screen, _) => Category::Resolution,
             (StopKind::WrongValue, _) => Category::Postcondition,
-            (StopKind::Declined, _) if !unanswered => return Some((Category::Halt, "rejected")),
+            (StopKind::Declined, _) if declined => return Some((Category::Halt, "rejected")),
             _ => Category::Halt,
         },
     };

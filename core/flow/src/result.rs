@@ -23,6 +23,11 @@ impl RunResult {
         Self { report, dir: folder.path().to_owned(), picture, warnings }
     }
 
+    pub(crate) fn warned(mut self, warning: Option<String>) -> Self {
+        self.warnings.extend(warning);
+        self
+    }
+
     /// The result kept in a run folder, or in its `report.json`.
     pub fn load(run: impl AsRef<Path>) -> Result<Self> {
         let run = run.as_ref();

@@ -238,6 +238,8 @@ pub struct Report {
     pub identity_applicable_steps: usize,
     pub identity_armed_steps: usize,
     pub external_network_calls: String,
+    /// Always false in our reports: no picture is sent anywhere.
+    pub screenshots_may_leave_box: bool,
     /// The intents of the steps that were not reached.
     pub steps_not_reached: Vec<String>,
     pub stop: Option<Stop>,
@@ -265,6 +267,11 @@ pub struct StepResult {
     pub identity: Option<Identity>,
     pub input_verified: Option<bool>,
     pub postconditions_ok: Option<bool>,
+    /// Set when the control was found by fallback.
+    pub heal: Option<crate::target::Heal>,
+    /// The step's checks that could not be evaluated. They count neither as passed nor as failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_evaluated: Vec<String>,
     pub effect_verified: Option<bool>,
     pub effect_results: Vec<String>,
     pub effect_contract_hashes: Vec<String>,
@@ -382,6 +389,8 @@ pub struct Readback {
     /// `system_of_record`, `separate_session`, `reopened`, `same_screen` or `unchecked`.
     pub checked_how: String,
     pub saves: Vec<SaveReadback>,
+    /// Always false in our reports, which set no minimum.
+    pub below_minimum: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -395,7 +404,7 @@ pub struct SaveReadback {
 #[serde(default)]
 pub struct Approval {
     pub mode: ApprovalMode,
-    /// `not_gated`, `approved`, `declined` or `stop_before_saving`.
+    /// `not_gated`, `approved`, `declined`, `approval_required` (nobody answered) or `stop_before_saving`.
     pub decision: String,
     pub needs_person: bool,
 }
@@ -403,8 +412,15 @@ pub struct Approval {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FenceReport {
-    /// `request` when the save's own request was checked and sent once, `input` when only the click was gated.
+    /// `request` when the save's own request was checked and sent once, `values` when it was known only by the
+    /// values that it carried and sent once, `input` when only the click was gated.
     pub kind: String,
     /// Requests bound for the app that never left, each as method, path and why.
     pub held_back: Vec<String>,
+    /// Requests beside the save that wrote, such as drafts, or that passed as reads by their name alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub let_through: Vec<String>,
+    /// A draft reached the app, and may still be there if the run stopped.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub draft_sent: bool,
 }

@@ -57,10 +57,14 @@ fn remarks(check: &Judgement) -> Vec<&'static str> {
 }
 
 fn fence_rule(fence: &FenceReport) -> &'static str {
-    if fence.kind == "request" {
-        "The save could leave the browser only once, and only with this run's record and values."
-    } else {
-        "The input that saves was allowed only once. What the app sent for it was not inspected."
+    match fence.kind.as_str() {
+        "request" => {
+            "The save could leave the browser only once, and only with this run's record and values."
+        }
+        "values" => {
+            "The save was known only by the values that it carried, and could leave the browser only once."
+        }
+        _ => "The input that saves was allowed only once. What the app sent for it was not inspected.",
     }
 }
 

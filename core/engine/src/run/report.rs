@@ -27,6 +27,13 @@ impl Runner<'_> {
         };
         let repeat = !self.attempt.is_fresh();
         let (mut summary, next_step) = words(outcome, &standing, repeat);
+        if let Some(why) =
+            summary.strip_prefix("Nothing was written").filter(|_| self.fence.let_a_draft_out())
+        {
+            summary = format!(
+                "The save was not sent{why} A draft had already reached the app, and may still be there."
+            );
+        }
         if outcome == Outcome::Verified && self.tier() > Some(1) {
             summary += " This is the weaker check: it read what the app shows, not the app's store.";
         }
@@ -64,15 +71,16 @@ impl Runner<'_> {
             bundle_content_digest: Some(workflow.digest().to_owned()),
             halt: (!finished).then(|| halt(&results, &summary, &standing)),
             readback: Some(Readback {
-                minimum: None,
                 checked_how: checked_how.to_owned(),
                 saves: saves.into_iter().collect(),
+                ..Readback::default()
             }),
             approval: Some(self.approval()),
             rung_counts: BTreeMap::from([(
                 "structural".to_owned(),
                 results.iter().filter(|result| result.resolution.is_some()).count(),
             )]),
+            heal_count: results.iter().filter(|result| result.heal.is_some()).map(|_| 1).sum(),
             identity_applicable_steps: armed,
             identity_armed_steps: armed,
             external_network_calls: "unknown".to_owned(),
@@ -93,6 +101,8 @@ impl Runner<'_> {
                 }
                 .to_owned(),
                 held_back: self.fence.held_back().iter().map(|note| self.inputs.conceal(note)).collect(),
+                let_through: self.fence.let_through().iter().map(|note| self.inputs.conceal(note)).collect(),
+                draft_sent: self.fence.let_a_draft_out(),
             }),
             earlier_run_dir: repeat.then(|| standing.run_dir.to_owned()),
             screen_png: has_picture.then(|| SCREEN_FILE.to_owned()),
@@ -227,6 +237,9 @@ impl Runner<'_> {
         let gated = self.world.approver.is_some();
         let decision = match self.approved {
             Some(true) => "approved",
+            Some(false) if self.world.approver.as_ref().is_some_and(|one| !one.was_answered()) => {
+                "approval_required"
+            }
             Some(false) => "declined",
             None if gated => "stop_before_saving",
             None => "not_gated",

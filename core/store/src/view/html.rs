@@ -181,6 +181,7 @@ fn fence(report: &Report) -> Markup {
                 h2 { "The fence around the save" }
                 p { (fence_rule(fence)) }
                 (list("Held back, so the app never got them", "safe", &fence.held_back))
+                (list("Let through beside the save", "", &fence.let_through))
                 @if fence.held_back.is_empty() { p.quiet { "No request was held back." } }
             }
         }
@@ -202,6 +203,12 @@ fn step_list(report: &Report) -> Markup {
                                 }
                                 @if let Some(error) = result.and_then(|step| step.error.as_ref()) {
                                     p.error { (value(error)) }
+                                }
+                                @for change in result.iter().flat_map(|step| &step.heal).flat_map(|heal| &heal.changes) {
+                                    p.quiet { "Found by fallback: " (value(change)) }
+                                }
+                                @for check in result.iter().flat_map(|step| &step.not_evaluated) {
+                                    p.quiet { "Not evaluated: " (value(check)) }
                                 }
                             }
                             span.state.error[state == "stopped"] {

@@ -14,6 +14,9 @@ pub fn explain(report: &Report) -> String {
         format!("{:>2}. {state:<11}  {intent}{}", index + 1, error.unwrap_or_default())
     });
     section(&mut lines, "Steps", step_lines);
+    let heals = report.results.iter().flat_map(|step| &step.heal);
+    section(&mut lines, "Found by fallback", heals.flat_map(|heal| heal.changes.clone()));
+    section(&mut lines, "Not evaluated", report.results.iter().flat_map(|step| step.not_evaluated.clone()));
     if let Some(stop) = &report.stop {
         let mut details = vec![stop.reason.clone()];
         if !stop.expected.is_empty() {
@@ -31,6 +34,11 @@ pub fn explain(report: &Report) -> String {
         }
     }
     section(&mut lines, "Requests held back", report.fence.iter().flat_map(|fence| fence.held_back.clone()));
+    section(
+        &mut lines,
+        "Let through beside the save",
+        report.fence.iter().flat_map(|fence| fence.let_through.clone()),
+    );
     section(&mut lines, "What to do next", Some(report.next_step.clone()).filter(|next| !next.is_empty()));
     lines.iter().map(|line| visible(line) + "\n").collect()
 }

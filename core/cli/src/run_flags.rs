@@ -1,0 +1,141 @@
+//! The reference's other flags of `run` and `replay`. Each is honoured, needless here, or refused by name.
+
+use openadapt_flow::{Gate, RunOptions};
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct ReferenceFlags {
+    /// The kind of record source, in place of the deploy file's; `replay` then reads back too
+    #[arg(long, value_name = "KIND")]
+    effects_kind: Option<String>,
+    /// The record source's address, in place of the deploy file's
+    #[arg(long, value_name = "URL")]
+    effects_base_url: Option<String>,
+    /// The record source's folder, in place of the deploy file's
+    #[arg(long, value_name = "DIR")]
+    effects_root: Option<String>,
+    /// Refuse any deploy file but the one with this SHA-256
+    #[arg(long, value_name = "HEX")]
+    config_sha256: Option<String>,
+    #[command(flatten)]
+    needless: Needless,
+    #[command(flatten)]
+    lacking: Lacking,
+}
+
+/// Each asks for what always holds here, allows what we never do, or only labels a run.
+#[derive(clap::Args)]
+#[allow(dead_code, reason = "accepted so that existing command lines work")]
+struct Needless {
+    #[arg(long, hide = true, value_parser = ["web"])]
+    backend: Option<String>,
+    #[arg(long, hide = true)]
+    durable: bool,
+    #[arg(long, hide = true)]
+    allow_unencrypted: bool,
+    #[arg(long, hide = true)]
+    approve_unverified_writes: bool,
+    #[arg(long, hide = true)]
+    allow_model_grounding: bool,
+    #[arg(long, hide = true)]
+    no_auto_repair: bool,
+    #[arg(long, hide = true)]
+    hold_on_halt: Option<f64>,
+    #[arg(long, hide = true)]
+    started_by: Option<String>,
+    #[arg(long, hide = true)]
+    cloud_execution_id: Option<String>,
+}
+
+/// To ignore one of these would run something else than was asked for, or under a weaker rule.
+#[derive(clap::Args)]
+struct Lacking {
+    #[arg(long, hide = true)]
+    worklist: Vec<String>,
+    #[arg(long, hide = true)]
+    drift: Option<String>,
+    #[arg(long, hide = true)]
+    pin_version: Option<String>,
+    #[arg(long, hide = true)]
+    qualification_authority_file: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    strict_templates: bool,
+    #[arg(long, hide = true)]
+    approver_root: Option<String>,
+    #[arg(long, hide = true)]
+    key_dir: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    approver_policy: Option<PathBuf>,
+}
+
+/// A refusal that the command makes by itself, and that clients know by its gate.
+#[derive(Debug)]
+pub struct AtGate(pub Gate, pub &'static str);
+
+impl std::fmt::Display for AtGate {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.1)
+    }
+}
+
+impl Error for AtGate {}
+
+impl ReferenceFlags {
+    pub fn apply(&self, options: &mut RunOptions) -> Result<(), Box<dyn Error>> {
+        let lacking = &self.lacking;
+        let refused = [
+            (
+                !lacking.worklist.is_empty(),
+                "--worklist is not supported; make one run for each row, each with its own --request-id",
+            ),
+            (
+                lacking.drift.is_some(),
+                "--drift is not supported; `tutorial --break-it` and `demo` show a run on a faulty app",
+            ),
+            (
+                lacking.pin_version.is_some(),
+                "--pin-version is not supported; --pin-digest pins the exact bundle",
+            ),
+            (
+                lacking.qualification_authority_file.is_some(),
+                "--qualification-authority-file is out of scope, and a checked save needs none; leave it out",
+            ),
+        ];
+        if let Some((_, why)) = refused.into_iter().find(|(given, _)| *given) {
+            return Err(why.into());
+        }
+        let pictures = options.bundle.join("templates").read_dir();
+        if lacking.strict_templates && pictures.is_ok_and(|mut pictures| pictures.next().is_some()) {
+            return Err(AtGate(
+                Gate::Encryption,
+                "--strict-templates refuses this bundle's unencrypted pictures",
+            )
+            .into());
+        }
+        if let Some(sha256) = &self.config_sha256 {
+            let config = options.config.clone().unwrap_or_else(|| options.bundle.join("deploy.yaml"));
+            openadapt_flow::check_deployment_digest(config, sha256)?;
+        }
+        options.source.kind.clone_from(&self.effects_kind);
+        options.source.base_url.clone_from(&self.effects_base_url);
+        options.source.root.clone_from(&self.effects_root);
+        Ok(())
+    }
+
+    /// A yes at the terminal must not stand in for one that had to be signed.
+    pub fn wants_a_signed_yes(&self) -> bool {
+        let Lacking { approver_root, key_dir, approver_policy, .. } = &self.lacking;
+        approver_root.is_some() || key_dir.is_some() || approver_policy.is_some()
+    }
+}
+
+/// The run id of an attempt that openadapt-agent has reserved under its caller's request id.
+///
+/// That server passes no `--request-id`. Without one, an unsettled run would refuse the same inputs
+/// for good, even under the new id that a caller sends after looking in the app.
+pub fn reserved_by_the_agent(run_dir: &Path) -> Option<String> {
+    let id = run_dir.file_name()?.to_str()?;
+    let record = run_dir.parent()?.join("openadapt-agent").join("runs").join(format!("{id}.json"));
+    openadapt_flow::read_document(record).ok()?.get("ledger_key")?.is_string().then(|| id.to_owned())
+}
