@@ -2,9 +2,12 @@
 
 use crate::fence::values_at;
 use crate::text::quoted;
-use crate::value::{Decimal, Expected, boolean, display};
+pub(crate) use crate::value::forms::rewrite;
+use crate::value::{Decimal, Expected, boolean, display, forms};
+use crate::widgets;
 use oaf_model::Params;
-use oaf_model::check::{Form, Lookup, ValueExpr};
+use oaf_model::widget::Widget;
+use oaf_model::check::{Lookup, ValueExpr};
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::screen::Choice;
 use oaf_model::traffic::Request;
@@ -21,10 +24,14 @@ pub struct Inputs {
     pub(crate) secrets: Params,
     /// The parameters that the app treats as numbers.
     pub(crate) numbers: BTreeSet<String>,
+    /// The path of each file to upload. Its parameter holds the file's name, as the app will see it.
+    pub(crate) files: Params,
     /// The option that each parameter chose.
     pub(crate) choices: BTreeMap<String, Choice>,
     /// What the chosen rows said.
     pub(crate) facts: BTreeMap<String, String>,
+    /// For each step that appends, what its field held before.
+    pub(crate) held: BTreeMap<String, String>,
     /// The address and hidden fields of the page on which the record was confirmed.
     pub(crate) page: Option<Request>,
     /// For a lookup and a value, the key in each row that holds the value.
@@ -56,6 +63,18 @@ impl Inputs {
                 format!("unknown parameter {}: this program takes {}", quoted(name), known.join(", "))
             });
         }
+        let mut files = Params::new();
+        for step in &workflow.steps {
+            let Some((name, widget)) = step.param.as_ref().zip(step.widget.as_ref()) else { continue };
+            let Some(value) = params.get_mut(name).filter(|value| !value.is_empty()) else { continue };
+            if *widget == Widget::File {
+                files.entry(name.clone()).or_insert_with(|| value.clone());
+            }
+            match widgets::as_demonstrated(widget, step.text.as_deref().unwrap_or_default(), value) {
+                Ok(written) => *value = written,
+                Err(wanted) => problems.push(format!("parameter {name} must be {wanted}, not {}", quoted(value))),
+            }
+        }
         for (name, spec) in &workflow.param_specs {
             match params.get_mut(name).map(|value| check_value(spec.kind, value)) {
                 None => problems.push(format!("missing parameter {name}: give it with --param {name}=VALUE")),
@@ -74,10 +93,16 @@ impl Inputs {
         let inputs = Self {
             params,
             secrets,
+            files,
             numbers: numbers.map(|spec| spec.name.clone()).collect(),
             ..Self::default()
         };
         if problems.is_empty() { Ok(inputs) } else { Err(problems) }
+    }
+
+    /// The parameters that name files, with their paths.
+    pub fn files(&self) -> &Params {
+        &self.files
     }
 
     pub fn resolve(&self, expr: &ValueExpr) -> Result<Expected, Stop> {
@@ -125,8 +150,8 @@ impl Inputs {
                 unknown(format!("the check's map has no entry for {name} {}", quoted(&text)))
             })?;
         }
-        if let Some(form) = expr.form {
-            text = rewrite(&text, form, self.choices.get(name)).ok_or_else(|| {
+        if expr.form.is_some() {
+            text = forms::apply(expr, &text, self.choices.get(name)).ok_or_else(|| {
                 unknown(format!("{name} {} cannot be put in the form that the app stores", quoted(&text)))
             })?;
         }
@@ -168,40 +193,6 @@ impl Inputs {
 pub fn secret_variable(name: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' };
     format!("OPENADAPT_FLOW_SECRET_{}", name.chars().map(plain).collect::<String>())
-}
-
-/// An entered value in the form that the app keeps it in, if it has one.
-pub(crate) fn rewrite(text: &str, form: Form, choice: Option<&Choice>) -> Option<String> {
-    let iso_date = |day_first: bool| {
-        let numbers: Vec<u32> =
-            text.split(['/', '.', '-']).map(|part| part.parse().ok()).collect::<Option<_>>()?;
-        let &[first, second, year @ 1000..=9999] = numbers.as_slice() else { return None };
-        let (day, month) = if day_first { (first, second) } else { (second, first) };
-        ((1..=12).contains(&month) && (1..=31).contains(&day)).then(|| format!("{year}-{month:02}-{day:02}"))
-    };
-    match form {
-        Form::OptionValue => choice.map(|choice| choice.value.clone()),
-        Form::OptionLabel => choice.map(|choice| choice.label.clone()),
-        Form::OptionId => crate::text::id_in(&choice?.label).map(str::to_owned),
-        _ if text.is_empty() => Some(String::new()),
-        Form::Decimal | Form::Within | Form::Present => Some(text.to_owned()),
-        Form::DecimalComma => ungrouped(text, '.', ','),
-        Form::Grouped => ungrouped(text.trim_start_matches(['$', '€', '£']), ',', '.'),
-        Form::Bare => Some(text.chars().filter(|c| c.is_alphanumeric()).collect()),
-        Form::Hundredths => Decimal::parse(text)?.hundredths(),
-        Form::Upper => Some(text.to_uppercase()),
-        Form::Lower => Some(text.to_lowercase()),
-        Form::DateFromMonthFirst => iso_date(false),
-        Form::DateFromDayFirst => iso_date(true),
-    }
-}
-
-/// `19.95` is no grouped number, so it is refused where the point groups thousands.
-fn ungrouped(text: &str, group: char, point: char) -> Option<String> {
-    let (whole, fraction) = text.split_once(point).unwrap_or((text, "0"));
-    let plain = format!("{}.{fraction}", whole.replace(group, ""));
-    (whole.split(group).skip(1).all(|thousand| thousand.len() == 3) && Decimal::parse(&plain).is_some())
-        .then_some(plain)
 }
 
 fn check_value(kind: ParamKind, value: &mut String) -> Result<(), String> {

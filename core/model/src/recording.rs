@@ -5,6 +5,7 @@ use crate::records::{Record, Reference};
 use crate::screen::{Screen, Uid};
 use crate::source::SourceConfig;
 use crate::traffic::Request;
+use crate::widget::Widget;
 use crate::workflow::Dialog;
 use crate::{Params, is_default};
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,9 @@ pub struct Meta {
     pub app_url: String,
     pub params: Params,
     pub secret_params: Vec<String>,
+    /// Of a script, if one showed the task.
+    #[serde(skip_serializing_if = "is_default")]
+    pub calls: Vec<Call>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +55,8 @@ pub enum EventKind {
     /// A checkbox; `text` is `true` or `false`.
     Check,
     Key,
+    /// An input that another event accounts for, such as turning a calendar's page.
+    Part,
     /// Something that cannot be replayed; `text` says what.
     Unsupported,
 }
@@ -77,6 +83,14 @@ pub struct Event {
     pub modifiers: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub dialog: Option<Dialog>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub widget: Option<Widget>,
+    /// What a drag ended on, or what opened a file's chooser.
+    #[serde(skip_serializing_if = "is_default")]
+    pub other: Uid,
+    /// What the pointer rested on to open the menus around the element, outermost first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hover: Vec<Uid>,
 }
 
 /// A request that could have written.
@@ -143,4 +157,24 @@ pub struct NamedRow {
     pub by: String,
     pub key: Vec<String>,
     pub row: Record,
+}
+
+/// One call of a script that showed a task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    pub action: crate::workflow::Action,
+    /// The events that it caused.
+    pub events: std::ops::Range<usize>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+    /// It added to what a field held, and its first event's text is only what it added.
+    #[serde(skip_serializing_if = "is_default")]
+    pub appends: bool,
+}
+
+impl Meta {
+    pub fn appends(&self, event: usize) -> bool {
+        self.calls.iter().any(|call| call.appends && call.events.start == event)
+    }
 }

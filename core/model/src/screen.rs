@@ -60,12 +60,41 @@ pub struct Node {
     pub pressable: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub disabled: bool,
+    /// The current option of a list, as the page marks it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub selected: bool,
+    /// Taken out of the page's flow, as a menu or a list of suggestions is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overlays: bool,
+    /// Stays in view as the page scrolls.
+    #[serde(skip_serializing_if = "is_default")]
+    pub floats: bool,
+    /// Blocks the page behind it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub modal: bool,
+    /// A link's `rel` attribute.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rel: String,
+    /// Set when it scrolls up and down.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scroll: Option<Scroll>,
+    /// Within the browser adapter only: names a frame that is read apart, and that frame's root.
+    #[serde(skip_serializing_if = "is_default")]
+    pub frame: String,
     /// Not rendered. Only form fields are listed when hidden.
     #[serde(skip_serializing_if = "is_default")]
     pub hidden: bool,
     /// Set on form fields, form buttons and editable regions.
     #[serde(skip_serializing_if = "is_default")]
     pub control: Option<Box<Control>>,
+}
+
+/// How much of a scrolling element's content is above, in and below its view, in CSS pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scroll {
+    pub above: u32,
+    pub height: u32,
+    pub below: u32,
 }
 
 /// The state of a form control.

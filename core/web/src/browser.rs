@@ -3,6 +3,9 @@
 //! Events are handled in order on the reading thread, which never waits. Callers wait in
 //! [`Browser::wait`]. The lock on the tabs is taken before any lock of a [`Listener`].
 
+pub(crate) mod files;
+pub(crate) mod frames;
+
 use crate::cdp::{BROWSER, Cdp, Failure, Reply, lock};
 use crate::events::{Attached, Event, Target};
 use crate::launch::{Process, launch};
@@ -28,8 +31,10 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("page/screen.js"),
     include_str!("page/input.js"),
     include_str!("page/record.js"),
+    include_str!("page/gestures.js"),
     include_str!("page/main.js"),
     include_str!("page/readback.js"),
+    include_str!("page/anchors.js"),
 );
 
 pub(crate) trait Listener: Send + Sync {
@@ -47,6 +52,8 @@ pub(crate) struct Browser {
     pub cdp: Cdp,
     /// Ours, rather than one that we attached to.
     pub launched: bool,
+    /// The tab that a host has lent us.
+    pub lent: Option<String>,
     purpose: Purpose,
     /// Names our isolated world and its binding. No other client shares it.
     channel: String,
@@ -69,8 +76,9 @@ impl Connection {
         purpose: Purpose,
         listener: Arc<dyn Listener>,
     ) -> Result<Self, WebError> {
-        let (process, link) = match &options.cdp_endpoint {
-            Some(endpoint) => (None, Link::Endpoint(endpoint.clone())),
+        let relay = options.relay.clone().map(Link::Relay);
+        let (process, link) = match relay.or_else(|| options.cdp_endpoint.clone().map(Link::Endpoint)) {
+            Some(link) => (None, link),
             None => launch(options.headed).map(|(process, link)| (Some(process), link))?,
         };
         let (outgoing, queued) = tokio::sync::mpsc::unbounded_channel();
@@ -78,6 +86,7 @@ impl Connection {
         let browser = Arc::new(Browser {
             cdp: Cdp::new(outgoing),
             launched,
+            lent: options.relay.as_ref().map(|relay| relay.tab().to_owned()),
             purpose,
             channel: format!("oaf{}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos()),
             viewport: (launched && !options.headed).then(|| options.viewport.unwrap_or(DEFAULT_VIEWPORT)),
@@ -189,6 +198,9 @@ impl Browser {
         if self.launched {
             let context = self.call(BROWSER, target::CreateBrowserContextParams::default())?;
             create.browser_context_id = Some(text(&context["browserContextId"]).into());
+            self.update(|tabs| {
+                (tabs.private_context, tabs.files) = (Some(text(&context["browserContextId"])), Default::default());
+            });
             if self.purpose == Purpose::Run {
                 let mut deny =
                     browser::SetDownloadBehaviorParams::new(browser::SetDownloadBehaviorBehavior::Deny);
@@ -228,6 +240,7 @@ impl Browser {
         match &event {
             Event::Attached(attached) => self.attached(&session, attached),
             Event::Closed => self.cdp.close(),
+            Event::FileChooserOpened(field) if self.purpose == Purpose::Record => self.hear_loose_field(&session, *field),
             _ => {}
         }
         listener.hear(self, &session, event);
@@ -245,7 +258,8 @@ impl Browser {
         let ours = !known && *is_new && (self.launched || tabs.has_target(&target.opener_id));
         let is_frame = parent != BROWSER;
         if is_frame {
-            tabs.frames.insert(session.clone());
+            let tab = tabs.frames.get(parent).map_or(parent, String::as_str).to_owned();
+            tabs.frames.insert(session.clone(), tab);
         } else if ours {
             tabs.list.push(Tab::new(
                 target.target_id.clone(),
@@ -257,7 +271,7 @@ impl Browser {
         }
         drop(tabs);
         if is_frame {
-            self.install_script(session);
+            self.set_up_document(session);
         } else if ours {
             self.set_up_tab(session);
         }
@@ -270,15 +284,20 @@ impl Browser {
 
     fn set_up_tab(&self, session: &str) {
         self.cdp.tell(session, inspector::EnableParams::default());
-        // No body is ever asked for, so none need be kept.
-        let network = network::EnableParams::builder().max_total_buffer_size(1).max_resource_buffer_size(1);
-        self.cdp.tell(session, network.build());
         if let Some([width, height]) = self.viewport {
             self.cdp.tell(session, emulation::SetDeviceMetricsOverrideParams::new(width, height, 1, false));
         }
         if self.purpose == Purpose::Run || self.viewport.is_some() {
             self.cdp.tell(session, emulation::SetFocusEmulationEnabledParams::new(true));
         }
+        self.set_up_document(session);
+    }
+
+    /// For a tab, or for a frame that has a process of its own.
+    fn set_up_document(&self, session: &str) {
+        // No body is ever asked for, so none need be kept.
+        let network = network::EnableParams::builder().max_total_buffer_size(1).max_resource_buffer_size(1);
+        self.cdp.tell(session, network.build());
         if self.purpose == Purpose::Record && !self.launched {
             // The browser's own interception misses a page that was loaded before it began.
             self.cdp.tell(session, Self::intercept(&[]));
@@ -295,7 +314,7 @@ impl Browser {
             (script.world_name, script.run_immediately) = (world_name, Some(true));
             self.cdp.tell(session, script);
         };
-        self.cdp.tell(session, page::EnableParams::default());
+        self.cdp.tell(session, page::EnableParams { enable_file_chooser_opened_event: Some(recording) });
         self.cdp.tell(session, runtime::EnableParams::default());
         let binding = runtime::AddBindingParams {
             name: channel.clone(),
@@ -304,6 +323,8 @@ impl Browser {
         self.cdp.tell(session, binding.clone());
         if recording {
             install(include_str!("page/witness.js"), None);
+        }
+        if recording || self.lent.is_none() {
             self.cdp.tell(session, auto_attach("iframe"));
         }
         install(PAGE_SCRIPT, Some(channel.clone()));

@@ -4,6 +4,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use chromiumoxide_cdp::cdp::browser_protocol::input::DragData;
 use oaf_engine::request::{self, Raw};
 use oaf_model::recording;
 use oaf_model::screen::Screen;
@@ -34,6 +35,12 @@ pub(crate) enum Event {
     Paused(Paused),
     DialogOpened(Dialog),
     DialogClosed(Dialog),
+    FileChooserOpened(i64),
+    DragCaught(DragData),
+    DownloadBegan,
+    DownloadEnded {
+        whole: bool,
+    },
     Said(Said),
     /// The connection has ended.
     Closed,
@@ -122,7 +129,15 @@ lenient! {
         pub result: bool,
         pub user_input: String,
     }
-    struct Wrapped { context: Context, frame: Frame, payload: String, execution_context_unique_id: String }
+    struct Wrapped {
+        context: Context,
+        frame: Frame,
+        payload: String,
+        execution_context_unique_id: String,
+        backend_node_id: i64,
+        data: Option<DragData>,
+        state: String,
+    }
 }
 
 impl Event {
@@ -154,6 +169,13 @@ impl Event {
             "Page.frameStoppedLoading" | "Page.frameDetached" => Self::LoadEnded(params(message)?),
             "Page.javascriptDialogOpening" => Self::DialogOpened(params(message)?),
             "Page.javascriptDialogClosed" => Self::DialogClosed(params(message)?),
+            "Page.fileChooserOpened" => Self::FileChooserOpened(wrapped()?.backend_node_id),
+            "Page.downloadWillBegin" => Self::DownloadBegan,
+            "Page.downloadProgress" => {
+                let state = Some(wrapped()?.state).filter(|state| state != "inProgress")?;
+                Self::DownloadEnded { whole: state == "completed" }
+            }
+            "Input.dragIntercepted" => Self::DragCaught(wrapped()?.data?),
             "Network.requestWillBeSent" => Self::RequestStarted(params(message)?),
             "Network.responseReceived" => Self::ResponseStarted(params(message)?),
             "Network.loadingFinished" => Self::RequestFinished(params(message)?),

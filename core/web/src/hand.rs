@@ -60,6 +60,12 @@ impl Hand {
         self.work(None, |_| Ok(Gesture::Press { key: key.to_owned(), modifiers: modifiers.clone() }))
     }
 
+    /// Returns once the page has loaded and every input so far has been heard, whoever made it.
+    pub fn settle(&self) -> Result<(), WebError> {
+        let heard = self.browser.read_settled(|page| page.call::<serde_json::Value>("about", &().into()));
+        if self.browser.look(|tabs| tabs.list.is_empty()) { Ok(()) } else { Ok(heard.map(drop)?) }
+    }
+
     fn work(
         &self,
         css: Option<&str>,

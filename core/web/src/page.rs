@@ -6,6 +6,7 @@ use crate::events::Target;
 use crate::tabs::{Phase, REQUEST_WAIT, Tab};
 use chromiumoxide_cdp::cdp::browser_protocol::page::NavigateParams;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
+use oaf_model::screen::Uid;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -36,6 +37,18 @@ impl Page {
         Some(Self { browser: browser.clone(), session: tab.session.clone(), context: tab.context.clone()? })
     }
 
+    /// The document that has this session and context.
+    pub fn at(browser: &Arc<Browser>, (session, context): (String, String)) -> Self {
+        Self { browser: browser.clone(), session, context }
+    }
+
+    /// The browser's handle for an element of the latest observation.
+    pub fn element(&self, uid: Uid) -> Result<String, Failure> {
+        let mut evaluate = EvaluateParams::new(format!("oaf.element({uid})"));
+        evaluate.unique_context_id = Some(self.context.clone());
+        Ok(text(&self.browser.call(&self.session, evaluate)?["result"]["objectId"]))
+    }
+
     /// Calls a function of the page script. `Left` if the page goes first.
     pub fn call<T: DeserializeOwned>(&self, function: &str, argument: &Value) -> Result<T, Failure> {
         self.call_unless(function, argument, COMMAND_LIMIT, |_| false)
@@ -53,7 +66,7 @@ impl Page {
         ));
         evaluate.unique_context_id = Some(self.context.clone());
         evaluate.await_promise = Some(true);
-        let replaced = |tab: &Tab| tab.context.as_ref() != Some(&self.context) || hopeless(tab);
+        let replaced = |tab: &Tab| !tab.has_context(&self.context) || hopeless(tab);
         let reply = match self.browser.call_unless(&self.session, evaluate, limit, replaced) {
             Err(Failure::Refused(_)) => Err(Failure::Left),
             reply => reply,
@@ -148,6 +161,9 @@ impl Browser {
     pub fn pick_tab(self: &Arc<Self>, url: &str, page_url: Option<&str>) -> Result<Option<Target>, Failure> {
         let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
         let pages = self.pages()?;
+        if let Some(lent) = &self.lent {
+            return pages.into_iter().find(|page| page.target_id == *lent).map(Some).ok_or(Failure::Closed);
+        }
         let on_app: Vec<_> = pages.iter().filter(|page| origin(&page.url) == origin(url)).collect();
         let listed = || on_app.iter().map(|page| page.url.as_str()).collect::<Vec<_>>().join(", ");
         let named =

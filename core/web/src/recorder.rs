@@ -1,5 +1,6 @@
 //! Listens to a demonstration.
 
+use crate::browser::frames::{Part, has_frames, joined};
 use crate::browser::{Browser, Connection, Purpose};
 use crate::cdp::BROWSER;
 use crate::hand::Hand;
@@ -7,7 +8,7 @@ use crate::page::{About, Page, check_address};
 use crate::timeline::Timeline;
 use crate::{BrowserOptions, WebError};
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::ContinueRequestParams;
-use oaf_model::recording::Event;
+use oaf_model::recording::{Event, EventKind};
 use oaf_model::screen::Screen;
 use oaf_model::traffic::Request;
 use oaf_model::workflow::Dialog;
@@ -67,6 +68,8 @@ pub struct Recorder {
     browser: Connection,
     timeline: Arc<Timeline>,
     start: About,
+    /// The latest reading of each document of a page that has frames from other origins.
+    parts: Vec<Part>,
 }
 
 impl Recorder {
@@ -75,7 +78,7 @@ impl Recorder {
         let origin = check_address(url)?.origin().ascii_serialization();
         let timeline = Arc::new(Timeline::default());
         let browser = Connection::start(options, Purpose::Record, timeline.clone())?;
-        let mut recorder = Self { browser, timeline, start: About::default() };
+        let mut recorder = Self { browser, timeline, start: About::default(), parts: Vec::new() };
         let browser = &recorder.browser;
         let (open_tab, origins) = match browser.launched {
             true => (None, Vec::new()),
@@ -84,7 +87,7 @@ impl Recorder {
         browser.call(BROWSER, Browser::intercept(&origins))?;
         match &open_tab {
             Some(tab) => browser.adopt(&tab.target_id)?,
-            None => browser.new_tab().and_then(|()| browser.navigate(url))?,
+            None => browser.new_tab().and_then(|()| browser.navigate_with(options.session.as_ref(), url))?,
         }
         recorder.start = browser.read_settled(|page| page.call("about", &Value::Null))?;
         browser.check_answered(true)?;
@@ -108,7 +111,7 @@ impl Recorder {
     /// The next happening, in order. An input always comes before the requests that it caused.
     pub fn next(&mut self, wait: Duration) -> Option<Happening> {
         let next = self.browser.wait(wait, |_| self.timeline.state().pop());
-        next.ok().or_else(|| {
+        let next = next.ok().or_else(|| {
             // The end of the connection is known a moment before the timeline hears of it.
             let closed = self.browser.look(|tabs| tabs.closed);
             let mut state = self.timeline.state();
@@ -116,7 +119,38 @@ impl Recorder {
                 state.end();
             }
             state.pop()
-        })
+        });
+        match next? {
+            Happening::Did { event, screen } if has_frames(&screen) => Some(self.on_whole_screen(event, screen)),
+            other => Some(other),
+        }
+    }
+
+    /// An input is reported with its own document alone. The others are read now, or else are taken as last seen.
+    fn on_whole_screen(&mut self, mut event: Event, screen: Screen) -> Happening {
+        let (own, browser) = (Part { screen, place: None }, &self.browser);
+        let (document, in_a_frame) = (own.screen.document.clone(), !own.address().is_empty());
+        let live = browser.read_frames(in_a_frame);
+        let old = std::mem::take(&mut self.parts);
+        // The input may have closed its own frame, or begun to replace the page around it.
+        let stood = !in_a_frame || live.iter().any(|part| part.screen.document == document);
+        let (newer, older) = if stood { (live, old) } else { (old, live) };
+        for part in std::iter::once(own).chain(newer).chain(older) {
+            if self.parts.iter().all(|known| known.address() != part.address()) {
+                self.parts.push(part);
+            }
+        }
+        let top = self.parts.iter().find(|part| part.address().is_empty());
+        let screen = browser.stitch(top.map(|top| top.screen.clone()).unwrap_or_default(), &self.parts);
+        let number = browser.frame_number(&document).unwrap_or_default();
+        for uid in [&mut event.uid, &mut event.other].into_iter().chain(&mut event.hover) {
+            *uid = joined(number, *uid);
+        }
+        if in_a_frame && (number == 0 || screen.nodes.iter().all(|node| node.uid != event.uid)) {
+            let text = Some("an input in a frame that cannot be placed in its page".to_owned());
+            event = Event { kind: EventKind::Unsupported, text, ..Event::default() };
+        }
+        Happening::Did { event, screen }
     }
 
     pub fn hand(&self) -> Hand {

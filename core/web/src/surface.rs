@@ -1,5 +1,7 @@
 //! The engine's [`Surface`] for a web page.
 
+mod lent;
+
 use crate::browser::{Browser, COMMAND_LIMIT, Connection, Purpose};
 use crate::cdp::{BROWSER, Failure};
 use crate::gate::Gate;
@@ -13,7 +15,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chromiumoxide_cdp::cdp::browser_protocol::{browser, page, target};
 use oaf_engine::fence::{Fence, Passage};
-use oaf_engine::ports::{Input, Surface, SurfaceError};
+use oaf_engine::ports::{Gesture, Input, Surface, SurfaceError};
 use oaf_engine::save::SavePermit;
 use oaf_model::ledger::Delivery;
 use oaf_model::report::{Stop, StopKind};
@@ -33,12 +35,15 @@ pub struct WebSurface {
     browser: Connection,
     gate: Arc<Gate>,
     page_url: Option<String>,
+    jar: Option<crate::Jar>,
+    downloads: Option<std::path::PathBuf>,
     /// A tab that was open before us, and stays open.
     borrowed: Option<String>,
     /// The count of changes at the last observation.
     seen: u64,
     /// What `close` answered.
     closed: Option<bool>,
+    spent_permit: bool,
     /// Where to leave the browser afterwards, how it was launched, and how many runs it has had.
     standby: Option<(Standby, BrowserOptions, u32)>,
 }
@@ -73,7 +78,7 @@ impl WebSurface {
 
     fn on(browser: Connection, gate: Arc<Gate>, options: &BrowserOptions) -> Self {
         let page_url = options.page_url.clone();
-        Self { browser, gate, page_url, borrowed: None, seen: 0, closed: None, standby: None }
+        Self { browser, gate, page_url, jar: options.session.clone(), downloads: options.downloads.clone(), borrowed: None, seen: 0, closed: None, spent_permit: false, standby: None }
     }
 
     /// A browser is used again only if no save of this run can still be on its way.
@@ -120,7 +125,7 @@ impl WebSurface {
 
     fn save_at_the_fence(&self, fence: &Fence, permit: SavePermit, input: &Input) -> Delivery {
         fence.arm(permit);
-        let mishap = perform(&self.browser, input).err();
+        let mishap = crate::gate::give_saving_input(&self.browser, fence, input).err();
         if mishap.is_none() {
             self.await_passage(fence);
         }
@@ -128,6 +133,7 @@ impl WebSurface {
         if passage == Passage::Left {
             // Our sender has deadlines of its own, and may outlast the browser.
             let reply = self.browser.wait(REPLY_LIMIT + BRIEF_LIMIT, |_| self.gate.state().delivery.clone());
+            crate::gate::await_clean_up(&self.browser, fence);
             return reply.unwrap_or_else(|failure| match failure {
                 Failure::Late => Delivery::Unknown { why: "the save got no reply in time".into() },
                 failure => Delivery::Unknown { why: format!("{failure} during the save") },
@@ -142,6 +148,7 @@ impl WebSurface {
             (_, Passage::Refused(stop), _) => stop,
             (.., Some(Mishap::Missed { why, .. })) => Stop::new(StopKind::Screen, why),
             (.., Some(Mishap::Failed(failure))) => Stop::new(StopKind::Platform, failure.to_string()),
+            (.., None) if fence.is_untaught() => return Delivery::Sent { status: None },
             (.., None) => match fence.held_back() {
                 held if held.is_empty() => Stop::new(StopKind::Screen, "the page sent no save"),
                 held => {
@@ -159,7 +166,7 @@ impl WebSurface {
             return Delivery::NotSent { stop };
         }
         self.gate.state().saved_unseen = true;
-        match perform(&self.browser, input) {
+        match crate::gate::give_saving_input(&self.browser, fence, input) {
             Err(Mishap::Missed { why, untouched: true }) => {
                 self.gate.state().saved_unseen = false;
                 Delivery::NotSent { stop: Stop::new(StopKind::Screen, why) }
@@ -211,6 +218,9 @@ impl WebSurface {
 impl Surface for WebSurface {
     fn open(&mut self, url: &str, fence: Arc<Fence>) -> Result<(), SurfaceError> {
         check_address(url)?;
+        if let Some(tab) = self.browser.lent.clone() {
+            return Ok(self.open_lent(tab, url, fence)?);
+        }
         self.take_tab(url)?;
         let origins = if self.browser.launched { Vec::new() } else { fence.origins() };
         {
@@ -219,7 +229,7 @@ impl Surface for WebSurface {
             state.fence = Some(fence);
         }
         self.browser.call(BROWSER, Browser::intercept(&origins))?;
-        self.browser.navigate(url)?;
+        self.browser.navigate_with(self.jar.as_ref(), url)?;
         let about: About = self.browser.read_settled(|page| page.call("about", &Value::Null))?;
         self.gate.state().languages = about.languages;
         Ok(self.browser.check_answered(true)?)
@@ -229,7 +239,7 @@ impl Surface for WebSurface {
         self.check_surprise()?;
         let (mut screen, seen): (Screen, _) = self.browser.read_settled(|page| {
             let seen = page.browser.look(|tabs| tabs.changes);
-            Ok((page.call("observe", &Value::Null)?, seen))
+            Ok((page.observe()?, seen))
         })?;
         self.seen = seen;
         self.check_surprise()?;
@@ -246,6 +256,9 @@ impl Surface for WebSurface {
     fn act(&mut self, input: &Input) -> Result<[i64; 2], SurfaceError> {
         self.check_surprise()?;
         self.gate.state().expect(input.dialog.as_ref());
+        if input.gesture == Gesture::Download {
+            self.downloads.iter().for_each(|folder| self.browser.keep_downloads(folder));
+        }
         perform(&self.browser, input).map_err(|mishap| match mishap {
             Mishap::Missed { why, .. } => SurfaceError::Missed(why),
             Mishap::Failed(failure) => failure.into(),
@@ -253,6 +266,7 @@ impl Surface for WebSurface {
     }
 
     fn save(&mut self, permit: SavePermit, input: &Input) -> Delivery {
+        self.spent_permit = true;
         if let Err(surprise) = self.check_surprise() {
             return Delivery::NotSent { stop: Stop::new(StopKind::Screen, surprise.to_string()) };
         }
@@ -260,11 +274,17 @@ impl Surface for WebSurface {
             return Delivery::NotSent { stop: Stop::new(StopKind::Platform, "the app was never opened") };
         };
         self.gate.state().expect(input.dialog.as_ref());
+        // The answer to a save may be a receipt.
+        self.downloads.iter().for_each(|folder| self.browser.keep_downloads(folder));
         if fence.sees_the_save() {
             self.save_at_the_fence(&fence, permit, input)
         } else {
             self.save_at_the_input(&fence, permit, input)
         }
+    }
+
+    fn anchors(&mut self) -> Option<&mut dyn oaf_engine::anchored::Anchors> {
+        Some(&mut self.browser)
     }
 
     fn screenshot(&mut self) -> Option<Vec<u8>> {
@@ -274,11 +294,34 @@ impl Surface for WebSurface {
         BASE64_STANDARD.decode(reply["data"].as_str()?).ok()
     }
 
+    fn next_fence(&mut self, fence: Arc<Fence>) -> Result<(), SurfaceError> {
+        let origins = if self.browser.launched { Vec::new() } else { fence.origins() };
+        {
+            let mut state = self.gate.state();
+            (state.fence, state.delivery, state.saved_unseen) = (Some(fence), None, false);
+        }
+        Ok(self.browser.call(BROWSER, Browser::intercept(&origins)).map(drop)?)
+    }
+
+    fn keeps_a_session(&self) -> bool {
+        self.jar.is_some()
+    }
+
+    fn signed_in(&mut self) {
+        self.jar.iter().for_each(|jar| jar.note_all(&self.browser));
+    }
+
     fn close(&mut self) -> bool {
         if let Some(discarded) = self.closed {
             return discarded;
         }
-        let discarded = self.browser.launched || self.discard_all().is_ok();
+        if self.downloads.is_some() && self.browser.launched && self.gate.state().has_saved() {
+            let _ = self.browser.await_downloads(0);
+        }
+        if let Some(jar) = &self.jar {
+            jar.note_cookies(&self.browser);
+        }
+        let discarded = self.browser.launched || self.give_back() || self.discard_all().is_ok();
         if !self.leave_warm() {
             self.browser.end();
         }

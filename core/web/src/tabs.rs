@@ -1,6 +1,9 @@
 //! What is known about our tabs, as a function of the events so far.
 
+use crate::browser::files::Files;
+use crate::browser::frames::FrameDocument;
 use crate::events::{Event, Network, Said, Stage};
+use chromiumoxide_cdp::cdp::browser_protocol::input::DragData;
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
@@ -19,8 +22,15 @@ const REQUEST_BUSY: Duration = Duration::from_secs(15);
 pub(crate) struct Tabs {
     /// Oldest first.
     pub list: Vec<Tab>,
-    /// The sessions of cross-site frames inside our tabs.
-    pub frames: HashSet<String>,
+    /// The session of each cross-site frame, with that of its tab.
+    pub frames: HashMap<String, String>,
+    /// A document's number is its place here, counting from one.
+    pub frame_documents: Vec<FrameDocument>,
+    /// The browser context of our tabs, in a browser of our own.
+    pub private_context: Option<String>,
+    pub files: Files,
+    /// What the browser's latest drag carries.
+    pub dragged: Option<DragData>,
     /// The targets of other people's tabs.
     pub foreign: HashSet<String>,
     /// Counts the events after which the screen may differ.
@@ -53,6 +63,8 @@ pub(crate) struct Tab {
     pub session: String,
     /// Our isolated world in the main frame.
     pub context: Option<String>,
+    /// Our isolated world in each other frame, with that frame's session.
+    pub frame_contexts: Vec<(String, String)>,
     pub phase: Phase,
     pub url: String,
     /// The address for which the browser shows its own error page.
@@ -79,7 +91,9 @@ impl Tabs {
         self.list.last()
     }
 
+    /// The tab that has this session, or has a frame that does.
     pub fn by_session(&self, session: &str) -> Option<&Tab> {
+        let session = self.frames.get(session).map_or(session, String::as_str);
         self.list.iter().find(|tab| tab.session == session)
     }
 
@@ -93,6 +107,14 @@ impl Tabs {
             Event::Detached(gone) => {
                 self.list.retain(|tab| tab.session != gone.session_id);
                 self.frames.remove(&gone.session_id);
+                self.list.iter_mut().for_each(|tab| tab.apply_to_frames(&gone.session_id, event, world));
+            }
+            Event::FileChooserOpened(field) => self.files.chooser = Some(*field),
+            Event::DragCaught(data) => self.dragged = Some(data.clone()),
+            Event::DownloadBegan => self.files.downloads_begun += 1,
+            Event::DownloadEnded { whole } => {
+                self.files.downloads_ended += 1;
+                self.files.download_failed |= !whole;
             }
             Event::Said(Said::Landing { token, stage, why }) if *token == self.landing.token => match stage {
                 Stage::Touched => self.landing.touched = true,
@@ -100,8 +122,24 @@ impl Tabs {
                 Stage::Missed => self.landing.missed.clone_from(why),
             },
             _ => {
-                if let Some(tab) = self.list.iter_mut().find(|tab| tab.session == session) {
-                    tab.apply(event, world);
+                let own = self.frames.get(session).map_or(session, String::as_str);
+                if let Some(tab) = self.list.iter_mut().find(|tab| tab.session == own) {
+                    tab.apply_to_frames(session, event, world);
+                    // Of what a cross-site frame does, only its requests are the tab's concern.
+                    let is_a_request = matches!(
+                        event,
+                        Event::RequestStarted(_)
+                            | Event::ResponseStarted(_)
+                            | Event::RequestFinished(_)
+                            | Event::RequestFailed(_)
+                            | Event::LoadEnded(_)
+                    );
+                    if own == session || is_a_request {
+                        tab.apply(event, world);
+                    }
+                    if own == session && matches!(event, Event::Navigated(frame) if frame.id == tab.target) {
+                        self.frame_documents.clear();
+                    }
                 }
             }
         }
@@ -128,6 +166,7 @@ impl Tab {
             target,
             session,
             context: None,
+            frame_contexts: Vec::new(),
             phase,
             url: String::new(),
             unreachable: None,
@@ -160,6 +199,21 @@ impl Tab {
         self.is_navigating()
             || self.is_working()
             || self.requests.values().any(|request| now < request.busy_until)
+    }
+
+    pub fn has_context(&self, context: &str) -> bool {
+        self.context.as_deref() == Some(context) || self.frame_contexts.iter().any(|(_, own)| own == context)
+    }
+
+    fn apply_to_frames(&mut self, session: &str, event: &Event, world: &str) {
+        match event {
+            Event::ContextCreated(context) if context.name == world && context.aux_data.frame_id != self.target => {
+                self.frame_contexts.push((session.to_owned(), context.unique_id.clone()));
+            }
+            Event::ContextDestroyed(id) => self.frame_contexts.retain(|(_, context)| context != id),
+            Event::ContextsCleared | Event::Detached(_) => self.frame_contexts.retain(|(own, _)| own != session),
+            _ => {}
+        }
     }
 
     fn apply(&mut self, event: &Event, world: &str) {

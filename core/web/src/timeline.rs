@@ -12,6 +12,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams
 use oaf_engine::fence::is_read;
 use oaf_model::recording::{self, EventKind};
 use oaf_model::screen::Screen;
+use oaf_model::widget::Widget;
 use oaf_model::workflow::{Dialog, DialogResponse};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -192,15 +193,22 @@ impl State {
         }
         let accepted = answer.result || dialog.r#type == "alert";
         let response = if accepted { DialogResponse::Accept } else { DialogResponse::Dismiss };
-        self.push(Happening::Dialog(Dialog { response, message: dialog.message }));
-        if dialog.r#type == "prompt" && accepted && answer.user_input != dialog.default_prompt {
-            let text = Some("text typed into a prompt dialog".to_owned());
-            let event = recording::Event { kind: EventKind::Unsupported, text, ..Default::default() };
-            self.push(Happening::Did {
-                event,
-                screen: Screen { nodes: vec![Default::default()], ..Screen::default() },
-            });
+        let typed = dialog.r#type == "prompt" && accepted;
+        let text = Some(answer.user_input.clone()).filter(|text| typed && *text != dialog.default_prompt);
+        let words = dialog.message.to_lowercase();
+        let mut words = words.split(|c: char| !c.is_alphabetic());
+        let is_secret = text.is_some() && words.any(|word| word == "pin" || word.starts_with("passw") || ["passcode", "passphrase", "secret", "token"].contains(&word));
+        let text = text.filter(|_| !is_secret);
+        self.push(Happening::Dialog(Dialog { response, message: dialog.message, text, param: None }));
+        if is_secret {
+            let text = Some("a secret typed into a prompt dialog".to_owned());
+            self.note(recording::Event { kind: EventKind::Unsupported, text, ..Default::default() });
         }
+    }
+
+    /// Adds an event that has no element.
+    fn note(&mut self, event: recording::Event) {
+        self.push(Happening::Did { event, screen: Screen { nodes: vec![Default::default()], ..Screen::default() } });
     }
 
     pub fn end(&mut self) {
@@ -254,6 +262,9 @@ impl Listener for Timeline {
                 state.dialog = dialog;
             }
             Event::DialogClosed(answer) => state.dialog_closed(&answer),
+            Event::DownloadBegan => {
+                state.note(recording::Event { kind: EventKind::Part, widget: Some(Widget::Download), ..Default::default() });
+            }
             Event::Detached(_) if no_tabs && state.holding => state.end(),
             Event::Closed => state.end(),
             _ => {}

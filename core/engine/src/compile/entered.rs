@@ -9,6 +9,8 @@ use crate::value::{Expected, equals, same_number};
 use oaf_model::check::{Form, Lookup, ValueExpr};
 use oaf_model::recording::{Event, EventKind, Recording};
 use oaf_model::screen::{Choice, Control};
+use oaf_model::widget::Widget;
+use oaf_model::workflow::Dialog;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +53,11 @@ pub(super) fn param_of(recording: &Recording, event: &Event, text: &str) -> Opti
     })
 }
 
+/// The parameter that was typed into a prompt, which has no field to be named by.
+pub(super) fn prompt_param(recording: &Recording, dialog: &Dialog) -> Option<String> {
+    recording.meta.params.iter().find(|(_, value)| dialog.text.as_ref() == Some(value)).map(|(name, _)| name.clone())
+}
+
 /// Whether the person went on to change the same field before doing anything else but fill in others.
 pub(super) fn is_overwritten(recording: &Recording, trees: &[Tree], index: usize) -> bool {
     let field = |at: usize| {
@@ -61,13 +68,17 @@ pub(super) fn is_overwritten(recording: &Recording, trees: &[Tree], index: usize
     };
     let fills = |at: &usize| {
         is_entry(&recording.events[*at])
+            || recording.events[*at].kind == EventKind::Part
             || trees[*at].by_uid(recording.events[*at].uid).is_some_and(|node| {
                 recording.events[*at].kind != EventKind::Key
                     && (trees[*at].is_field(node) || trees[*at].node(node).tag == "label")
             })
     };
     (index + 1..recording.events.len())
+        // Each file may be added to those before it.
+        .filter(|_| recording.events[index].widget != Some(Widget::File))
         .take_while(fills)
+        .filter(|later| !recording.meta.appends(*later))
         .any(|later| is_entry(&recording.events[later]) && field(later) == field(index))
 }
 
@@ -94,18 +105,26 @@ pub(super) fn list(recording: &Recording, trees: &[Tree]) -> Vec<Entered> {
             .choices(at)
             .into_iter()
             .map(|(_, choice)| choice)
-            .find(|choice| Some(&choice.value) == event.text.as_ref());
+            .find(|choice| event.widget.is_none() && Some(&choice.value) == event.text.as_ref());
         let expr = param.map_or_else(|| ValueExpr::literal(&text), ValueExpr::param);
         list.push(Entered {
             expr,
             text,
             choice,
-            kind: control.kind,
+            kind: if event.widget == Some(Widget::File) { "file".to_owned() } else { control.kind },
             names: names.collect(),
             event: Some(index),
             is_data: false,
             option_key: None,
         });
+    }
+    for (index, dialog) in recording.events.iter().enumerate().filter_map(|(at, event)| Some((at, event.dialog.as_ref()?))) {
+        let (Some(text), param) = (dialog.text.clone(), prompt_param(recording, dialog)) else { continue };
+        if param.is_none() || list.iter().all(|one| one.expr.param != param) {
+            let (names, kind) = (param.iter().cloned().collect(), "text".to_owned());
+            let expr = param.map_or_else(|| ValueExpr::literal(&text), ValueExpr::param);
+            list.push(Entered { expr, text, kind, names, event: Some(index), ..Entered::default() });
+        }
     }
     for (name, text) in &recording.meta.params {
         if list.iter().any(|one| one.expr.param.as_ref() == Some(name)) {
@@ -162,6 +181,7 @@ pub(super) fn left_as_it_was(recording: &Recording, trees: &[Tree], param: &str)
     let first = trees.iter().enumerate().find_map(in_tree).filter(|_| !was_entered)?;
     let is_a_press = |event: &usize| {
         !is_entry(&recording.events[*event])
+            && recording.events[*event].kind != EventKind::Part
             && trees[*event].by_uid(recording.events[*event].uid).is_some_and(|at| {
                 recording.events[*event].kind == EventKind::Key || !trees[*event].is_field(at)
             })
@@ -175,7 +195,7 @@ fn option_key(recording: &Recording, choice: &Choice) -> Option<Lookup> {
         let [column] = named.key.as_slice() else { return None };
         let holds =
             |column: &String, text: &str| named.row.get(column).is_some_and(|cell| equals(text, cell));
-        let lookup = || Lookup { table: named.table.clone(), by: named.by.clone(), column: column.clone() };
+        let lookup = || Lookup::new(&named.table, &named.by, column);
         (*column != named.by && holds(&named.by, number) && holds(column, &choice.value)).then(lookup)
     })
 }
@@ -227,7 +247,8 @@ impl Entered {
         if equals(&self.text, found) && !is_number_as_text {
             return Some(self.expr.clone());
         }
-        REWRITES.iter().find_map(gives).map(formed)
+        let rewritten = REWRITES.iter().find_map(gives).map(formed);
+        rewritten.or_else(|| crate::value::forms::guess(&self.expr, &self.text, &self.kind, found))
     }
 
     pub fn kinship(&self, name: &str) -> u8 {

@@ -1,14 +1,17 @@
 //! Makes a step of each input that mattered, and proves that each finds its control again.
 
-use super::entered::{is_overwritten, left_as_it_was, param_of};
+use super::entered::{is_overwritten, left_as_it_was, param_of, prompt_param};
 use super::{CompileError, Demo, Result};
 use crate::run::check_entry;
 use crate::screen::locate::{describe, label, locate};
-use crate::screen::row::ROW_ROLES;
+use crate::screen::row::{self, ROW_ROLES};
 use crate::teach::{chosen_label, is_entry};
 use crate::text::quoted;
-use oaf_model::recording::EventKind;
-use oaf_model::workflow::{Action, Step};
+use oaf_model::check::ValueExpr;
+use oaf_model::recording::{Event, EventKind};
+use oaf_model::target::Target;
+use oaf_model::widget::Widget;
+use oaf_model::workflow::{Action, Dialog, Step};
 
 const STEP_TIMEOUT_S: f64 = 10.0;
 
@@ -25,6 +28,10 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
     let mut drafts: Vec<Draft> = Vec::new();
     for (index, event) in events.iter().enumerate().take(end) {
         let tree = &demo.trees[index];
+        // In a page that saves as a field is left, the Tab is the save.
+        if event.kind == EventKind::Part && !(saves && index + 1 == end && event.key.as_deref() == Some("Tab")) {
+            continue;
+        }
         let Some(node) = tree.by_uid(event.uid) else {
             return Err(CompileError(format!(
                 "input {} went to something that was not on the screen; record again",
@@ -49,7 +56,7 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
                 Action::DoubleClick
             }
             EventKind::Click => Action::Click,
-            EventKind::Key => Action::Key,
+            EventKind::Key | EventKind::Part => Action::Key,
             EventKind::Unsupported => continue,
             _ if is_overwritten(demo.recording, &demo.trees, index) => continue,
             EventKind::Type => Action::Type,
@@ -70,7 +77,8 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
             secret: event.secret && is_entry(event),
             key: event.key.clone(),
             modifiers: event.modifiers.clone(),
-            dialog: event.dialog.clone(),
+            dialog: event.dialog.clone().map(|dialog| Dialog { param: prompt_param(demo.recording, &dialog), ..dialog }),
+            widget: widget(event, drafts.last(), saves && index + 1 == end)?,
             timeout_s: STEP_TIMEOUT_S,
             text,
             field_label,
@@ -116,6 +124,44 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
     Ok(drafts)
 }
 
+fn widget(event: &Event, before: Option<&Draft>, saves: bool) -> Result<Option<Widget>> {
+    Ok(match event.widget.clone() {
+        Some(Widget::Suggestion(mut taught)) => before.map(|Draft { step, .. }| {
+            let literal = || ValueExpr::literal(step.text.clone().unwrap_or_default());
+            taught.value = Some(step.param.clone().map_or_else(literal, ValueExpr::param));
+            Widget::Suggestion(taught)
+        }),
+        Some(Widget::Calendar(_)) if saves => {
+            return Err(CompileError("the app saves as soon as a day is picked, so no other day could be picked safely; type the date instead".to_owned()));
+        }
+        // The read-back is the wait for a save.
+        Some(Widget::Download) if saves => None,
+        other => other,
+    })
+}
+
+/// What to hover over for a step, as far as it can be found again. In the step's row, that goes by the row's keys.
+fn menus(demo: &Demo, step: &Step, event: usize, node: usize) -> Vec<Target> {
+    let tree = &demo.trees[event];
+    let own_row = step.target.row.as_ref().and_then(|wanted| Some((row::around(tree, node, wanted)?, wanted)));
+    let menu = |uid: &u32| {
+        let mut at = tree.by_uid(*uid)?;
+        let mut target = describe(tree, at);
+        if let Some((in_row, wanted)) = own_row.filter(|_| tree.closest(at, &ROW_ROLES).is_some()) {
+            if !tree.is_pressable(at) || !tree.subtree(in_row).contains(&at) {
+                at = in_row;
+                let Target { role, region, path, class, .. } = describe(tree, at);
+                target = Target { role, region, path, class, ..Target::default() };
+            }
+            let mut keyed = wanted.clone();
+            keyed.nesting = row::describe(tree, at, in_row).nesting;
+            (target.row, target.section) = (Some(keyed), row::column_heading(tree, at));
+        }
+        locate(tree, &target, &demo.inputs).is_ok_and(|found| found.node == at).then_some(target)
+    };
+    demo.recording.events[event].hover.iter().filter(|_| tree.by_uid(demo.recording.events[event].uid) == Some(node)).filter_map(menu).collect()
+}
+
 /// A click that only moved the focus or hit plain text, and that nothing later depends on.
 fn is_idle_click(demo: &Demo, drafts: &[Draft], at: usize, saves: bool) -> bool {
     let Draft { step, event, node } = &drafts[at];
@@ -123,6 +169,7 @@ fn is_idle_click(demo: &Demo, drafts: &[Draft], at: usize, saves: bool) -> bool 
     let is_focus = tree.is_field(*node) || tree.node(*node).tag == "label";
     if !matches!(step.action, Action::Click | Action::DoubleClick)
         || step.dialog.is_some()
+        || step.widget.is_some()
         || (tree.is_pressable(*node) && !is_focus)
     {
         return false;
@@ -147,7 +194,13 @@ pub(super) fn prove(demo: &Demo, drafts: &mut [Draft]) -> Result<()> {
         step.id = format!("step_{number:03}");
         step.intent = intent(step);
         let tree = &demo.trees[*event];
-        let why = match locate(tree, &step.target, &demo.inputs) {
+        if matches!(step.widget, Some(Widget::Suggestion(_))) {
+            // It goes by the value alone, and the demonstration's would only mislead a reader.
+            (step.target.name, step.target.id) = Default::default();
+        } else {
+            step.hover = menus(demo, step, *event, *node);
+        }
+        let why = match crate::widgets::find(tree, step, &demo.inputs) {
             Ok(found)
                 if found.node == *node || crate::screen::locate::interchangeable(tree, found.node, *node) =>
             {
@@ -192,8 +245,20 @@ fn intent(step: &Step) -> String {
         .as_ref()
         .map_or_else(|| quoted(step.text.as_deref().unwrap_or_default()), |name| format!("<{name}>"));
     let action = match step.action {
+        Action::Click if step.widget.is_some() => match &step.widget {
+            Some(Widget::Suggestion(taught)) => {
+                let value = crate::judge::words::value(&taught.value.clone().unwrap_or_default());
+                return format!("choose the suggestion {value}");
+            }
+            Some(Widget::Drag(place)) => format!("drag {control} onto {}", quoted(&place.name).replace('{', "<").replace('}', ">")),
+            Some(Widget::RightButton) => format!("right-click {control}"),
+            _ => format!("download with {control}"),
+        },
+        Action::Type if step.widget == Some(Widget::File) => format!("upload {value} with {control}"),
+        Action::Type if step.widget == Some(Widget::Several) => format!("choose {value} in {control}"),
         Action::Click => format!("click {control}"),
         Action::DoubleClick => format!("double-click {control}"),
+        Action::Scroll => "scroll".to_owned(),
         Action::Type => format!("type {value} into {control}"),
         Action::SelectOption => format!("choose {value} in {control}"),
         Action::SetChecked => format!("set {control} to {value}"),

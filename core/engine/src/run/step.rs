@@ -1,5 +1,9 @@
 //! One step: wait for its control and the right record, act, and read the result back.
 
+mod lists;
+mod obstacles;
+mod widgets;
+
 use super::{Runner, surface_stop};
 use crate::fence::Passage;
 use crate::inputs::Inputs;
@@ -11,6 +15,7 @@ use crate::text::{mentions, quoted, tidy};
 use crate::value::{Expected, boolean};
 use oaf_model::report::{Identity, Resolution, StepResult, Stop, StopKind};
 use oaf_model::screen::{Choice, Screen};
+use oaf_model::widget::Widget;
 use oaf_model::workflow::{Action, Step};
 use std::time::Duration;
 
@@ -30,6 +35,7 @@ pub(super) struct Aim {
     pub sightings: Vec<Sighting>,
     /// The text of the row that was chosen.
     pub row: Option<String>,
+    pub heal: Option<oaf_model::target::Heal>,
 }
 
 impl Runner<'_> {
@@ -39,14 +45,22 @@ impl Runner<'_> {
         step: &Step,
         result: &mut StepResult,
     ) -> Result<(), Stop> {
-        self.perform(surface, step, result)?;
+        match &step.widget {
+            Some(Widget::Suggestion(taught)) => return self.pick_suggestion(surface, step, taught, result),
+            Some(Widget::Calendar(taught)) => {
+                let entered = self.enter_date(surface, step, taught, result);
+                result.input_verified = Some(entered.is_ok());
+                return entered;
+            }
+            _ => self.perform(surface, step, IDLE_FOR_TARGET, result)?,
+        }
         if !step.enters_a_value() {
             return Ok(());
         }
         // A page may redraw a field just as it is filled. Setting it again is harmless.
-        let held = self
-            .holds(surface, step)
-            .or_else(|_| self.perform(surface, step, result).and_then(|()| self.holds(surface, step)));
+        let held = self.holds(surface, step).or_else(|_| {
+            self.perform(surface, step, IDLE_FOR_TARGET, result).and_then(|()| self.holds(surface, step))
+        });
         result.input_verified = Some(held.is_ok());
         held
     }
@@ -55,10 +69,11 @@ impl Runner<'_> {
         &mut self,
         surface: &mut dyn Surface,
         step: &Step,
+        idle: Duration,
         result: &mut StepResult,
     ) -> Result<(), Stop> {
         let began = self.world.clock.elapsed();
-        let (aim, point) = self.until(surface, step, IDLE_FOR_TARGET, |inputs, screen, surface| {
+        let (aim, point) = self.until(surface, step, idle, |inputs, screen, surface| {
             let aim = aim(&Tree::new(screen), step, inputs)?;
             let point = if aim.done { Ok([0, 0]) } else { act(surface, &aim.input)? };
             Ok(point.map(|point| (aim, point)))
@@ -73,6 +88,8 @@ impl Runner<'_> {
             let tree = Tree::new(screen);
             // Entering a value may itself move the task on, and the field is then gone.
             match locate(&tree, &step.target, inputs) {
+                // A page may take a file out of its field at once.
+                Ok(found) if step.widget == Some(Widget::File) && tree.control(found.node).is_none_or(|field| field.kind != "file" || field.value.is_empty()) => Ok(()),
                 Ok(found) if screen.document == document => check_entry(&tree, found.node, step, inputs),
                 _ => Ok(()),
             }
@@ -91,6 +108,9 @@ impl Runner<'_> {
         let clock = self.world.clock;
         let limit = Duration::try_from_secs_f64(step.timeout_s).unwrap_or_default();
         let mut first_look = None;
+        let (mut obstacles, mut search) = Default::default();
+        // A wait for a value to show aims at nothing, and a click elsewhere would close a list of suggestions.
+        let aims = idle > IDLE_FOR_VALUE && !matches!(step.widget, Some(Widget::Suggestion(_)));
         let mut active = clock.elapsed();
         loop {
             self.check_cancel()?;
@@ -104,13 +124,19 @@ impl Runner<'_> {
                 active = now;
             }
             self.screen = screen;
-            let complaint = match look(&mut self.inputs, &self.screen, surface) {
+            let way = if aims { self.clear_the_way(surface, step, &mut obstacles)? } else { Ok(()) };
+            let complaint = match way.and_then(|()| look(&mut self.inputs, &self.screen, surface)) {
                 Ok(found) => return Ok(found),
                 Err(complaint) => complaint,
             };
+            if aims && self.seek(surface, step, &mut search)? {
+                (first_look, active) = (None, clock.elapsed());
+                continue;
+            }
             if now - *first_look.get_or_insert(now) >= limit || now - active >= idle {
                 return Err(complaint);
             }
+            widgets::hover(&self.screen, step, &self.inputs, surface);
             surface.wait_for_change(LOOK_AGAIN);
         }
     }
@@ -118,6 +144,7 @@ impl Runner<'_> {
 
 impl Aim {
     pub(super) fn report(&self, result: &mut StepResult, point: [i64; 2], elapsed_ms: f64) {
+        result.heal.clone_from(&self.heal);
         result.resolution = Some(Resolution {
             rung: "structural".to_owned(),
             point,
@@ -153,7 +180,7 @@ fn distinct(texts: &[&str]) -> String {
 /// Finds the step's control, confirms the record, and works out the input.
 pub(super) fn aim(tree: &Tree, step: &Step, inputs: &mut Inputs) -> Result<Aim, Stop> {
     // A wrong record explains a missing control better than the other way round.
-    let found = locate(tree, &step.target, inputs).map_err(|missing| {
+    let found = crate::widgets::find(tree, step, inputs).map_err(|missing| {
         identity::confirm(tree, &step.shows, inputs)
             .err()
             .filter(|wrong| !wrong.found.is_empty())
@@ -166,9 +193,14 @@ pub(super) fn aim(tree: &Tree, step: &Step, inputs: &mut Inputs) -> Result<Aim, 
             inputs.facts.insert(fact.name.clone(), row::cell_text(tree, at, &fact.cell).unwrap_or_default());
         }
     }
+    if let Some(control) = tree.control(node).filter(|_| step.append) {
+        inputs.held.entry(step.id.clone()).or_insert_with(|| control.value.clone());
+    }
     let gesture = match step.action {
+        Action::Click | Action::Type if step.widget.is_some() => widgets::gesture(tree, node, step, inputs)?,
         Action::Click | Action::SetChecked => Gesture::Click,
         Action::DoubleClick => Gesture::DoubleClick,
+        Action::Scroll => Gesture::Approach,
         Action::Key => {
             Gesture::Press { key: step.key.clone().unwrap_or_default(), modifiers: step.modifiers.clone() }
         }
@@ -181,27 +213,40 @@ pub(super) fn aim(tree: &Tree, step: &Step, inputs: &mut Inputs) -> Result<Aim, 
         }
     };
     // Typing always happens, because some pages keep a value only after a real edit.
-    let done =
-        step.enters_a_value() && step.action != Action::Type && check_entry(tree, node, step, inputs).is_ok();
-    let locked = tree.node(node).disabled
-        || (step.action == Action::Type && tree.control(node).is_some_and(|control| control.read_only));
+    let read_only = tree.control(node).is_some_and(|control| control.read_only);
+    let done = match &step.widget {
+        Some(Widget::File) => value(step, inputs).is_empty(),
+        // Such a date is picked instead.
+        Some(Widget::Calendar(_)) => read_only,
+        _ => step.enters_a_value() && step.action != Action::Type && check_entry(tree, node, step, inputs).is_ok(),
+    };
+    let locked = tree.node(node).disabled || (step.action == Action::Type && read_only);
     if locked && !done {
         return Err(Stop::new(StopKind::Screen, format!("{} is disabled", label(&step.target, inputs))));
     }
-    let watch = sightings.iter().map(|seen| tree.node(seen.node).uid).collect();
+    // A list may give an option's element another text as more results come.
+    let option = matches!(step.widget, Some(Widget::Suggestion(_))).then_some(node);
+    let checked = option.into_iter().chain(row::key_cells(tree, row, &step.target));
+    let watch = sightings.iter().map(|seen| seen.node).chain(checked).map(|at| tree.node(at).uid).collect();
+    let heal = crate::screen::repair::propose(tree, found, step, inputs).filter(|_| option.is_none());
+    let mut dialog = step.dialog.clone();
+    if let Some(prompt) = &mut dialog {
+        prompt.text = prompt.param.as_ref().and_then(|name| inputs.params.get(name)).cloned().or(prompt.text.take());
+    }
     let input = Input {
         document: tree.screen.document.clone(),
         uid: tree.node(node).uid,
         gesture,
         watch,
-        dialog: step.dialog.clone(),
+        dialog,
     };
-    Ok(Aim { input, done, confidence, sightings, row: row.map(|at| tree.text(at)) })
+    Ok(Aim { input, done, confidence, sightings, heal, row: row.map(|at| tree.text(at)) })
 }
 
 pub(super) fn value(step: &Step, inputs: &Inputs) -> String {
     let values = if step.secret { &inputs.secrets } else { &inputs.params };
-    step.param.as_ref().and_then(|name| values.get(name)).or(step.text.as_ref()).cloned().unwrap_or_default()
+    let entered = step.param.as_ref().and_then(|name| values.get(name)).or(step.text.as_ref());
+    inputs.held.get(&step.id).into_iter().chain(entered).map(String::as_str).collect()
 }
 
 /// The one option with that label, else with that value, else whose label shows that id.
@@ -252,6 +297,7 @@ pub(crate) fn check_entry(tree: &Tree, at: usize, step: &Step, inputs: &Inputs) 
                 tree.choices(at).into_iter().find(is_chosen).map(|(_, chosen)| chosen).unwrap_or_default();
             (chosen == choice, chosen.label)
         }
+        _ if step.widget.is_some() && !wanted.is_empty() => (widgets::shows(step, &control, &wanted), control.value),
         _ if control.kind == "editable" => (tidy(&wanted) == tidy(&control.value), control.value),
         _ => {
             let numeric = step.param.as_ref().is_some_and(|name| inputs.numbers.contains(name));

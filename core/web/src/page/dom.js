@@ -34,6 +34,12 @@ const tidy = (text) => text.replace(/\s+/g, " ").trim();
 const isAlive = (element) => isConnected(element) && documentOf(element).defaultView !== null;
 const isShown = (element) => isAlive(element) && checkVisibility(element, { visibilityProperty: true });
 const nextTask = () => new Promise((resolve) => setTimeout(resolve));
+/** Until the page has drawn once more. One that is out of sight never does. */
+const nextDrawing = () =>
+  new Promise((resolve) => {
+    requestAnimationFrame(() => requestAnimationFrame(resolve));
+    setTimeout(resolve, 250);
+  });
 
 const BUTTON_TYPES = new Set(["button", "submit", "reset", "image"]);
 /** Fields that take no typed text, so a value is given to them whole. */
@@ -53,13 +59,36 @@ function takesText(element) {
   return !BUTTON_TYPES.has(element.type) && !isInput(element, "checkbox", "radio", "file", "hidden");
 }
 
+/** innerText doubles the break after a paragraph, and counts the <br> that props up an empty line. */
+function linesOf(block) {
+  const parts = [...block.childNodes].filter((part) => isElement(part) || part.data.trim());
+  const isLine = (part) => isElement(part) && /^(p|div|pre|h\d|[uo]l|li|blockquote)$/.test(tagOf(part));
+  if (parts.length && parts.every(isLine)) return parts.filter((part) => checkVisibility(part)).map(linesOf).join("\n");
+  return block.innerText.replace(/\n$/, "");
+}
+
+/** Some editors take keys in a hidden textarea, and draw the text beside it. */
+const drawnLines = (element) =>
+  tagOf(element) === "textarea" && element.closest(".CodeMirror")?.querySelectorAll(".CodeMirror-code .CodeMirror-line");
+
+const isEditor = (element) => isEditingHost(element) || Boolean(drawnLines(element));
+
 function valueOf(element) {
-  if (!isEditingHost(element)) return String(element.value ?? "");
-  // innerText doubles the break after a paragraph, and counts the <br> that props up an empty line.
-  const lineOf = (block) => block.innerText.replace(/\n$/, "");
-  const blocks = [...element.childNodes];
-  const inLines = blocks.every((block) => isElement(block) && ["p", "div"].includes(tagOf(block)));
-  return (inLines ? blocks.map(lineOf).join("\n") : lineOf(element)).replaceAll("\u00a0", " ");
+  if (isInput(element, "file")) return [...element.files].map((file) => file.name).join("\n");
+  if (tagOf(element) === "select" && element.multiple) {
+    return [...element.selectedOptions].map((option) => tidy(option.label)).join(",");
+  }
+  if (!isEditor(element)) return String(element.value ?? "");
+  const text = isEditingHost(element) ? linesOf(element) : [...drawnLines(element)].map(linesOf).join("\n");
+  return text.replaceAll("\u00a0", " ").replace(/[\u200b\ufeff]/g, "");
+}
+
+/** Names a frame by its place among its parent's, which can be read across origins. */
+function addressOf(view) {
+  if (view === top) return "";
+  let place = 0;
+  while (place < view.parent.length && view.parent[place] !== view) place++;
+  return `${addressOf(view.parent)}/${place}`;
 }
 
 /** The element and all that it is drawn inside, within its own document. */

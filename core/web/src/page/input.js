@@ -54,15 +54,22 @@ function reaches(hit, targets) {
   return false;
 }
 
-/** A point of a frame as a point of the top window, or null if something covers the frame there. */
+/** A point of a frame as a point of the window around it. */
+function outside(frame, x, y) {
+  const box = frame.getBoundingClientRect();
+  const style = getComputedStyle(frame);
+  const scale = box.width / frame.offsetWidth || 1;
+  return [
+    box.left + (frame.clientLeft + parseFloat(style.paddingLeft) + x) * scale,
+    box.top + (frame.clientTop + parseFloat(style.paddingTop) + y) * scale,
+  ];
+}
+
+/** A point of a frame as a point of this script's window, or null if something covers the frame there. */
 function inTopWindow(view, x, y) {
   for (; view !== window; view = view.parent) {
     const frame = view.frameElement;
-    const box = frame.getBoundingClientRect();
-    const style = getComputedStyle(frame);
-    const scale = box.width / frame.offsetWidth || 1;
-    x = box.left + (frame.clientLeft + parseFloat(style.paddingLeft) + x) * scale;
-    y = box.top + (frame.clientTop + parseFloat(style.paddingTop) + y) * scale;
+    [x, y] = outside(frame, x, y);
     if (elementAt(view.parent, x, y) !== frame) return null;
   }
   return [x, y];
@@ -83,19 +90,24 @@ function* pointsOn(element) {
   }
 }
 
-function clickPoint(targets) {
-  for (const block of [null, "center", "end", "start"]) {
+function clickPoint(targets, scrolls = [null, "center", "end", "start"], counts = reaches) {
+  for (const block of scrolls) {
     for (const element of targets) {
       if (block) scrollIntoView(element, { block, inline: "center", behavior: "instant" });
       const view = documentOf(element).defaultView;
       for (const [x, y] of pointsOn(element)) {
-        const point = reaches(elementAt(view, x, y), targets) && inTopWindow(view, x, y);
+        const point = counts(elementAt(view, x, y), targets) && inTopWindow(view, x, y);
         if (point) return point;
       }
     }
   }
+  // What covers it may be a field's own popup, which closes when the field is left.
+  if (focused() && takesText(focused()) && !targets.includes(focused())) focused().blur();
   throw new Miss("the element is covered, or out of reach");
 }
+
+/** Whether `hit` is any part of the target. */
+const liesIn = (hit, [target]) => [...outwards(hit)].includes(target);
 
 function takeFocus(element) {
   scrollIntoView(element, { block: "nearest", inline: "nearest", behavior: "instant" });
@@ -107,6 +119,26 @@ function takeFocus(element) {
 function middleOf(element) {
   const [point] = pointsOn(element);
   return (point && inTopWindow(documentOf(element).defaultView, ...point)) ?? [0, 0];
+}
+
+/** A point of a frame from another origin as a point of this window. No input is meant for this one. */
+async function passThrough({ token, uid, point: [x, y] }) {
+  const frame = latest?.places.get(uid)?.element;
+  if (!frame || !isAlive(frame)) return { missed: "the frame has gone" };
+  const view = documentOf(frame).defaultView;
+  for (const scrolls of [false, true]) {
+    if (scrolls) {
+      scrollIntoView(frame, { block: "nearest", inline: "nearest", behavior: "instant" });
+      view.scrollBy({ top: outside(frame, x, y)[1] - view.innerHeight / 2, behavior: "instant" });
+    }
+    // The browser routes a click by what it last drew.
+    await nextDrawing();
+    const here = outside(frame, x, y);
+    const point = elementAt(view, ...here) === frame && inTopWindow(view, ...here);
+    raiseGuard({ token, changed: () => null, targets: [], ends: "click" });
+    if (point) return { point };
+  }
+  return { missed: "the element is covered, or out of reach" };
 }
 
 function setWhole(element, token, changed, assign) {
@@ -128,8 +160,51 @@ function prepareText(element, { token, text, secret }, changed) {
   if (!takeFocus(element)) throw new Miss("the field does not take the focus");
   if (isEditingHost(element)) documentOf(element).getSelection().selectAllChildren(element);
   else element.select();
-  raiseGuard({ token, changed, targets: [element], ends: text ? "beforeinput" : "keydown" });
-  return { point: middleOf(element), single_line: tagOf(element) === "input", value: valueOf(element) };
+  raiseGuard({ token, changed, targets: [element], types: true, ends: text ? "beforeinput" : "keydown" });
+  const [single_line, editor] = [tagOf(element) === "input", isEditor(element)];
+  return { point: middleOf(element), single_line, editor, value: valueOf(element) };
+}
+
+/** An editor with a model of its own makes paragraphs of pasted lines, and not of typed ones. */
+function paste({ token, text }) {
+  if (guard?.token !== token || guard.changed()) return false;
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text/plain", text);
+  const event = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
+  const taken = !guard.targets[0].dispatchEvent(event);
+  if (taken) advance("landed");
+  return taken;
+}
+
+function prepareChoice(element, { token, values }, changed) {
+  const options = tagOf(element) === "select" ? [...element.options] : [];
+  const chosen = values.map((value) => options.find((one) => one.value === value && !matches(one, ":disabled")));
+  if (chosen.includes(undefined)) throw new Miss("the list has no such option");
+  return setWhole(element, token, changed, () => {
+    element.selectedIndex = -1;
+    for (const option of chosen) option.selected = true;
+  });
+}
+
+function prepareDrag(element, { token, onto }, changed) {
+  const place = latest.places.get(onto)?.element;
+  if (!place || !isAlive(place)) throw new Miss("the place to drop has gone");
+  clickPoint([element]);
+  clickPoint([place], [null, "nearest"], liesIn);
+  const [point, end] = [clickPoint([element], [null]), clickPoint([place], [null], liesIn)];
+  raiseGuard({ token, changed, targets: [element], ends: "pointerdown" });
+  return { point, end };
+}
+
+on("dragstart", (event) => guard && (guard.dragStart = event));
+
+/** Whether the browser has taken the drag over, as it does for an element that is `draggable`. */
+const isDragging = () => guard?.dragStart?.defaultPrevented === false;
+
+function scrollTo(element, top) {
+  const scroller = (tagOf(element) === "html" && documentOf(element).scrollingElement) || element;
+  Element.prototype.scrollTo.call(scroller, { top, behavior: "instant" });
+  return { done: true, scrolled: true };
 }
 
 function prepareGesture(input) {
@@ -144,16 +219,21 @@ function prepareGesture(input) {
     return { done: true };
   }
   if (!element || !isAlive(element)) throw new Miss("the element has gone");
+  if (gesture === "scroll" || gesture === "hover") {
+    const plan = gesture === "scroll" ? scrollTo(element, input.top) : { point: clickPoint([element], undefined, liesIn) };
+    report(token, "landed");
+    return plan;
+  }
   if (matches(element, ":disabled")) throw new Miss("the element is disabled");
   const changed = watcher(input.watch);
   const why = changed();
   if (why) throw new Miss(why);
   if (gesture === "text") return prepareText(element, input, changed);
-  if (gesture === "choose") {
-    const options = tagOf(element) === "select" ? [...element.options] : [];
-    const option = options.find((one) => one.value === input.text && !matches(one, ":disabled"));
-    if (!option) throw new Miss("the list has no such option");
-    return setWhole(element, token, changed, () => (element.selectedIndex = option.index));
+  if (gesture === "choose") return prepareChoice(element, input, changed);
+  if (gesture === "drag") return prepareDrag(element, input, changed);
+  if (gesture === "upload" && isInput(element, "file")) {
+    report(token, "landed");
+    return { takes_files: true };
   }
   if (gesture === "press") {
     const hasFocus = takeFocus(element);
@@ -165,7 +245,7 @@ function prepareGesture(input) {
   const labels = FIELD_TAGS.has(tagOf(element)) ? [...(element.labels ?? [])] : [];
   const targets = [element, ...labels];
   const point = clickPoint(targets);
-  raiseGuard({ token, changed, targets, ends: "click" });
+  raiseGuard({ token, changed, targets, ends: gesture === "right_click" ? "contextmenu" : "click" });
   return { point };
 }
 
@@ -174,7 +254,8 @@ async function prepare(input) {
   try {
     const plan = prepareGesture(input);
     // An editor with a model of its own learns of the selection from an event.
-    if (plan.single_line === false) await nextTask();
+    if (plan.editor) await nextTask();
+    if (plan.scrolled) await nextDrawing();
     return plan;
   } catch (error) {
     if (!(error instanceof Miss)) throw error;
@@ -193,8 +274,11 @@ function advance(stage, why) {
 }
 
 function judge(event) {
-  const byPointer = guard.ends === "click";
-  if (byPointer === /^key|input$/i.test(event.type)) return;
+  const ofKeys = /^key|input$/i;
+  const byPointer = !ofKeys.test(guard.ends);
+  if (byPointer === ofKeys.test(event.type)) return;
+  // A shortcut that selects the old text is not yet the typing.
+  if (guard.types && event.type.startsWith("key") && (event.ctrlKey || event.metaKey)) return;
   const path = event.composedPath();
   const onTarget = byPointer ? reaches(targetOf(event), guard.targets) : path.includes(guard.targets[0]);
   // A list that acts on the press, and closes, has had its input.
@@ -205,7 +289,7 @@ function judge(event) {
   else advance(event.type === guard.ends ? "landed" : "touched");
 }
 
-on("pointerdown mousedown pointerup mouseup click dblclick keydown keypress beforeinput textInput keyup", (event) => {
+on("pointerdown mousedown pointerup mouseup click dblclick contextmenu keydown keypress beforeinput textInput keyup", (event) => {
   if (!guard || !event.isTrusted || guard.stage === "landed" || performance.now() > guard.until) return;
   if (guard.stage !== "missed") judge(event);
   if (guard.stage === "missed") {
@@ -216,14 +300,17 @@ on("pointerdown mousedown pointerup mouseup click dblclick keydown keypress befo
 
 /**
  * Waits one task, so that what the input set off (a submit, a request) has begun.
- * Returns a text field's value, unless the page took the text elsewhere, as into a tag.
+ * Returns a text field's value, unless the page took the text elsewhere, as into a tag, and whether
+ * the page has added an ending of its own, selected.
  */
 async function finish(token) {
   const ended = guard?.token === token ? guard : null;
   if (ended) guard = null;
   await nextTask();
-  const field = ended?.redraws === redraws && ended.targets[0];
-  return field && takesText(field) ? valueOf(field) : null;
+  const field = ended?.types && ended.targets[0];
+  if (!field) return {};
+  const completed = tagOf(field) === "input" && field.selectionStart > 0 && field.selectionStart < field.selectionEnd;
+  return { value: ended.redraws === redraws ? valueOf(field) : null, completed };
 }
 
 /** The visible elements that a selector matches, or with none the one that has the focus. */

@@ -1,16 +1,20 @@
-// Starts the script. The top frame's copy serves every same-origin frame, so that uids are shared.
+// Starts the script. One copy serves its window and every same-origin frame inside, so that uids
+// are shared. A frame from another origin is served by its own.
 
-function readableFromTop() {
-  let view = window;
-  while (view !== top && view.frameElement) view = view.parent;
-  return view === top;
-}
+const serves = window === top || !frameElement;
 
 globalThis.oaf?.stop();
 globalThis.oaf = {
   observe,
+  observeFrame: () => (serves ? observe() : null),
   prepare,
+  passThrough,
+  paste,
+  isDragging,
+  held: () => (guard?.types ? valueOf(guard.targets[0]) : ""),
   finish,
+  changeAmong: (watch) => watcher(watch)(),
+  element: (uid) => latest.places.get(uid).element,
   find,
   toJson,
   about: () => ({ url: location.href, viewport: [innerWidth, innerHeight], languages: navigator.languages }),
@@ -23,16 +27,12 @@ globalThis.oaf = {
   },
 };
 
-if (window === top) {
+if (serves) {
   on(`${CHANNEL}_frame`, (event) => adoptWindow(targetOf(event).contentWindow));
   if (RECORDING) startRecording();
   adoptWindow(window);
   // A page that was open before we came has frames and password fields already.
   if (RECORDING && document.readyState !== "loading") readScreen();
-} else if (readableFromTop()) {
+} else {
   frameElement.dispatchEvent(new Event(`${CHANNEL}_frame`, { composed: true }));
-} else if (RECORDING) {
-  listeners.length = 0;
-  startNoting();
-  listenTo(window);
 }

@@ -1,7 +1,6 @@
 // Turns what a person does into events. Each is sent at once, before the page's own handlers run,
 // so that it precedes the requests it causes and survives the page load that it starts.
 
-const DRAG_PIXELS = 8;
 const MODIFIERS = ["Control", "Alt", "Meta", "Shift"];
 const EDITING_KEY = /^([acvxyz]|Backspace|Delete|Insert|Home|End|Arrow\w+)$/i;
 
@@ -11,6 +10,9 @@ let edit = null;
 let press = null;
 /** The browser is about to make a click out of an input that is already reported. */
 let clickIsEcho = false;
+let lastKey = null;
+/** The sight of the latest click. */
+let clicked = null;
 /** The value that each select was last known to have. */
 const chosen = new WeakMap();
 
@@ -27,6 +29,7 @@ const byPerson = (event) => targetOf(event) && (event.isTrusted || !madeByPage(e
 
 /** The screen now, and the uid of the nearest element around `element` that it lists. */
 function sight(element, preferInteractive = false) {
+  const earlier = latest;
   let screen;
   try {
     screen = readScreen();
@@ -36,12 +39,15 @@ function sight(element, preferInteractive = false) {
   }
   const places = [...outwards(element)].map((one) => placeOf(one)).filter(Boolean);
   const place = (preferInteractive && places.find(({ node }) => isInteractive(node))) || places[0];
-  return { screen, uid: place?.node.uid ?? 0, node: place?.node, element: place?.element ?? element };
+  const hover = hoveredToReach(element, earlier);
+  return { screen, hover, uid: place?.node.uid ?? 0, node: place?.node, element: place?.element ?? element };
 }
 
-function did({ screen, uid }, event) {
+function did(seen, event) {
+  const { screen, uid, hover } = seen;
   endEdit();
-  send({ is: "did", event: { ...event, uid }, screen });
+  if (event.kind === "click") clicked = seen;
+  send({ is: "did", event: { ...event, uid, hover }, screen });
 }
 
 function unsupported(text) {
@@ -53,9 +59,9 @@ function flushEdit() {
   if (!edit?.open) return;
   const text = valueOf(edit.field);
   if (text === edit.value) return;
-  const { screen, uid } = edit.sight;
+  const { screen, uid, hover } = edit.sight;
   if (edit.reported) send({ is: "retyped", text });
-  else send({ is: "did", event: { kind: "type", uid, text, secret: isSecret(edit.field) }, screen });
+  else send({ is: "did", event: { kind: "type", uid, hover, text, secret: isSecret(edit.field) }, screen });
   Object.assign(edit, { value: text, reported: true });
 }
 
@@ -65,15 +71,28 @@ function closeEdit() {
 }
 
 function endEdit() {
+  // An editor may draw a key's effect well after the key.
+  if (edit && isEditor(edit.field) && isShown(edit.field)) edit.open = true;
   closeEdit();
+  const { field, keys, value, reported } = edit ?? {};
   edit = null;
+  // A mask shows other text than was typed, and a run must know which keys it wants.
+  const digits = (text) => text.replace(/\D/g, "");
+  if (reported && keys && keys !== value && digits(keys) && digits(value).includes(digits(keys)) && !isSecret(field)) {
+    did(sight(field), { kind: "part", text: keys });
+  }
 }
+
+/** Some pages draw a field anew at each key. */
+const isRedrawn = (old, field) =>
+  !isAlive(old) && tagOf(old) === tagOf(field) && ["id", "name"].some((key) => attr(old, key) && attr(old, key) === attr(field, key));
 
 /** Until the next task, a change to the field is the person's, even if the page's handler makes it. */
 function openEdit(field, alreadyChanged) {
+  if (edit && isRedrawn(edit.field, field)) edit.field = field;
   if (edit?.field !== field) {
     endEdit();
-    edit = { field, sight: sight(field) };
+    edit = { field, sight: sight(field), keys: "", changes };
   }
   const current = edit;
   if (!current.open && !alreadyChanged) current.value = valueOf(field);
@@ -99,15 +118,15 @@ function toggled(toggle, before) {
 }
 
 function selected(select, event) {
-  if (event.type === "change" && chosen.get(select) === select.value) return;
-  if (select.multiple) unsupported("a choice in a list that allows several");
+  if (event.type === "change" && chosen.get(select) === valueOf(select)) return;
+  if (select.multiple) did(sight(select), { kind: "type", text: valueOf(select), widget: "several" });
   else {
     const seen = sight(select);
     const initial = [...select.options].find((option) => option.defaultSelected) ?? select.options[0];
     if (seen.node?.control) seen.node.control.value = chosen.get(select) ?? initial?.value ?? "";
     did(seen, { kind: "select", text: select.value });
   }
-  chosen.set(select, select.value);
+  chosen.set(select, valueOf(select));
 }
 
 /** These are recorded by their new value, not by the clicks that led to it. */
@@ -135,15 +154,10 @@ function releasePress(event) {
   if (!current || current.released) return;
   current.released = true;
   if ("toggle" in current) return void setTimeout(() => press === current && settleToggle());
-  const { element, node } = current.sight;
-  const moved = Math.hypot(event.screenX - current.x, event.screenY - current.y) > DRAG_PIXELS;
-  const interactive = node && isInteractive(node);
-  const stayed = !moved || (interactive && (event.composedPath().includes(element) || !isShown(element)));
-  const clicked = event.type === "pointerup" && stayed;
-  send({ is: "released", clicked });
-  if (clicked) expectEcho();
-  const selecting = takesText(element) || String(documentOf(element).getSelection() ?? "") !== "";
-  if (event.type === "pointerup" && !clicked && !interactive && !selecting) unsupported("a drag");
+  const meant = event.type === "pointerup" ? meaningOf(current, event) : "nothing";
+  send({ is: "released", clicked: meant === "click" });
+  if (meant === "click") expectEcho();
+  if (meant === "drag") dropped(current.sight, event);
 }
 
 function keyPressed(event) {
@@ -167,13 +181,18 @@ function keyPressed(event) {
     ? key !== "Tab" && !(EDITING_KEY.test(key) && (field || /^[ac]$/i.test(key)))
     : /^(Escape|F\d+)$/.test(key) ||
       (key === "Enter" && (inLine || !field) && tagOf(element) !== "select") ||
+      // Tab may choose a suggestion, if the page has drawn any.
+      (key === "Tab" && inLine && (edit?.field === field ? edit.changes !== changes : lastKey?.startsWith("Arrow"))) ||
       (/^Arrow(Up|Down)$/.test(key) && inLine && !isInput(field, "number", ...PICKER_TYPES));
+  lastKey = key;
   if (isStep && !event.isComposing) {
     did(sight(element), { kind: "key", key, modifiers });
     clickIsEcho = key === "Enter";
   } else if (field && key !== "Tab") {
     // A mask may swallow the key and write the value itself, with no input event.
     openEdit(field, false);
+    if (key === "Backspace") edit.keys = edit.keys.slice(0, -1);
+    else if (inLine && !command && key.length === 1) edit.keys += key;
   }
 }
 
@@ -183,7 +202,7 @@ function startRecording() {
     const element = targetOf(event);
     closeEdit();
     settleToggle();
-    press = null;
+    press = clicked = null;
     clickIsEcho = false;
     if (isChooser(element) || onScrollbar(event, element) || matches(element, ":disabled, button:disabled *")) return;
     const toggle = toggleAround(element);
@@ -192,8 +211,10 @@ function startRecording() {
       return;
     }
     endEdit();
-    press = { sight: sight(element, true), x: event.screenX, y: event.screenY };
-    send({ is: "pressed", event: { kind: "click", uid: press.sight.uid }, screen: press.sight.screen });
+    clicked = sight(element, true);
+    const { screen, uid, hover } = clicked;
+    press = { sight: clicked, x: event.screenX, y: event.screenY, box: boxOf(clicked.element) };
+    send({ is: "pressed", event: { kind: "click", uid, hover }, screen });
   });
 
   on("pointerup pointercancel", (event) => byPerson(event) && releasePress(event));
@@ -201,7 +222,7 @@ function startRecording() {
   on("click", (event) => {
     const element = targetOf(event);
     if (!element) return;
-    if (isInput(element, "file")) return unsupported("a file chooser");
+    if (isInput(element, "file")) return void openers.set(element, clicked);
     // A click that the page's script passes through a label is trusted, so the stack is asked anyway.
     if (madeByPage(event)) return;
     if (isToggle(element)) return toggled(element, press?.toggle === element ? press.sight : null);
@@ -238,7 +259,7 @@ function startRecording() {
     if (!element) return;
     if (madeByPage(event)) return flushEdit();
     if (tagOf(element) === "select") return selected(element, event);
-    if (isInput(element, "file")) return void (event.type === "change" && unsupported("a chosen file"));
+    if (isInput(element, "file")) return fileChosen(element, event);
     const field = fieldAround(element);
     // The browser's own change event only repeats the edits, when the field is left.
     if (!field || (event.type === "change" && event.isTrusted)) return;
@@ -248,19 +269,9 @@ function startRecording() {
 
   on("focusin", (event) => {
     const element = targetOf(event);
-    if (element && tagOf(element) === "select") chosen.set(element, element.value);
+    if (element && tagOf(element) === "select") chosen.set(element, valueOf(element));
   });
 
   on("focusout submit pagehide", closeEdit);
-  on("drop", (event) => event.isTrusted && unsupported("a drag and drop"));
-}
-
-/** In a frame that the top page cannot read, an input can only be noted. */
-function startNoting() {
-  let noted = false;
-  on("pointerdown keydown input", (event) => {
-    if (!event.isTrusted || noted) return;
-    noted = true;
-    unsupported("an input in a frame from another site");
-  });
+  recordGestures();
 }

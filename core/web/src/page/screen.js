@@ -12,6 +12,8 @@ let latest = null;
 let changeIsNews = false;
 /** Counts the elements and texts that have come and gone. */
 let redraws = 0;
+/** Counts those and every other change. */
+let changes = 0;
 
 function uidOf(element) {
   if (!uids.has(element)) uids.set(element, ++lastUid);
@@ -24,6 +26,7 @@ function noteChange() {
 }
 
 function noteMutations(records) {
+  changes += records.length;
   for (const { type, attributeName, oldValue, target } of records) {
     if (type === "childList") redraws++;
     if (attributeName === "type" && oldValue?.toLowerCase() === "password") oncePasswords.add(target);
@@ -54,9 +57,9 @@ function isSecret(element) {
 }
 
 function controlOf(element, tag, labelsOf) {
-  const editable = isEditingHost(element);
+  const editable = isEditor(element);
   if (!editable && !FIELD_TAGS.has(tag) && tag !== "button") return undefined;
-  const kind = editable ? "editable" : tag === "select" ? tag : String(element.type);
+  const kind = editable ? "editable" : tag === "select" && !element.multiple ? tag : String(element.type);
   const control = { kind, field: attr(element, "name"), value: valueOf(element) };
   if (BUTTON_TYPES.has(kind) || kind === "hidden") return control;
   control.label = labelOf(element, labelsOf(element));
@@ -71,6 +74,45 @@ function controlOf(element, tag, labelsOf) {
     control.options = enabled.map((option) => ({ value: option.value, label: tidy(option.label) }));
   }
   return control;
+}
+
+function scrollOf(element, style) {
+  const isRoot = tagOf(element) === "html";
+  if (!isRoot && style.overflowY !== "auto" && style.overflowY !== "scroll") return undefined;
+  const { scrollTop, scrollHeight, clientHeight } = (isRoot && documentOf(element).scrollingElement) || element;
+  if (!(scrollHeight > clientHeight + 1)) return undefined;
+  const whole = (pixels) => Math.max(0, Math.round(pixels));
+  return { above: whole(scrollTop), height: clientHeight, below: whole(scrollHeight - clientHeight - scrollTop) };
+}
+
+function isModal(element, position) {
+  const stated = getAttribute(element, "aria-modal") === "true";
+  if (tagOf(element) === "dialog" && matches(element, ":modal")) return true;
+  if (!stated && position !== "fixed") return false;
+  const view = documentOf(element).defaultView;
+  const box = Element.prototype.getBoundingClientRect.call(element);
+  const width = Math.min(box.right, view.innerWidth) - Math.max(box.left, 0);
+  const height = Math.min(box.bottom, view.innerHeight) - Math.max(box.top, 0);
+  if (stated) return width > 0 && height > 0;
+  const holds = (x, y) => [...outwards(elementAt(view, x, y))].includes(element);
+  const covers = width > 0 && width * height >= 0.9 * view.innerWidth * view.innerHeight;
+  return covers && (holds(view.innerWidth / 2, view.innerHeight / 2) || holds(2, 2));
+}
+
+/** Notes how an element lies on the page. */
+function addLayout(node, element, style) {
+  const { position } = style;
+  if (position === "absolute" || position === "fixed") node.overlays = true;
+  if (position === "sticky" || position === "fixed") node.floats = true;
+  if (isModal(element, position)) node.modal = true;
+  const scroll = scrollOf(element, style);
+  if (scroll) node.scroll = scroll;
+}
+
+function isCurrentOption(element) {
+  const current = focused();
+  const named = current && attr(current, "aria-activedescendant");
+  return named ? named === attr(element, "id") : attr(element, "aria-selected") === "true";
 }
 
 /** Lists `root` and what it draws. `places` gives each element's span in `nodes`. */
@@ -92,6 +134,9 @@ function read(root) {
     put("class", tidy(attr(element, "class")));
     put("test_id", ["testid", "test-id", "test", "cy", "qa"].reduce((id, key) => id || attr(element, `data-${key}`), ""));
     put("href", tag === "a" && typeof element.href === "string" && element.href);
+    put("rel", tag === "a" && attr(element, "rel"));
+    put("selected", node.role === "option" && isCurrentOption(element));
+    if (tag === "input" && element.type === "file") node.role = "file";
     put("control", controlOf(element, tag, labelsOf));
     put("disabled", (node.control && matches(element, ":disabled")) || attr(element, "aria-disabled") === "true");
     const start = push(node);
@@ -104,8 +149,8 @@ function read(root) {
     const tag = tagOf(element);
     if (!FIELD_TAGS.has(tag) || BUTTON_TYPES.has(element.type)) return;
     const { node } = add(element, tag, parent);
-    // A styled checkbox is often a hidden one, worked through its label.
-    if (isToggle(element) && labelsOf(element).some(isShown)) node.inline = true;
+    // A styled checkbox is often a hidden one, worked through its label, and so is a file field.
+    if (isInput(element, "file") || (isToggle(element) && labelsOf(element).some(isShown))) node.inline = true;
     else node.hidden = true;
   }
 
@@ -135,6 +180,7 @@ function read(root) {
     if (place) {
       const { node } = place;
       if (tag !== "br" && (display.startsWith("inline") || display === "contents")) node.inline = true;
+      addLayout(node, element, style);
       const isField = node.control && !BUTTON_TYPES.has(node.control.kind);
       const plain = !node.control && !NAMED_ROLES.has(node.role) && tag !== "html" && tag !== "body";
       const invites = (pointer && !underPointer) || getAttribute(element, "onclick") !== null;
@@ -144,6 +190,8 @@ function read(root) {
     if (LEAF_TAGS.has(tag) || place?.node.control?.kind === "editable") return;
     if (shadowOf(element)) observeRoot(shadowOf(element));
     if (tag === "iframe" || tag === "frame") {
+      const isForeign = visible && !element.contentDocument && element.contentWindow;
+      if (isForeign && element.offsetWidth > 9) place.node.frame = addressOf(element.contentWindow);
       if (!visible || !element.contentDocument) return;
       adoptWindow(element.contentWindow);
     }
@@ -168,6 +216,7 @@ function readScreen() {
     nodes.splice(0, nodes.length, { parent: 0, tag: "html" });
     latest.places.clear();
   }
+  if (window !== top) nodes[0].frame = addressOf(window);
   const busy = document.readyState === "loading";
   return { document: DOCUMENT_ID, url: location.href, title: document.title, busy, nodes };
 }
