@@ -1,5 +1,10 @@
 //! Takes a request apart into path segments and named fields, whatever its encoding.
 
+mod calls;
+mod graphql;
+
+pub use calls::{batched, call_name, calls, graphql_operation, label, reads};
+
 use oaf_model::traffic::Request;
 use serde_json::Value;
 use url::Url;
@@ -25,19 +30,32 @@ pub fn parse(raw: Raw<'_>) -> Request {
     let body = String::from_utf8_lossy(raw.body);
     let content_type = raw.content_type.to_ascii_lowercase();
     let fields = &mut request.fields;
-    if body.is_empty() {
-        return request;
-    }
     if let Some(json) = json_container(&body) {
         flatten(String::new(), json, fields);
     } else if content_type.starts_with("application/x-www-form-urlencoded") {
         url::form_urlencoded::parse(raw.body).for_each(|(name, value)| push(&name, &value, fields));
     } else if let Some(boundary) = boundary(raw.content_type) {
         multipart(&body, boundary, fields);
-    } else {
+    } else if !body.is_empty() {
         fields.push((WHOLE_BODY.to_owned(), Value::from(body)));
     }
+    describe_documents(fields, content_type.starts_with("application/graphql"));
     request
+}
+
+/// Adds what each GraphQL document among the fields asks for.
+fn describe_documents(fields: &mut Vec<(String, Value)>, body_is_one: bool) {
+    let mut described = Vec::new();
+    for (name, value) in fields.iter() {
+        let prefix = name.strip_suffix("query").filter(|prefix| prefix.is_empty() || prefix.ends_with('.'));
+        let prefix = prefix.or((body_is_one && name == WHOLE_BODY).then_some(""));
+        if let (Some(prefix), Some(text)) = (prefix, value.as_str()) {
+            let chosen = fields.iter().find(|(other, _)| other.strip_prefix(prefix) == Some("operationName"));
+            let chosen = chosen.and_then(|(_, chosen)| chosen.as_str()).filter(|chosen| !chosen.is_empty());
+            graphql::describe(name, text, chosen, &mut described);
+        }
+    }
+    fields.extend(described);
 }
 
 /// The origin, path and query of an address.

@@ -3,8 +3,8 @@
 
 use crate::error::{Result, invalid};
 use crate::files;
-use oaf_engine::fence::is_read;
 use oaf_engine::ports::{RecordSource, SourceError};
+use oaf_engine::request::reads;
 use oaf_engine::teach::Notebook;
 use oaf_model::Params;
 use oaf_model::source::SourceConfig;
@@ -18,6 +18,10 @@ const LONGEST_TURN: Duration = Duration::from_millis(1000);
 /// A write may come this long after the input or the answer that caused it.
 const AFTERMATH: Duration = Duration::from_secs(5);
 const IDLE_READS: Duration = Duration::from_millis(250);
+/// A page that posts by itself may queue its save behind a draft, and clean up after it.
+const QUEUE_GAP: Duration = Duration::from_millis(1600);
+/// The read after one request also serves as the read before the next, if that follows so soon.
+const FRESH_READ: Duration = Duration::from_millis(20);
 
 struct Flight {
     id: u64,
@@ -33,6 +37,10 @@ pub(crate) struct Watcher {
     waiting: VecDeque<(Flight, Hold)>,
     flying: Vec<Flight>,
     stirred: Instant,
+    last_read: Instant,
+    has_posted_by_script: bool,
+    /// It did so before the latest input, so a change in the store may be no more than a draft.
+    posts_by_itself: bool,
     next_idle_read: Instant,
     failure: Option<SourceError>,
 }
@@ -55,22 +63,35 @@ impl Watcher {
             waiting: VecDeque::new(),
             flying: Vec::new(),
             stirred: Instant::now(),
+            last_read: Instant::now(),
+            has_posted_by_script: false,
+            posts_by_itself: false,
             next_idle_read: Instant::now(),
             failure: None,
         };
-        watcher.read(notebook);
-        match watcher.failure.take() {
-            Some(why) => Err(invalid(format!("the record source cannot be read: {why}"))),
-            None => Ok(watcher),
-        }
+        watcher.read_first(notebook).map(|()| watcher)
     }
 
+    /// Reads a source that a host supplies.
+    pub fn watch(&mut self, source: Box<dyn RecordSource>, notebook: &mut Notebook) -> Result<()> {
+        self.source = Some(source);
+        self.read_first(notebook)
+    }
+
+    fn read_first(&mut self, notebook: &mut Notebook) -> Result<()> {
+        self.read(notebook);
+        self.failure.take().map_or(Ok(()), |why| Err(invalid(format!("the record source cannot be read: {why}"))))
+    }
+
+    /// The person has given an input.
     pub fn stir(&mut self) {
+        self.posts_by_itself = self.has_posted_by_script;
         self.stirred = Instant::now();
     }
 
     pub fn request(&mut self, id: u64, request: Request, hold: Hold, notebook: &mut Notebook) {
-        let is_read = is_read(&request.method);
+        let is_read = reads(&request);
+        self.has_posted_by_script |= !is_read && !request.navigation;
         self.waiting.push_back((
             Flight { id, exchange: notebook.request(request), is_read, left: Instant::now() },
             hold,
@@ -88,14 +109,16 @@ impl Watcher {
         if let Some(at) = self.flying.iter().position(|flight| flight.id == id) {
             self.read(notebook);
             notebook.answered(self.flying.remove(at).exchange, status);
-            self.stir();
+            self.stirred = Instant::now();
         }
     }
 
     pub fn tick(&mut self, notebook: &mut Notebook, is_quiet: bool) {
         while self.source.is_none() || self.flying.iter().all(|flight| flight.left.elapsed() > LONGEST_TURN) {
             let Some((flight, hold)) = self.waiting.pop_front() else { break };
-            self.read(notebook);
+            if self.last_read.elapsed() > FRESH_READ {
+                self.read(notebook);
+            }
             notebook.released(flight.exchange);
             self.flying.push(Flight { left: Instant::now(), ..flight });
             drop(hold);
@@ -108,7 +131,8 @@ impl Watcher {
     /// Whether the recording can end: no post is under way, and the store has shown a save.
     pub fn is_at_rest(&mut self, notebook: &mut Notebook) -> bool {
         let under_way = !self.waiting.is_empty() || self.flying.iter().any(|flight| !flight.is_read);
-        if under_way || self.stirred.elapsed() < IDLE_READS {
+        let quiet = if self.posts_by_itself { QUEUE_GAP } else { IDLE_READS };
+        if under_way || self.stirred.elapsed() < quiet {
             return false;
         }
         self.read(notebook);
@@ -144,6 +168,7 @@ impl Watcher {
             Err(SourceError::Unreadable(_)) if !self.query_params.is_empty() => {}
             Err(why) => self.failure = Some(why),
         }
+        self.last_read = Instant::now();
         // A large store is read less often, so that most of the time goes to listening.
         self.next_idle_read = Instant::now() + IDLE_READS.max(began.elapsed() * 4);
     }

@@ -27,8 +27,11 @@ pub struct Shape {
     /// Set only when it is not the app's own origin.
     #[serde(skip_serializing_if = "is_default")]
     pub origin: Option<String>,
-    /// Such as `/patient/*/change/`, where `*` is any one segment.
+    /// Such as `/patient/*/change/`, where `*` is any text within one segment, and `%2F` a slash in it.
     pub path: String,
+    /// Paths that fit `path` and belong to other requests.
+    #[serde(skip_serializing_if = "is_default")]
+    pub except: Vec<String>,
     /// The field names it may carry, with each run of digits as `#`. Absent: any.
     #[serde(skip_serializing_if = "is_default")]
     pub fields: Option<Vec<String>>,
@@ -38,6 +41,52 @@ pub struct Shape {
     /// What it must carry in a run.
     #[serde(skip_serializing_if = "is_default")]
     pub carries: Vec<Carried>,
+    /// For a harmless shape: what it wrote in the demonstration.
+    #[serde(skip_serializing_if = "is_default")]
+    pub side_effect: Option<SideEffect>,
+    /// For the save: what tells it from a preview or a draft that the demonstration did not show.
+    #[serde(skip_serializing_if = "is_default")]
+    pub usual: Option<Usual>,
+    /// For the save: the page sends it whenever a field changes, so an early one is no fault.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_change: bool,
+}
+
+/// A write that is less than a save.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SideEffect {
+    pub tables: Vec<String>,
+    /// It keeps or clears a copy of the entry, rather than a log or the state of a screen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub draft: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub phase: Phase,
+}
+
+/// When a draft's request may pass.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    Any,
+    BeforeSave,
+    /// From the input that saves onwards.
+    AfterSave,
+}
+
+/// The save as the demonstration sent it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Usual {
+    /// Its fields and those of its form, with each run of digits as `#`.
+    pub fields: Vec<String>,
+    /// It loaded a page, as a submitted form does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub form: bool,
+    /// The field that names the button that was pressed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub button: Option<String>,
 }
 
 /// A field that must be present, with this value if one is given.
@@ -57,6 +106,7 @@ pub struct Mark {
 #[serde(rename_all = "snake_case")]
 pub enum Slot {
     Segment(usize),
+    /// `tags.#` is any one member of the list `tags`.
     Field(String),
 }
 
@@ -69,6 +119,17 @@ pub struct Carried {
     /// It says which record is meant, so a difference is a wrong record.
     #[serde(default, skip_serializing_if = "is_default")]
     pub identity: bool,
+    /// Fixed text around the value, as in `Draft of 'NAME'` or `NAME.json`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: String,
+}
+
+impl Carried {
+    pub fn new(at: Slot, holds: Held, identity: bool) -> Self {
+        Self { at, holds, identity, before: String::new(), after: String::new() }
+    }
 }
 
 /// Where the value that a request must carry comes from.

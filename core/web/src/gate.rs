@@ -1,5 +1,9 @@
 //! Answers for the browser during a run: each paused request by the fence, each dialog by the program.
 
+mod saving;
+
+pub(crate) use saving::{await_clean_up, give_saving_input};
+
 use crate::browser::{Browser, Listener};
 use crate::cdp::{BROWSER, lock};
 use crate::events::{self, Event, Paused};
@@ -98,7 +102,7 @@ impl Gate {
     }
 
     fn send_save(&self, browser: &Arc<Browser>, paused: Paused) {
-        let (body, whole) = paused.request.body();
+        let (body, whole) = browser.whole_body(&paused.request);
         let ours = whole && self.sender == SaveSender::Engine;
         let (tell, paused_again) = mpsc::channel();
         self.state().in_flight = Some(InFlight {
@@ -159,8 +163,9 @@ impl Listener for Gate {
             Event::RequestFailed(network) => self.cancelled(&network.request_id),
             Event::DialogOpened(dialog) => {
                 let accept = self.state().accepts(&dialog);
-                let answer =
-                    HandleJavaScriptDialogParams { accept, prompt_text: Some(dialog.default_prompt) };
+                let taught = self.state().dialog.as_ref().and_then(|(taught, _)| taught.text.clone());
+                let prompt_text = taught.or(Some(dialog.default_prompt));
+                let answer = HandleJavaScriptDialogParams { accept, prompt_text };
                 browser.cdp.tell(session, answer);
             }
             _ => {}

@@ -1,14 +1,19 @@
 //! Which request is the save: the one after which the store showed what was entered.
 
 use super::entered::Entered;
-use super::{CompileError, Demo, Result};
+use super::other_writes::{Lesser, Writes, is_same_row};
+use super::{CompileError, Demo, Result, causes};
 use crate::fence::is_read;
 use crate::judge::words;
-use crate::names::{holds_credentials, is_bookkeeping};
+use crate::names::holds_credentials;
+use crate::request::{label, reads};
+use crate::teach::is_entry;
 use crate::text::is_an_id;
-use oaf_model::recording::{Change, ChangeKind, Exchange, RowChange};
+use oaf_model::recording::{Change, ChangeKind, EventKind, Exchange, RowChange};
+use oaf_model::traffic::Request;
 use serde_json::Value;
 
+#[derive(Default)]
 pub(super) struct Save {
     /// None when it did not travel as a request that the browser shows.
     pub exchange: Option<usize>,
@@ -18,7 +23,19 @@ pub(super) struct Save {
     pub rows: Vec<RowChange>,
     /// What the app did to the store at other times.
     pub routine: Vec<RowChange>,
+    /// Of those, the drafts and the state of screens, which may be written at any moment of a run.
+    pub drafts: Vec<RowChange>,
+    pub beside: Vec<Beside>,
     pub notes: Vec<String>,
+}
+
+/// Another request that wrote.
+pub(super) struct Beside {
+    pub exchange: usize,
+    pub kind: Lesser,
+    pub tables: Vec<String>,
+    /// It only removed rows, after the input that saves.
+    pub with_the_save: bool,
 }
 
 impl Save {
@@ -58,7 +75,7 @@ impl Save {
 
 pub(super) fn find(demo: &Demo) -> Result<Option<Save>> {
     match &demo.recording.store {
-        Some(store) => from_the_store(demo, &store.changes).map(Some),
+        Some(store) => from_the_store(demo, &causes::by_address(demo, &store.changes)).map(Some),
         None => from_traffic_alone(demo),
     }
 }
@@ -68,17 +85,24 @@ pub(super) fn find(demo: &Demo) -> Result<Option<Save>> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Likeness {
     values: usize,
+    /// What it wrote was still there at the end.
+    stays: bool,
     by_a_post: bool,
 }
 
-fn likeness(demo: &Demo, change: &Change) -> Likeness {
+fn likeness(demo: &Demo, changes: &[Change], change: &Change) -> Likeness {
     let cause = change.during.and_then(|at| demo.recording.exchanges.get(at));
     if cause.is_some_and(|cause| signs_in(demo, cause)) {
-        return Likeness { values: 0, by_a_post: false };
+        return Likeness { values: 0, stays: false, by_a_post: false };
     }
+    let is_ever = |row: &RowChange, kind| {
+        changes.iter().flat_map(|change| &change.rows).any(|other| other.kind == kind && is_same_row(row, other))
+    };
+    let stays = change.rows.iter().any(|row| !(is_ever(row, ChangeKind::Added) && is_ever(row, ChangeKind::Removed)));
     Likeness {
-        values: written(demo, change).filter(|one| !names_a_record(demo, one)).count(),
-        by_a_post: cause.is_some_and(|cause| !is_read(&cause.request.method)),
+        values: written(demo, change).filter(|one| stays && !names_a_record(demo, one)).count(),
+        stays,
+        by_a_post: cause.is_some_and(|cause| !reads(&cause.request)),
     }
 }
 
@@ -87,104 +111,93 @@ fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
     let lasting =
         |change: &&Change| change.after_events > 0 && change.rows.iter().any(|row| !is_a_session(row));
     // Of equals, the last: a preview or a draft comes before the save.
-    let Some(main) = changes.iter().filter(lasting).max_by_key(|change| likeness(demo, change)) else {
+    let Some(best) = changes.iter().filter(lasting).max_by_key(|change| likeness(demo, changes, change)) else {
         return Err(CompileError(
             "the record source did not change during the demonstration; check that --verify names the app's own store, and that you saved before the recording stopped".to_owned(),
         ));
     };
-    let exchange = cause_of(demo, main)?;
-    let after_events =
-        exchange.map_or(main.after_events, |at| exchanges[at].after_events).min(demo.trees.len());
-    if after_events == 0 || exchange.is_some_and(|at| signs_in(demo, &exchanges[at])) {
+    // A draft may hold as much as the record, or more if the app tidies what it keeps.
+    let supersedes_it = |later: &&Change| {
+        let writes = Writes { demo, changes, main: later, save: later.during };
+        later.during > best.during
+            && likeness(demo, changes, later).values > 0
+            && best.during.is_some_and(|post| post < exchanges.len() && matches!(writes.explain(best, post), Ok(Lesser::Try | Lesser::Draft)))
+    };
+    let main = changes.iter().filter(|change| change.during.is_some_and(|at| at < exchanges.len())).rfind(supersedes_it).unwrap_or(best);
+    let exchange = causes::of_the_save(demo, main)?;
+    let asked = exchange.map_or(main.after_events, |at| exchanges[at].after_events).min(demo.trees.len());
+    if asked == 0 || exchange.is_some_and(|at| signs_in(demo, &exchanges[at])) {
         return Err(CompileError("the record source changed, but not with anything that was entered; record again, and save before you stop".to_owned()));
     }
-    let mut save = Save { exchange, after_events, rows: Vec::new(), routine: Vec::new(), notes: Vec::new() };
+    let mut save = Save { exchange, after_events: asked, ..Save::default() };
+    let writes = Writes { demo, changes, main, save: exchange };
     for change in changes {
-        let post = change
-            .during
-            .filter(|at| Some(*at) != exchange)
-            .and_then(|at| exchanges.get(at))
-            .filter(|other| !is_read(&other.request.method));
-        if let Some(post) = post.filter(|post| !signs_in(demo, post)) {
-            other_write(demo, main, change, post, &mut save)?;
+        let is_another_post = |&at: &usize| {
+            Some(at) != exchange
+                && !std::ptr::eq(change, main)
+                && exchanges.get(at).is_some_and(|other| !reads(&other.request) && !signs_in(demo, other))
+        };
+        let post = change.during.filter(is_another_post);
+        let kind = post.map(|post| writes.explain(change, post)).transpose()?;
+        if let Some((post, kind)) = post.zip(kind) {
+            save.note_beside(demo, change, post, kind);
         }
-        let after_the_save =
-            exchange.map_or(change.after_events >= after_events, |at| change.after_exchanges > at);
-        let follows = change.after_events == after_events
+        let after_the_save = exchange.map_or(change.after_events >= asked, |at| change.after_exchanges > at);
+        let follows = change.after_events == asked
             || (exchange.is_some() && change.during == exchange)
-            || (change.during.is_none() && likeness(demo, change).values > 0);
-        if std::ptr::eq(change, main) || (after_the_save && follows) {
+            || (change.during.is_none() && likeness(demo, changes, change).values > 0);
+        if matches!(kind, Some(Lesser::Draft | Lesser::ViewState)) {
+            save.drafts.extend(change.rows.iter().cloned());
+            save.routine.extend(change.rows.iter().cloned());
+        } else if std::ptr::eq(change, main) || kind == Some(Lesser::Try) || (after_the_save && follows) {
             change.rows.iter().for_each(|row| merge(&mut save.rows, row));
         } else {
             save.routine.extend(change.rows.iter().cloned());
         }
     }
+    if exchange.is_none_or(|at| !exchanges[at].request.navigation) {
+        let was_tried = save.beside.iter().any(|one| one.kind == Lesser::Try);
+        save.after_events = entry_before(demo, asked, was_tried).unwrap_or(asked);
+    }
+    if exchange.is_none() {
+        save.notes.push("The save is no request that can be checked as it leaves; it may travel over a WebSocket. A run checks the screen, and gives the saving input at most once.".to_owned());
+    }
     Ok(save)
 }
 
-/// A post beside the save may keep a log or a session. One that does more is a second save.
-fn other_write(demo: &Demo, main: &Change, change: &Change, post: &Exchange, save: &mut Save) -> Result<()> {
-    let is_saved_table = |row: &RowChange| {
-        main.rows
-            .iter()
-            .any(|saved| saved.table == row.table && cells(saved).any(|cell| is_a_value(demo, cell)))
-    };
-    // A row that the save takes away again was a draft.
-    let is_a_draft = |row: &RowChange| {
-        main.rows.iter().any(|later| later.table == row.table && later.kind == ChangeKind::Removed)
-            && !is_saved_table(row)
-    };
-    let is_a_save = |row: &&RowChange| match row.kind {
-        _ if is_a_draft(row) => false,
-        ChangeKind::Added => is_saved_table(row) || cells(row).any(|cell| is_a_value(demo, cell)),
-        ChangeKind::Changed => !row.columns.iter().all(|column| is_bookkeeping(column)),
-        ChangeKind::Removed => true,
-    };
-    let request = format!("{} /{}", post.request.method, post.request.path.join("/"));
-    let mut lasting = change.rows.iter().filter(|row| !is_a_session(row));
-    if let Some(row) = lasting.clone().find(is_a_save) {
-        return Err(CompileError(format!(
-            "the recording shows more than one save: {request} also wrote to {}. A program makes one save, so record each as a task of its own",
-            words::table(&row.table)
-        )));
+impl Save {
+    fn note_beside(&mut self, demo: &Demo, change: &Change, exchange: usize, kind: Lesser) {
+        let post = &demo.recording.exchanges[exchange];
+        let lasting = change.rows.iter().filter(|row| !is_a_session(row));
+        let mut tables: Vec<_> = lasting.map(|row| words::table(&row.table).to_owned()).collect();
+        tables.dedup();
+        let Some(table) = tables.first() else { return };
+        let note = match kind {
+            Lesser::Draft => format!("The app keeps drafts in {table}. A run that stops before the save may leave one, and says so."),
+            _ => format!("{} also writes to {table}, even in a run that stops before the save.", label(&post.request)),
+        };
+        if kind != Lesser::Try && post.after_events <= self.after_events && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+        let removes = change.rows.iter().all(|row| row.kind == ChangeKind::Removed);
+        self.beside.push(Beside { exchange, kind, tables, with_the_save: removes && post.after_events >= self.after_events });
     }
-    if let Some(row) = lasting.next().filter(|_| post.after_events <= save.after_events) {
-        save.notes.push(format!(
-            "{request} also writes to {}, even in a run that stops before the save.",
-            words::table(&row.table)
-        ));
-    }
-    Ok(())
 }
 
-fn cause_of(demo: &Demo, change: &Change) -> Result<Option<usize>> {
-    let exchanges = &demo.recording.exchanges;
-    let values: Vec<_> = written(demo, change).collect();
-    let carried = |at: usize| values.iter().filter(|one| carries(&exchanges[at], one)).count();
-    if let Some(at) = change.during.filter(|&at| {
-        at < exchanges.len()
-            && (!is_read(&exchanges[at].request.method)
-                || (!values.is_empty() && carried(at) == values.len()))
-    }) {
-        return Ok(Some(at));
-    }
-    // The write came after its answer, so only what the requests carried can tell.
-    let entered_by = values.iter().filter_map(|one| one.event).max().map_or(0, |event| event + 1);
-    let possible = |at: &usize| {
-        exchanges[*at].after_events >= entered_by
-            && !is_read(&exchanges[*at].request.method)
-            && !signs_in(demo, &exchanges[*at])
+/// How many events lead up to the last entry, if the rest of the first `events` only left its field.
+/// A plain element with a script may be a button, so a click on one counts only when `lenient`.
+pub(super) fn entry_before(demo: &Demo, events: usize, lenient: bool) -> Option<usize> {
+    const PLAIN: [&str; 12] = ["html", "body", "main", "form", "section", "fieldset", "label", "p", "h1", "h2", "h3", "h4"];
+    let leaves_a_field = |&at: &usize| {
+        let (event, tree) = (&demo.recording.events[at], &demo.trees[at]);
+        let is_idle = |node| {
+            tree.is_field(node) && tree.node(node).role == "textbox"
+                || !tree.is_pressable(node) && (lenient || PLAIN.contains(&tree.node(node).tag.as_str()))
+        };
+        event.key.as_deref() == Some("Tab") || (event.kind == EventKind::Click && tree.by_uid(event.uid).is_some_and(is_idle))
     };
-    let posts: Vec<_> = (0..change.after_exchanges.min(exchanges.len())).filter(possible).collect();
-    let Some(best) = posts.iter().copied().max_by_key(|&at| carried(at)) else { return Ok(None) };
-    match posts.iter().rfind(|&&later| exchanges[later].after_events > exchanges[best].after_events) {
-        Some(&later) => Err(cannot_tell(
-            &exchanges[best],
-            &exchanges[later],
-            "record again, and after the save wait a few seconds before doing anything else",
-        )),
-        None => Ok(Some(best)),
-    }
+    let last = (0..events.min(demo.trees.len())).rfind(|at| !leaves_a_field(at))?;
+    is_entry(&demo.recording.events[last]).then_some(last + 1)
 }
 
 /// With no store to watch, a save is known only when a single kind of post follows the last entry.
@@ -192,7 +205,7 @@ fn from_traffic_alone(demo: &Demo) -> Result<Option<Save>> {
     let exchanges = &demo.recording.exchanges;
     let origin = crate::request::address(&demo.recording.meta.app_url).origin;
     let is_a_post = |exchange: &Exchange| {
-        !is_read(&exchange.request.method) && exchange.after_events > 0 && !signs_in(demo, exchange)
+        !reads(&exchange.request) && exchange.after_events > 0 && !signs_in(demo, exchange)
     };
     let weight = |exchange: &Exchange| {
         demo.entered.iter().filter(|one| one.is_telling() && carries(exchange, one)).count()
@@ -208,9 +221,8 @@ fn from_traffic_alone(demo: &Demo) -> Result<Option<Save>> {
         return Ok(fills_a_form.then(|| Save {
             exchange: None,
             after_events: demo.trees.len(),
-            rows: Vec::new(),
-            routine: Vec::new(),
             notes: vec![note],
+            ..Save::default()
         }));
     };
     let is_rival = |other: &Exchange| {
@@ -219,7 +231,7 @@ fn from_traffic_alone(demo: &Demo) -> Result<Option<Save>> {
     };
     match posts.iter().find(|(_, other)| is_rival(other)) {
         Some((_, other)) => {
-            Err(cannot_tell(other, best, "record again with --verify, so that the store shows which"))
+            Err(cannot_tell(&other.request, &best.request, "record again with --verify, so that the store shows which"))
         }
         None => {
             let note = "With no record source, the save was told from the traffic alone.".to_owned();
@@ -227,22 +239,14 @@ fn from_traffic_alone(demo: &Demo) -> Result<Option<Save>> {
             Ok(Some(Save {
                 exchange: Some(at),
                 after_events,
-                rows: Vec::new(),
-                routine: Vec::new(),
-                notes: vec![note],
+notes: vec![note], ..Save::default()
             }))
         }
     }
 }
 
-pub(super) fn cannot_tell(one: &Exchange, other: &Exchange, fix: &str) -> CompileError {
-    let name =
-        |exchange: &Exchange| format!("{} /{}", exchange.request.method, exchange.request.path.join("/"));
-    CompileError(format!(
-        "the recording cannot tell which request saves, {} or {}; {fix}",
-        name(one),
-        name(other)
-    ))
+pub(super) fn cannot_tell(one: &Request, other: &Request, fix: &str) -> CompileError {
+    CompileError(format!("the recording cannot tell which request saves, {} or {}; {fix}", label(one), label(other)))
 }
 
 /// A row that was added and then filled in counts as added.
@@ -259,6 +263,7 @@ fn merge(rows: &mut Vec<RowChange>, next: &RowChange) {
         Some(earlier) => {
             earlier.row.clone_from(&next.row);
             if earlier.kind == ChangeKind::Changed {
+                earlier.columns.retain(|column| !next.columns.contains(column));
                 earlier.columns.extend(next.columns.iter().cloned());
             }
         }
@@ -271,7 +276,7 @@ pub(super) fn cells(row: &RowChange) -> impl Iterator<Item = (&String, &Value)> 
     row.row.iter().filter(|(column, _)| row.kind == ChangeKind::Added || row.columns.contains(column))
 }
 
-fn written<'d>(demo: &'d Demo, change: &'d Change) -> impl Iterator<Item = &'d Entered> {
+pub(super) fn written<'d>(demo: &'d Demo, change: &'d Change) -> impl Iterator<Item = &'d Entered> {
     let in_time = |one: &&Entered| one.event.is_none_or(|event| event < change.after_events);
     demo.entered
         .iter()
@@ -279,7 +284,7 @@ fn written<'d>(demo: &'d Demo, change: &'d Change) -> impl Iterator<Item = &'d E
         .filter(|one| change.rows.iter().flat_map(cells).any(|cell| holds(one, cell)))
 }
 
-fn holds(one: &Entered, (column, cell): (&String, &Value)) -> bool {
+pub(super) fn holds(one: &Entered, (column, cell): (&String, &Value)) -> bool {
     if one.is_telling() {
         one.is_within(cell)
     } else {
@@ -288,11 +293,11 @@ fn holds(one: &Entered, (column, cell): (&String, &Value)) -> bool {
 }
 
 /// Whether a cell holds something that was entered as data, rather than to find a record.
-fn is_a_value(demo: &Demo, cell: (&String, &Value)) -> bool {
+pub(super) fn is_a_value(demo: &Demo, cell: (&String, &Value)) -> bool {
     demo.entered.iter().any(|one| !names_a_record(demo, one) && holds(one, cell))
 }
 
-fn names_a_record(demo: &Demo, one: &Entered) -> bool {
+pub(super) fn names_a_record(demo: &Demo, one: &Entered) -> bool {
     let is_named = demo.named_rows().iter().any(|named| {
         named.row.get(&named.by).is_some_and(|cell| one.is_telling() && one.expr_for(cell).is_some())
     });
@@ -303,7 +308,7 @@ fn names_a_record(demo: &Demo, one: &Entered) -> bool {
         || (is_an_id(&one.text) && demo.recording.exchanges.iter().any(searched))
 }
 
-fn carries(exchange: &Exchange, one: &Entered) -> bool {
+pub(super) fn carries(exchange: &Exchange, one: &Entered) -> bool {
     let request = &exchange.request;
     request.fields.iter().any(|(_, value)| one.is_within(value))
         || request.path.iter().any(|part| one.is_telling() && *part == one.text)
@@ -316,7 +321,7 @@ pub(super) fn signs_in(demo: &Demo, exchange: &Exchange) -> bool {
         .recording
         .exchanges
         .iter()
-        .filter(|other| !is_read(&other.request.method) && other.after_events < exchange.after_events);
+        .filter(|other| !reads(&other.request) && other.after_events < exchange.after_events);
     let since = earlier_posts.map(|other| other.after_events).max().unwrap_or_default();
     let Some(recent) = events.get(since..exchange.after_events) else { return false };
     let is_a_password = |at: usize| {

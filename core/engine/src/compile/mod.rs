@@ -7,13 +7,18 @@
 //!
 //! [`Demo`] is what they all read.
 
+mod apart;
+mod banners;
+mod calls;
 mod carried;
+mod causes;
 mod checks;
 mod columns;
 mod entered;
 mod find_save;
 mod hindsight;
 mod keys;
+mod other_writes;
 mod record;
 mod rows;
 mod shapes;
@@ -85,6 +90,7 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
         demo.entered.iter_mut().zip(is_data).for_each(|(one, is_data)| one.is_data = is_data);
     }
     let mut drafts = steps::draft(&demo, end, save.is_some())?;
+    let banners = banners::take(&demo, &mut drafts);
     let keys = record::tie(&demo, &mut drafts, save.as_ref());
     steps::prove(&demo, &mut drafts)?;
 
@@ -92,6 +98,7 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
         schema_version: SCHEMA_VERSION,
         program_format: PROGRAM_FORMAT,
         name: name.to_owned(),
+        banners,
         recording_id: recording.meta.id.clone(),
         viewport: Some(recording.meta.viewport),
         params: recording.meta.params.clone(),
@@ -113,13 +120,13 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
         last.step.form = steps::still_on_screen(&demo, earlier, last.event);
         (last.step.risk, last.step.effects, last.step.audit) =
             (Risk::Irreversible, proposed.effects, proposed.audit);
-        workflow.traffic = shapes::traffic(&demo, Some((save, &links, last.event)), &filed_by)?;
+        workflow.traffic = shapes::traffic(&demo, Some(shapes::Saving { save, links: &links, event: last.event, filed_by: &filed_by }))?;
         workflow.notes.extend(save.notes.iter().cloned());
         numbers = proposed.numbers;
     } else {
-        workflow.traffic = shapes::traffic(&demo, None, &[])?;
+        workflow.traffic = shapes::traffic(&demo, None)?;
     }
-    workflow.steps = drafts.into_iter().map(|draft| draft.step).collect();
+    workflow.steps = calls::steps(&demo, drafts);
     workflow.secret_params =
         workflow.steps.iter().filter(|step| step.secret).filter_map(|step| step.param.clone()).collect();
     workflow.secret_params.sort();
