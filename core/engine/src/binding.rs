@@ -3,7 +3,7 @@
 use oaf_model::check::{Audit, Effect, EffectKind, Risk, ValueExpr};
 use oaf_model::source::SourceConfig;
 use oaf_model::verify::validate_effects;
-use oaf_model::workflow::{ParamKind, Workflow};
+use oaf_model::workflow::{ParamKind, Step, Workflow};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -69,7 +69,15 @@ impl Binding {
             return Err(problems);
         }
         let mut workflow = workflow.clone();
-        for step in workflow.steps.iter_mut().filter(|step| step.saves()) {
+        for step in workflow.steps.iter_mut() {
+            if step.id != bound.step {
+                // The bundle could only guess which step saves, and the binding says.
+                if step.anchored.is_some() {
+                    (step.risk, step.effects) = Default::default();
+                }
+                continue;
+            }
+            step.risk = Risk::Irreversible;
             let irreversible = |effect: &Effect| Effect { risk: Risk::Irreversible, ..effect.clone() };
             step.effects = bound.effects.iter().map(irreversible).collect();
             step.audit = bound.audit.clone().or(step.audit.take());
@@ -96,7 +104,15 @@ impl Binding {
                 workflow.digest()
             ));
         }
-        let save = workflow.save_step().ok_or("this program saves nothing, so there is nothing to check")?;
+        let may_save = |step: &&Step| step.anchored.is_some() && crate::anchored::is_a_press(step);
+        let named = workflow
+            .steps
+            .iter()
+            .filter(may_save)
+            .find(|step| self.steps.first().is_some_and(|bound| bound.step == step.id));
+        let save = named
+            .or(workflow.save_step())
+            .ok_or("this program saves nothing, so there is nothing to check")?;
         match self.steps.as_slice() {
             [bound]
                 if bound.step == save.id && bound.intent.as_ref().is_none_or(|text| *text == save.intent) =>

@@ -1,5 +1,6 @@
 //! Names each gap in what a program checks.
 
+use crate::anchored;
 use crate::judge::words;
 use crate::text::quoted;
 use oaf_model::check::{Effect, ValueExpr};
@@ -63,9 +64,23 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
             add(Severity::Warning, "fixed_record", Some(step), message);
         }
     }
+    for step in workflow.steps.iter().filter(|step| anchored::opens_a_row(step) && !step.saves()) {
+        if anchored::anchor(step).is_some_and(|anchor| anchor.identity_template.structured_params.is_empty())
+        {
+            let message = "Every run uses the row of the demonstration. To choose it in each run, record the task again.";
+            add(Severity::Warning, "fixed_record", Some(step), message.to_owned());
+        }
+    }
     for name in workflow.params.keys() {
         let chooses = |step: &Step| {
-            step.target.row.iter().flat_map(|row| &row.keys).any(|key| key.value.param.as_ref() == Some(name))
+            anchored::anchor(step)
+                .is_some_and(|anchor| anchor.identity_template.structured_params.contains(name))
+                || step
+                    .target
+                    .row
+                    .iter()
+                    .flat_map(|row| &row.keys)
+                    .any(|key| key.value.param.as_ref() == Some(name))
         };
         if !workflow.steps.iter().any(|step| step.param.as_ref() == Some(name) || chooses(step)) {
             let message = format!(
@@ -106,7 +121,13 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
             Severity::Error,
             "missing_effect_contract",
             Some(save),
-            "No record check follows the save. Record again with --verify.".to_owned(),
+            match workflow.is_anchored() {
+                true => {
+                    "No record check follows the save. Add one with scaffold-verifier and bind-record-checks."
+                }
+                false => "No record check follows the save. Record again with --verify.",
+            }
+            .to_owned(),
         );
     } else {
         for name in workflow.params.keys().filter(|name| !uses(&compared, name)) {
@@ -133,7 +154,10 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
             add(Severity::Info, "no_audit", Some(save), "Other rows and tables are not compared.".to_owned());
         }
     }
-    if workflow.traffic.save.is_none() {
+    if workflow.is_anchored() {
+        let message = "No traffic was recorded, so the save's request is known only by its values: it is sent once, but which record it names is not checked.";
+        add(Severity::Info, "values_fence", Some(save), message.to_owned());
+    } else if workflow.traffic.save.is_none() {
         let message = "The save is not a request that the browser shows, so only its input is gated: a page that sends it twice is not stopped.";
         add(Severity::Warning, "input_fence", Some(save), message.to_owned());
     } else {
@@ -152,7 +176,7 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
             );
         }
     }
-    for name in workflow.params.keys().filter(|name| is_key(name)) {
+    for name in workflow.params.keys().filter(|name| is_key(name) && !workflow.is_anchored()) {
         let is_it = |expr: &ValueExpr| expr.param.as_ref() == Some(name);
         let on_screen = save.shows.iter().any(|shown| matches!(&shown.what, Subject::Key(key) if is_it(key)))
             || save.target.row.iter().flat_map(|row| &row.keys).any(|key| is_it(&key.value))

@@ -1,6 +1,7 @@
 //! Whether a program meets a policy. The rules have the reference's names; `docs/checks.md` says
 //! what each one means for our programs.
 
+use crate::anchored;
 use crate::lint::lint;
 use oaf_model::workflow::{Action, Step, Workflow};
 use serde::Deserialize;
@@ -69,7 +70,14 @@ impl Policy {
     pub fn violations(&self, workflow: &Workflow) -> Vec<Violation> {
         let mut violations = Vec::new();
         let mut unverified = 0;
-        for (at, step) in workflow.steps.iter().enumerate() {
+        let only_scrolls = |step: &Step| step.anchored.as_ref().is_some_and(|it| it.scroll.is_some());
+        let steps: Vec<_> = workflow
+            .steps
+            .iter()
+            .filter(|step| step.saves() || !(step.implied || only_scrolls(step)))
+            .collect();
+        for (at, step) in steps.iter().enumerate() {
+            let has_a_screen_check = step.anchored.as_ref().is_some_and(|it| !it.expect.is_empty());
             let named_in = |list: &[String]| list.iter().any(|entry| is_named(step, entry));
             let unarmed = unarmed(workflow, step);
             let no_check = step.effects.is_empty().then_some(match step.saves() {
@@ -80,8 +88,9 @@ impl Policy {
             });
             // A field is read back, and a click is proved by finding the next step's target.
             let no_postcondition = match step.saves() {
+                _ if has_a_screen_check => None,
                 true => no_check,
-                false => (!step.enters_a_value() && at + 1 == workflow.steps.len())
+                false => (!step.enters_a_value() && at + 1 == steps.len())
                     .then_some("Nothing follows this step, so nothing shows that it worked."),
             };
             let draft = (step.effects.iter().any(|effect| effect.needs_operator_confirmation))
@@ -131,6 +140,16 @@ impl Policy {
 
 /// Why a step that acts on a record does not confirm which. A save that makes a new one has none to confirm.
 fn unarmed(workflow: &Workflow, step: &Step) -> Option<String> {
+    if step.anchored.is_some() {
+        // The row that was opened is carried forward to the save, so only a bare picture says nothing.
+        let anchor = anchored::anchor(step)?;
+        let is_bare = anchor.structural == Default::default()
+            && !anchor.has_exact_identity()
+            && anchor.identifier_crop.is_empty();
+        return is_bare.then(|| {
+            "Only a picture finds its target, and nothing says which record that is in.".to_owned()
+        });
+    }
     let keys = |step: &Step| step.target.row.iter().flat_map(|row| row.keys.clone()).collect::<Vec<_>>();
     let is_armed = !keys(step).is_empty() || !step.shows.is_empty();
     if !step.saves() {
@@ -147,7 +166,7 @@ fn unarmed(workflow: &Workflow, step: &Step) -> Option<String> {
 
 fn is_named(step: &Step, entry: &str) -> bool {
     let is_a_click = matches!(step.action, Action::Click | Action::DoubleClick);
-    let is_in_a_row = step.target.row.is_some();
+    let is_in_a_row = step.target.row.is_some() || anchored::opens_a_row(step);
     let entry = entry.trim().to_lowercase();
     match entry.as_str() {
         "click" => is_a_click || step.action == Action::SetChecked,

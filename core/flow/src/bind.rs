@@ -8,6 +8,7 @@ use oaf_model::workflow::Workflow;
 use oaf_model::{canon, parse};
 use oaf_store::bundle;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 const PROVENANCE: &str = "record-check-binding.json";
@@ -18,6 +19,8 @@ pub struct BoundChecks {
     deployment: Deployment,
     /// The old deploy file with its comments, unless the binding changes it.
     deploy_text: Option<Vec<u8>>,
+    /// The `workflow.json` and templates of a bundle in the reference's own format, which stays in it.
+    anchored: Option<(Value, BTreeMap<String, Vec<u8>>)>,
     coverage: Vec<Coverage>,
     binding_sha256: String,
 }
@@ -31,9 +34,12 @@ impl BoundChecks {
         let (workflow, coverage) = binding
             .apply(&old)
             .map_err(|problems| invalid(format!("{}: {}", path.display(), problems.join("; "))))?;
-        let (mut deployment, text) = files::read(&folder.join(bundle::DEPLOY), |bytes| {
-            Ok((parse::deployment(bytes)?.0, bytes.to_vec()))
-        })?;
+        let deploy = folder.join(bundle::DEPLOY);
+        let (mut deployment, text) = match old.is_anchored() && !deploy.exists() {
+            true => Default::default(),
+            false => files::read(&deploy, |bytes| Ok((parse::deployment(bytes)?.0, bytes.to_vec())))?,
+        };
+        let anchored = old.is_anchored().then(|| with_checks(folder, &workflow)).transpose()?;
         let as_it_was = deployment.clone();
         if let Some(source) = binding.verifier {
             deployment.effects = oaf_records::with_absolute_paths(source);
@@ -41,7 +47,7 @@ impl BoundChecks {
         // It pins the old bundle, so it would refuse the new one.
         deployment.bundle_digest = None;
         let deploy_text = (deployment == as_it_was).then_some(text);
-        Ok(Self { workflow, deployment, deploy_text, coverage, binding_sha256 })
+        Ok(Self { workflow, deployment, deploy_text, anchored, coverage, binding_sha256 })
     }
 
     /// One for each parameter.
@@ -64,24 +70,48 @@ impl BoundChecks {
         if out.symlink_metadata().is_ok() {
             return Err(invalid(format!("{} already exists; name a new folder", out.display())));
         }
-        let written = bundle::write(out, &self.workflow, &self.deployment).map_err(invalid)?;
-        let bound = written.save_step().map(|step| json!({ &step.id: step.effects.len() }));
+        let digest = match &self.anchored {
+            Some((raw, templates)) => {
+                let deploy =
+                    self.deploy_text.is_none().then(|| parse::deployment_yaml(&self.deployment).into_bytes());
+                bundle::write_anchored(out, raw.clone(), templates, deploy)
+            }
+            None => bundle::write(out, &self.workflow, &self.deployment)
+                .map(|written| written.digest().to_owned()),
+        };
+        let digest = digest.map_err(invalid)?;
+        let bound = self.workflow.save_step().map(|step| json!({ &step.id: step.effects.len() }));
         let origin = json!({
             "schema": "openadapt.record-check-binding-provenance/v1",
-            "workflow_name": written.name,
+            "workflow_name": self.workflow.name,
             "source_content_digest": self.workflow.digest(),
-            "content_digest": written.digest(),
+            "content_digest": digest,
             "binding_sha256": self.binding_sha256,
             "bound_effects": bound,
             "coverage": self.coverage_json(),
             "replaced_placeholders": {},
             "certification_invalidated": false,
         });
-        let deploy = self.deploy_text.map(|text| (bundle::DEPLOY, text));
+        let deploy = self.deploy_text.filter(|text| !text.is_empty()).map(|text| (bundle::DEPLOY, text));
         for (name, bytes) in deploy.into_iter().chain([(PROVENANCE, format!("{origin:#}\n").into_bytes())]) {
             oaf_store::files::replace(&out.join(name), &bytes)
                 .map_err(|why| invalid(format!("cannot write {}: {why}", out.join(name).display())))?;
         }
         Ok(origin)
     }
+}
+
+/// The bundle's own `workflow.json`, with the checks of `bound` in place of any that it had.
+fn with_checks(folder: &Path, bound: &Workflow) -> Result<(Value, BTreeMap<String, Vec<u8>>)> {
+    let mut sealed = bundle::read_sealed(folder).map_err(invalid)?;
+    for step in oaf_engine::anchored::steps_mut(&mut sealed.raw) {
+        let save = bound.save_step().filter(|save| step["id"] == save.id);
+        step["effects"] = json!(save.map_or(&[][..], |save| &save.effects));
+        if let Some(save) = save {
+            step["risk"] = json!(save.risk);
+            save.audit.iter().for_each(|audit| step["audit"] = json!(audit));
+        }
+    }
+    let templates = bundle::templates(folder, &sealed).map_err(invalid)?;
+    Ok((sealed.raw, templates))
 }

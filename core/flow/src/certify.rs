@@ -70,7 +70,7 @@ impl Policy {
         )))
     }
 
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.0.name.as_deref().unwrap_or("unnamed-policy")
     }
 

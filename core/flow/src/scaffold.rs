@@ -5,9 +5,11 @@ mod standalone;
 
 use crate::error::{Result, invalid, unavailable};
 use crate::files;
+use oaf_engine::anchored::{compile::Demonstration, mine};
 use oaf_engine::binding::{self, Binding};
 use oaf_engine::compile::{compile, hindsight};
 use oaf_engine::judge::words;
+use oaf_engine::ports::Query;
 use oaf_model::check::{Audit, Effect, EffectKind, ValueExpr};
 use oaf_model::recording::{ChangeKind, Recording, StoreLog};
 use oaf_model::source::{SourceConfig, SourceKind};
@@ -18,6 +20,8 @@ use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
 const VERIFY_FILE: &str = "record_check.proposed.yaml";
+const NAME_THE_STORE: &str =
+    "Under `verifier`, replace each UNRESOLVED with the database and the query that lists the records.";
 const BINDING_FILE: &str = "record_check.binding.yaml";
 
 #[derive(Clone, Debug, Default)]
@@ -69,15 +73,24 @@ pub fn scaffold_verifier(options: &ScaffoldOptions) -> Result<Scaffolded> {
         true => (Some(&options.source), options.bundle.as_ref()),
         false => (options.recording.as_ref(), Some(&options.source)),
     };
-    let recording = recording.map(|path| oaf_store::recording::read(path).map_err(invalid)).transpose()?;
     let program =
         folder.map(|path| bundle::read(path).map_err(invalid)).transpose()?.map(|read| read.workflow);
-    if recording.as_ref().zip(program.as_ref()).is_some_and(|(one, other)| one.meta.id != other.recording_id)
-    {
+    let of_another = |id: &str| program.as_ref().is_some_and(|program| program.recording_id != id);
+    let demo = recording.map(|path| crate::anchored::demonstration(path)).transpose()?.flatten();
+    let recording = recording.filter(|_| demo.is_none());
+    let recording = recording.map(|path| oaf_store::recording::read(path).map_err(invalid)).transpose()?;
+    let ids = recording
+        .iter()
+        .map(|one| one.meta.id.as_str())
+        .chain(demo.iter().filter_map(|one| one.meta["id"].as_str()));
+    if ids.into_iter().any(of_another) {
         return Err(invalid("that bundle was not compiled from that recording"));
     }
     let Proposal { workflow, source, mut left_to_do } =
-        propose(named_source(options)?, recording, program.as_ref().zip(folder))?;
+        match demo.is_some() || program.as_ref().is_some_and(Workflow::is_anchored) {
+            true => propose_for_anchors(named_source(options)?, demo.as_ref(), program.as_ref())?,
+            false => propose(named_source(options)?, recording, program.as_ref().zip(folder))?,
+        };
     let save = workflow
         .save_step()
         .ok_or_else(|| invalid("the recording shows no save, so there is nothing to check"))?;
@@ -160,6 +173,43 @@ fn propose(
     }
 }
 
+/// For a recording or a bundle in the reference's own format, which names no record source.
+fn propose_for_anchors(
+    named: Option<SourceConfig>,
+    demo: Option<&Demonstration>,
+    program: Option<&Workflow>,
+) -> Result<Proposal> {
+    let compiled = demo.map(|demo| crate::anchored::compile(demo, "", &Default::default())).transpose()?;
+    let mined = compiled.map(|compiled| compiled.workflow);
+    let mut workflow = program.or(mined.as_ref()).cloned().unwrap_or_default();
+    let (effects, source, left_to_do) = if let Some(source) = named {
+        let is_one_list = source.sql_query.is_some();
+        let queries = if is_one_list { vec![Query::default()] } else { Vec::new() };
+        let reading = files::open_source(&source)?
+            .read(&queries, !is_one_list, &workflow.params)
+            .map_err(unavailable)?;
+        let tables = [reading.answers, reading.everything].concat();
+        let effect =
+            mine::from_a_later_read(&workflow, &tables, &demo.map(Demonstration::shown).unwrap_or_default());
+        let effect = effect.ok_or_else(|| {
+            invalid("no row there holds what was entered; name the store that the demonstration saved to")
+        })?;
+        let confirm = format!(
+            "Confirm that the save adds a row to {}: the store was not watched during the demonstration.",
+            words::table(&effect.table)
+        );
+        (vec![effect], source, confirm)
+    } else {
+        let mut known = program.into_iter().chain(&mined).filter_map(|one| Some(&one.save_step()?.effects));
+        let Some(effects) = known.find(|effects| !effects.is_empty()).cloned() else {
+            return Ok(blank(workflow));
+        };
+        (effects, blank(Workflow::default()).source, NAME_THE_STORE.to_owned())
+    };
+    workflow.steps.iter_mut().filter(|step| step.saves()).for_each(|save| save.effects = effects.clone());
+    Ok(Proposal { workflow, source, left_to_do: vec![left_to_do] })
+}
+
 fn from_a_later_read(mut recording: Recording, source: SourceConfig) -> Result<Proposal> {
     let reading =
         files::open_source(&source)?.read(&[], true, &recording.meta.params).map_err(unavailable)?;
@@ -193,7 +243,7 @@ fn blank(mut workflow: Workflow) -> Proposal {
     let source = SourceConfig { sql_query: Some("UNRESOLVED".to_owned()), ..sqlite("UNRESOLVED") };
     let left_to_do = [
         "No store was seen, so this is only an outline. With --db FILE or --verifier FILE it is filled in for you.",
-        "Under `verifier`, replace each UNRESOLVED with the database and the query that lists the records.",
+        NAME_THE_STORE,
         "Under `match`, rename each field to its column, then remove `needs_operator_confirmation`.",
     ];
     Proposal { workflow, source, left_to_do: left_to_do.map(str::to_owned).into() }

@@ -2,8 +2,10 @@
 
 use crate::files::{self, cannot};
 use crate::{StoreError, check_format, folder};
+use oaf_engine::anchored;
+use oaf_model::check::Risk;
 use oaf_model::config::Deployment;
-use oaf_model::workflow::{Manifest, PROGRAM_FORMAT, Provenance, SCHEMA_VERSION, Workflow};
+use oaf_model::workflow::{Manifest, PROGRAM_FORMAT, Provenance, SCHEMA_VERSION, Step, Workflow};
 use oaf_model::{canon, parse};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +16,7 @@ pub const DEPLOY: &str = "deploy.yaml";
 const WORKFLOW: &str = "workflow.json";
 const MANIFEST: &str = "manifest.json";
 const TEMPLATES: &str = "templates";
+const ENCRYPTED: &str = "it is encrypted, which this release cannot read";
 const MAX_TEMPLATE_DEPTH: usize = 8;
 
 /// A bundle whose digest has been checked.
@@ -65,45 +68,84 @@ pub fn write(dir: &Path, workflow: &Workflow, deployment: &Deployment) -> Result
     Ok(workflow)
 }
 
+/// Writes a bundle in the reference's own format, and returns its digest. An earlier bundle of ours is kept beside it.
+pub fn write_anchored(
+    dir: &Path,
+    mut raw: Value,
+    templates: &BTreeMap<String, Vec<u8>>,
+    deploy: Option<Vec<u8>>,
+) -> Result<String, StoreError> {
+    let file_hashes = templates.iter().map(|(name, bytes)| (name.clone(), canon::sha256(bytes))).collect();
+    let created_at = raw["created_at"].as_str().unwrap_or_default().to_owned();
+    let manifest = Manifest {
+        schema_version: SCHEMA_VERSION,
+        content_digest: content_digest(&raw, &file_hashes),
+        file_hashes,
+        provenance: Provenance { compiler_version: oaf_model::VERSION.to_owned(), created_at },
+        encrypted: false,
+    };
+    raw["manifest"] = json!(manifest);
+    if is_ours(dir) {
+        let dir = &dir.canonicalize().map_err(cannot("replace", dir))?;
+        let aside = previous_names(dir).find(|path| !path.exists()).unwrap_or_default();
+        std::fs::rename(dir, aside).map_err(cannot("replace", dir))?;
+    }
+    folder::check_free(dir)?;
+    // The workflow comes last, so a folder that has one is whole.
+    let named = [(MANIFEST, files::pretty(&manifest)?), (WORKFLOW, files::pretty(&raw)?)];
+    let own =
+        deploy.iter().map(|bytes| (DEPLOY, bytes)).chain(named.iter().map(|(name, bytes)| (*name, bytes)));
+    for (name, bytes) in templates.iter().map(|(name, bytes)| (name.as_str(), bytes)).chain(own) {
+        let path = dir.join(name);
+        files::create_dir(files::parent(&path))
+            .and_then(|()| files::replace(&path, bytes))
+            .map_err(cannot("write", &path))?;
+    }
+    Ok(manifest.content_digest)
+}
+
+/// The files that a bundle's digest covers beside its workflow.
+pub fn templates(dir: &Path, sealed: &Sealed) -> Result<BTreeMap<String, Vec<u8>>, StoreError> {
+    let read = |name: &String| {
+        Ok((name.clone(), files::read(&dir.join(name), parse::MAX_BYTES).map_err(cannot("read", dir))?))
+    };
+    sealed.hashes.keys().map(read).collect()
+}
+
 /// The folders `NAME.previous-N` in which [`write`] has kept earlier bundles, oldest first.
 pub fn previous_copies(dir: &Path) -> Vec<PathBuf> {
     dir.canonicalize().iter().flat_map(|dir| previous_names(dir).take_while(|path| path.exists())).collect()
 }
 
-pub fn read(dir: &Path) -> Result<Bundle, StoreError> {
-    let path = dir.join(WORKFLOW);
-    if !path.exists() {
-        let why = match dir {
-            _ if !dir.exists() => "there is no such folder",
-            _ if dir.is_file() => "it is a file; give the folder that holds workflow.json",
-            _ if dir.join("events.jsonl").exists() => "it is a recording; compile it first",
-            _ if dir.join("workflow.json.enc").exists() => "it is encrypted, which this release cannot read",
-            _ => "it has no workflow.json",
-        };
-        return Err(StoreError(format!("{} is not a bundle: {why}", dir.display())));
-    }
-    let bytes = files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))?;
-    let mut raw = parse::document(&bytes).map_err(cannot("read", &path))?;
-    check_format(dir, "bundle", &raw["program_format"], PROGRAM_FORMAT)?;
+/// A `workflow.json` whose digest has been checked, whether or not it can be run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sealed {
+    /// Without its manifest.
+    pub raw: Value,
+    pub manifest: Manifest,
+    /// Of the files under `templates/`.
+    pub hashes: BTreeMap<String, String>,
+}
 
-    let parsed = parse::file::<Workflow>(&bytes);
-    let manifest = match raw.as_object_mut().and_then(|members| members.remove("manifest")) {
-        None | Some(Value::Null) => document(&dir.join(MANIFEST)).unwrap_or_default(),
-        Some(embedded) => embedded,
+pub fn read(dir: &Path) -> Result<Bundle, StoreError> {
+    read_with(dir, &workflow_bytes(dir)?)
+}
+
+/// The same, with `bytes` in place of the folder's own `workflow.json`.
+pub fn read_with(dir: &Path, bytes: &[u8]) -> Result<Bundle, StoreError> {
+    let Sealed { mut raw, manifest, hashes } = unseal(dir, bytes)?;
+    let mut workflow = if anchored::is_anchored(&raw) {
+        // Only what the digest covers is read, so a template's name cannot lead out of the bundle.
+        let covered = |name: &str| {
+            hashes.contains_key(name).then(|| files::read(&dir.join(name), parse::MAX_BYTES).ok())?
+        };
+        let salt = std::env::var(anchored::SALT_VARIABLE).unwrap_or_default();
+        anchored::lower(&raw, &|name| covered(name).unwrap_or_default(), &salt)
+            .map_err(cannot("use the bundle", dir))?
+    } else {
+        with_its_saves(parse::file(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?)
     };
-    let manifest = parse::typed::<Manifest>(manifest).ok();
-    let mut hashes = BTreeMap::new();
-    hash_files(dir, TEMPLATES, &mut hashes)?;
-    let digest = content_digest(&raw, &hashes);
-    if manifest.as_ref().is_none_or(|manifest| manifest.content_digest != digest) {
-        let sign = if manifest.is_some() { "its digest does not match" } else { "its manifest is missing" };
-        let also = parsed.err().map(|error| format!(". Also, in {WORKFLOW}, {error}")).unwrap_or_default();
-        return Err(StoreError(format!(
-            "the bundle {} was changed after compile ({sign}); restore it or compile it again{also}",
-            dir.display()
-        )));
-    }
-    let workflow = Workflow { manifest, ..parsed.map_err(cannot("read", &path))? };
+    workflow.manifest = Some(manifest);
     if let Some(members) = raw.as_object_mut() {
         members.remove("qualification");
     }
@@ -114,6 +156,76 @@ pub fn read(dir: &Path) -> Result<Bundle, StoreError> {
     })
 }
 
+pub fn read_sealed(dir: &Path) -> Result<Sealed, StoreError> {
+    unseal(dir, &workflow_bytes(dir)?)
+}
+
+fn workflow_bytes(dir: &Path) -> Result<Vec<u8>, StoreError> {
+    let path = dir.join(WORKFLOW);
+    if !path.exists() {
+        let why = match dir {
+            _ if !dir.exists() => "there is no such folder",
+            _ if dir.is_file() => "it is a file; give the folder that holds workflow.json",
+            _ if dir.join("events.jsonl").exists() => "it is a recording; compile it first",
+            _ if dir.join("workflow.json.enc").exists() => ENCRYPTED,
+            _ => "it has no workflow.json",
+        };
+        return Err(StoreError(format!("{} is not a bundle: {why}", dir.display())));
+    }
+    match files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))? {
+        sealed if sealed.starts_with(b"OAFLOW-SEALED") => Err(cannot("read", dir)(ENCRYPTED)),
+        bytes => Ok(bytes),
+    }
+}
+
+fn unseal(dir: &Path, bytes: &[u8]) -> Result<Sealed, StoreError> {
+    let mut raw = parse::document(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?;
+    let is_ours = !anchored::is_anchored(&raw);
+    if is_ours {
+        check_format(dir, "bundle", &raw["program_format"], PROGRAM_FORMAT)?;
+    }
+    let written = match raw.as_object_mut().and_then(|members| members.remove("manifest")) {
+        None | Some(Value::Null) => document(&dir.join(MANIFEST)),
+        embedded => embedded,
+    };
+    let mut hashes = BTreeMap::new();
+    hash_files(dir, TEMPLATES, &mut hashes)?;
+    let digest = content_digest(&raw, &hashes);
+    let manifest = match written {
+        // The reference's older and hand-written bundles have none.
+        None if !is_ours && !dir.join(MANIFEST).exists() => {
+            Some(Manifest { content_digest: digest.clone(), ..Manifest::default() })
+        }
+        written => written.and_then(|manifest| parse::typed::<Manifest>(manifest).ok()),
+    };
+    let sign = match manifest {
+        Some(manifest) if manifest.content_digest == digest => return Ok(Sealed { raw, manifest, hashes }),
+        Some(_) => "its digest does not match",
+        None => "its manifest is missing",
+    };
+    let mistake = parse::file::<Workflow>(bytes).err().filter(|_| is_ours);
+    let also = mistake.map(|error| format!(". Also, in {WORKFLOW}, {error}")).unwrap_or_default();
+    Err(StoreError(format!(
+        "the bundle {} was changed after compile ({sign}); restore it or compile it again{also}",
+        dir.display()
+    )))
+}
+
+/// A script may call several steps irreversible. Those with record checks save, or else the last.
+fn with_its_saves(mut workflow: Workflow) -> Workflow {
+    // The compiler saw each save of this one.
+    if workflow.steps.iter().any(|step| step.traffic.is_some()) {
+        return workflow;
+    }
+    let is_checked = workflow.steps.iter().any(|step| !step.effects.is_empty());
+    let last = workflow.steps.iter().rposition(Step::saves).filter(|_| !is_checked);
+    for (at, step) in workflow.steps.iter_mut().enumerate() {
+        let saves = !step.effects.is_empty() || Some(at) == last;
+        step.risk = if saves { Risk::Irreversible } else { Risk::Reversible };
+    }
+    workflow
+}
+
 /// The digest of a workflow as parsed JSON, so that layout and key order do not matter and unknown
 /// keys do. Keys that the schema gained late are left out while they hold their defaults.
 pub fn content_digest(workflow: &Value, file_hashes: &BTreeMap<String, String>) -> String {
@@ -122,28 +234,37 @@ pub fn content_digest(workflow: &Value, file_hashes: &BTreeMap<String, String>) 
         members.remove("manifest");
     }
     drop_if(&mut workflow, "interstitials", &json!([]));
-    for step in items(&mut workflow, "steps") {
+    drop_late_defaults(&mut workflow);
+    hash(&json!({"workflow": workflow, "files": file_hashes}))
+}
+
+/// Steps also stand in graphs, and locators in conditions, so this looks at every depth.
+fn drop_late_defaults(owner: &mut Value) {
+    if owner["action"].is_string() && owner["intent"].is_string() && owner["id"].is_string() {
         let null_by_default = "field_label risk_explanation drag_end_anchor selection_commit_key \
             selection_region hover submit_binding submit_binding_unbound_reason read read_gate surface \
             surface_origin dialog";
-        drop_if(step, null_by_default, &Value::Null);
-        drop_if(step, "risk_review_required closes_surface", &json!(false));
-        drop_if(step, "modifiers opens", &json!([]));
-        timeout_as_float(step);
-        for pointer in ["/anchor/structural", "/drag_end_anchor/structural"] {
-            if let Some(locator) = step.pointer_mut(pointer) {
-                drop_if(locator, "frame_path", &Value::Null);
-                drop_if(locator, "frame_path", &json!([]));
-            }
-        }
-        for effect in items(step, "effects") {
-            drop_if(effect, "new_records", &json!([]));
-            drop_if(effect, "identity_field", &json!("id"));
-            drop_if(effect, "forbid_collateral_change", &json!(false));
-            timeout_as_float(effect);
-        }
+        drop_if(owner, null_by_default, &Value::Null);
+        drop_if(owner, "risk_review_required closes_surface", &json!(false));
+        drop_if(owner, "modifiers opens", &json!([]));
+        timeout_as_float(owner);
+        items(owner, "expect").for_each(timeout_as_float);
     }
-    hash(&json!({"workflow": workflow, "files": file_hashes}))
+    if let Some(locator) = owner.get_mut("structural") {
+        drop_if(locator, "frame_path", &Value::Null);
+        drop_if(locator, "frame_path", &json!([]));
+    }
+    for effect in items(owner, "effects") {
+        drop_if(effect, "new_records", &json!([]));
+        drop_if(effect, "identity_field", &json!("id"));
+        drop_if(effect, "forbid_collateral_change", &json!(false));
+        timeout_as_float(effect);
+    }
+    match owner {
+        Value::Array(items) => items.iter_mut().for_each(drop_late_defaults),
+        Value::Object(members) => members.values_mut().for_each(drop_late_defaults),
+        _ => {}
+    }
 }
 
 fn items<'a>(owner: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
@@ -181,7 +302,11 @@ fn parameter_schema(workflow: &Workflow) -> Value {
     names.into_iter().map(describe).collect()
 }
 
-fn hash_files(dir: &Path, folder: &str, hashes: &mut BTreeMap<String, String>) -> Result<(), StoreError> {
+pub(crate) fn hash_files(
+    dir: &Path,
+    folder: &str,
+    hashes: &mut BTreeMap<String, String>,
+) -> Result<(), StoreError> {
     if folder.matches('/').count() >= MAX_TEMPLATE_DEPTH {
         return Err(cannot("read", &dir.join(folder))("folders are nested too deeply"));
     }

@@ -2,11 +2,13 @@
 
 use crate::files::{self, cannot};
 use crate::{StoreError, check_format, folder};
+use oaf_engine::anchored::compile::Demonstration;
 use oaf_model::parse;
 use oaf_model::recording::{Meta, RECORDING_FORMAT, Recording};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::path::Path;
+use serde_json::Value;
+use std::path::{Path, PathBuf};
 
 const META: &str = "meta.json";
 const EVENTS: &str = "events.jsonl";
@@ -16,6 +18,7 @@ const STORE: &str = "store.json";
 
 /// For each `.jsonl` file. A large page takes a few MiB for each event.
 const MAX_LOG_BYTES: usize = 1 << 30;
+const MAX_FRAME_BYTES: usize = 128 << 20;
 
 /// Whether [`write`] would accept `dir`. Ask before the demonstration, so that it is not lost.
 pub fn check_target(dir: &Path) -> Result<(), StoreError> {
@@ -42,7 +45,7 @@ pub fn read(dir: &Path) -> Result<Recording, StoreError> {
         let why = if dir.exists() { "it has no meta.json" } else { "there is no such folder" };
         return Err(StoreError(format!("{} is not a recording: {why}", dir.display())));
     }
-    let meta: serde_json::Value = document(&path)?;
+    let meta: Value = document(&path)?;
     check_format(dir, "recording", &meta["recording_format"], RECORDING_FORMAT)?;
     let store = dir.join(STORE);
     let recording = Recording {
@@ -58,6 +61,41 @@ pub fn read(dir: &Path) -> Result<Recording, StoreError> {
         return Err(StoreError(format!("{dir} has {events} events but {screens} screens; record it again")));
     }
     Ok(recording)
+}
+
+/// Whether it has the reference's layout: pictures of the screen, and no requests.
+pub fn is_anchored(dir: &Path) -> bool {
+    document::<Value>(&dir.join(META))
+        .is_ok_and(|meta| meta.is_object() && meta["recording_format"].as_u64().unwrap_or(0) == 0)
+}
+
+pub fn read_anchored(dir: &Path) -> Result<Demonstration<'_>, StoreError> {
+    Ok(Demonstration {
+        meta: document(&dir.join(META))?,
+        events: from_lines(&dir.join(EVENTS))?,
+        frame: Box::new(move |event, when| {
+            files::read(&frame(dir, event, when), MAX_FRAME_BYTES).unwrap_or_default()
+        }),
+    })
+}
+
+/// `when` is `before` or `after`.
+pub fn write_frame(dir: &Path, event: u64, when: &str, png: &[u8]) -> Result<(), StoreError> {
+    let path = frame(dir, event, when);
+    files::create_dir(files::parent(&path))
+        .and_then(|()| files::replace(&path, png))
+        .map_err(cannot("write", &path))
+}
+
+/// Completes a folder that holds the frames.
+pub fn write_anchored(dir: &Path, meta: &Value, events: &[Value]) -> Result<(), StoreError> {
+    files::create_dir(dir).map_err(cannot("create", dir))?;
+    files::replace(&dir.join(EVENTS), &to_lines(events)?).map_err(cannot("write", dir))?;
+    files::replace(&dir.join(META), &files::pretty(meta)?).map_err(cannot("write", dir))
+}
+
+fn frame(dir: &Path, event: u64, when: &str) -> PathBuf {
+    dir.join("frames").join(format!("{event:04}_{when}.png"))
 }
 
 fn document<T: DeserializeOwned>(path: &Path) -> Result<T, StoreError> {

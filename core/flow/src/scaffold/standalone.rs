@@ -23,7 +23,9 @@ pub(super) fn checks(
         let joined = joins.entry(effect.table.clone()).or_default();
         let mut restate = |(field, mut expr): (String, ValueExpr)| {
             let mut note = |text: String| left_to_do.extend((!left_to_do.contains(&text)).then_some(text));
-            if expr.page.is_some() || (expr.lookup.is_some() && !names_tables) {
+            if expr.page.is_some()
+                || expr.lookup.as_ref().is_some_and(|lookup| !names_tables || lookup.then.is_some())
+            {
                 note(format!(
                     "For verify-run, pass the parameter {field}: the value that the store keeps in that field."
                 ));
