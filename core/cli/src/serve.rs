@@ -1,0 +1,261 @@
+//! `serve`, `emit-skill` and `emit-mcp`.
+
+use crate::signals::Signals;
+use crate::{DONE, Outcome};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Command, Parser};
+use oaf_agent::{Guarding, Mode, Production, ServeOptions, Skill};
+use openadapt_flow::{ApprovalMode, Profile, RunOptions};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct Args {
+    /// With --bundles and no mode the server only reads [default without --bundles: sandbox]
+    #[arg(long, value_name = "sandbox|production", hide_possible_values = true,
+        value_parser = ["sandbox", "production", "attended"])]
+    mode: Option<String>,
+    /// One bundle, or a folder of them
+    #[arg(long, value_name = "DIR")]
+    bundles: Option<PathBuf>,
+    #[command(flatten)]
+    run: EachRun,
+    /// Holds each run's report and the request ids [default: $OPENADAPT_AGENT_RUNS_DIR or ~/.openadapt/runs]
+    #[arg(long, value_name = "DIR")]
+    runs_dir: Option<PathBuf>,
+    /// Cancel a run that has not reached its save by then
+    #[arg(long, value_name = "SECONDS", default_value_t = 600.0)]
+    timeout: f64,
+    /// How many runs go on at once, each in its own browser
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=32))]
+    parallel: u8,
+    /// simulated gives fixed results and opens no browser; auto is the same as flow
+    #[arg(long, value_name = "ENGINE", value_parser = ["auto", "flow", "simulated"])]
+    sandbox_engine: Option<String>,
+    /// Let record values, paths and screen text go to the client
+    #[arg(long)]
+    allow_protected_export: bool,
+    /// For made-up data only: an input that is left out takes the demonstration's value
+    #[arg(long)]
+    allow_synthetic_recorded_defaults: bool,
+    /// Let callers of the deprecated run tools name the app's address
+    #[arg(long)]
+    allow_url_override: bool,
+    /// Serve only the guard's tools, with this verify file
+    #[arg(long, value_name = "VERIFY_YAML", requires_all = ["guard_tasks", "guard_state"],
+        conflicts_with_all = ["mode", "bundles", "tutorial", "allow_run", "approval_mode", "ledger"])]
+    guard: Option<PathBuf>,
+    /// The folder of TASK_ID.json files
+    #[arg(long, value_name = "DIR", requires = "guard")]
+    guard_tasks: Option<PathBuf>,
+    /// The folder that remembers which tasks were saved
+    #[arg(long, value_name = "DIR", requires = "guard")]
+    guard_state: Option<PathBuf>,
+    /// [default: each_item]
+    #[arg(long, value_name = "MODE", requires = "guard", value_parser = approval_mode())]
+    guard_approval: Option<ApprovalMode>,
+    /// The older name of --mode production
+    #[arg(long, hide = true)]
+    allow_run: bool,
+    /// The older name of --mode sandbox
+    #[arg(long, hide = true)]
+    tutorial: bool,
+    /// The reference's way to give flags to each run.
+    #[arg(long, hide = true, allow_hyphen_values = true)]
+    extra_run_arg: Vec<String>,
+    /// There are no job tools to turn off.
+    #[arg(long, hide = true)]
+    no_ledger: bool,
+    #[command(flatten)]
+    lacking: Lacking,
+}
+
+#[derive(Parser)]
+#[command(name = "--extra-run-arg", no_binary_name = true, disable_help_flag = true, about = None)]
+struct EachRun {
+    /// each_item stops every run at its save, since this server cannot ask anyone [default: the deploy file's, or each_item]
+    #[arg(long, value_name = "MODE", value_parser = approval_mode())]
+    approval_mode: Option<ApprovalMode>,
+    /// The app's address, in place of the deploy file's
+    #[arg(long)]
+    url: Option<String>,
+    /// A deploy file to use in place of each bundle's own
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Refuse a program that fails this policy: permissive, clinical-write, or a file
+    #[arg(long)]
+    policy: Option<String>,
+    /// A ledger to share with other commands [default: $OPENADAPT_FLOW_LEDGER, or one in the runs folder]
+    #[arg(long, value_name = "FILE")]
+    ledger: Option<PathBuf>,
+    /// Show the browser's window
+    #[arg(long)]
+    headed: bool,
+    #[arg(long, hide = true, value_parser = PossibleValuesParser::new(["demo", "standard", "regulated"]).map(|name| match name.as_str() {
+        "demo" => Profile::Demo,
+        "regulated" => Profile::Regulated,
+        _ => Profile::Standard,
+    }))]
+    profile: Option<Profile>,
+    /// Both always hold here.
+    #[arg(long, hide = true, alias = "durable", action = ArgAction::Count)]
+    allow_unencrypted: u8,
+}
+
+fn approval_mode() -> impl TypedValueParser<Value = ApprovalMode> {
+    PossibleValuesParser::new(["each_item", "not_gated"])
+        .map(|mode| if mode == "not_gated" { ApprovalMode::NotGated } else { ApprovalMode::EachItem })
+}
+
+/// The reference's flags for what this server does not do, by the reason to give.
+const LACKING: [(&str, &str); 7] = [
+    ("this server has no attended actions", "allow-attended-actions"),
+    (
+        "this server has no authoring tools; teach a task with `record` and `compile`",
+        "authoring authoring-from-config authoring-screens windows-agent-url remote-window remote-window-title citrix",
+    ),
+    (
+        "this server has no teaching tools; teach a task with `record` and `compile`",
+        "teach teach-browser teach-dir teach-key teach-policy teach-hold teach-screens teach-tasks teach-allow-origin \
+         teach-write-adapter tools-dir files-dir key-dir",
+    ),
+    ("this server lets no agent approve or admit anything", "admissions approver-grant delegate-approvals"),
+    ("this server has no repair tools", "repair-access repair-dir hold-on-halt"),
+    ("this server runs workflows in its own process", "flow-cli"),
+    ("a run here never calls a model", "allow-model-grounding"),
+];
+
+/// The refusal of the first such flag that was given.
+struct Lacking(Option<String>);
+
+impl Lacking {
+    fn flags() -> impl Iterator<Item = (&'static str, &'static str)> {
+        LACKING.into_iter().flat_map(|(why, flags)| flags.split(' ').map(move |flag| (flag, why)))
+    }
+}
+
+impl clap::Args for Lacking {
+    fn augment_args(command: Command) -> Command {
+        let hidden =
+            |(flag, _)| Arg::new(flag).long(flag).hide(true).num_args(0..=1).action(ArgAction::Append);
+        command.args(Self::flags().map(hidden))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for Lacking {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = Self::flags().find(|(flag, _)| matches.contains_id(flag));
+        Ok(Self(given.map(|(flag, why)| format!("--{flag} is not supported: {why}"))))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+pub fn main(mut args: Args) -> Outcome {
+    if let Some(refusal) = args.lacking.0.take() {
+        return Err(refusal.into());
+    }
+    let extra = EachRun::try_parse_from(&args.extra_run_arg).map_err(|why| {
+        format!(
+            "--extra-run-arg: {}",
+            why.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ")
+        )
+    })?;
+    let timeout = Duration::try_from_secs_f64(args.timeout).ok().filter(|limit| !limit.is_zero());
+    let options = ServeOptions {
+        runs_dir: args.runs_dir.take(),
+        timeout: timeout.ok_or("--timeout must be more than zero seconds")?,
+        parallel: args.parallel.into(),
+        headed: args.run.headed || extra.headed,
+        export_protected: args.allow_protected_export,
+        log: |line| warn!("{line}"),
+    };
+    let mode = mode(args, extra)?;
+    let signals = Signals::catch()?;
+    oaf_agent::serve(mode, options, &|| signals.raised())?;
+    Ok(DONE)
+}
+
+fn mode(args: Args, extra: EachRun) -> Result<Mode, &'static str> {
+    if let (Some(verify), Some(tasks), Some(state)) = (args.guard, args.guard_tasks, args.guard_state) {
+        return Ok(Mode::Guard(Guarding {
+            verify,
+            tasks,
+            state,
+            approval: args.guard_approval.unwrap_or_default(),
+        }));
+    }
+    let mut run = RunOptions::default();
+    (run.url, run.config) = (extra.url.or(args.run.url), extra.config.or(args.run.config));
+    (run.policy, run.ledger) = (extra.policy.or(args.run.policy), extra.ledger.or(args.run.ledger));
+    run.approval_mode = extra.approval_mode.or(args.run.approval_mode);
+    run.profile = extra.profile.or(args.run.profile);
+    match (args.mode.as_deref().or(args.tutorial.then_some("sandbox")), args.bundles) {
+        (Some("attended"), _) => Err("--mode attended is not supported: this server has no attended actions"),
+        (Some("production"), None) => Err("--mode production needs --bundles"),
+        (Some("sandbox"), Some(_)) => {
+            Err("the sandbox has its own workflow; leave out --bundles, or use --mode production")
+        }
+        (_, None)
+            if run.url.is_some() || run.config.is_some() || run.policy.is_some() || run.ledger.is_some() =>
+        {
+            Err("--url, --config, --policy and --ledger need --bundles; the sandbox has its own app")
+        }
+        (_, None) if run.approval_mode == Some(ApprovalMode::EachItem) => {
+            Err("the sandbox asks for no approval; leave out --approval-mode")
+        }
+        (_, None) => Ok(Mode::Sandbox { simulated: args.sandbox_engine.as_deref() == Some("simulated") }),
+        (_, Some(_)) if args.sandbox_engine.as_deref() == Some("simulated") => {
+            Err("--sandbox-engine simulated is for the sandbox; runs of --bundles are always real")
+        }
+        (mode, Some(bundles)) => Ok(Mode::Production(Box::new(Production {
+            bundles,
+            allow_run: mode.is_some() || args.allow_run,
+            run,
+            recorded_defaults: args.allow_synthetic_recorded_defaults,
+            url_override: args.allow_url_override,
+        }))),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SkillArgs {
+    /// The folder that `compile` wrote
+    bundle: PathBuf,
+    /// The folder in which to make the skill's folder
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Tell the agent to call `serve`'s tools rather than this command, and leave the bundle out
+    #[arg(long)]
+    mcp: bool,
+    /// With --mcp, copy the bundle too; it holds the demonstration's values
+    #[arg(long)]
+    include_bundle: bool,
+}
+
+pub fn emit_skill(args: &SkillArgs) -> Outcome {
+    let skill = if args.mcp { Skill::Mcp { include_bundle: args.include_bundle } } else { Skill::Command };
+    say!("Skill written to {}", oaf_agent::emit_skill(&args.bundle, &args.out, skill)?.display());
+    Ok(DONE)
+}
+
+#[derive(clap::Args)]
+pub struct ServerArgs {
+    /// The folder that `compile` wrote
+    bundle: PathBuf,
+    /// The Python file to write; the bundle is copied beside it
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+pub fn emit_mcp(args: &ServerArgs) -> Outcome {
+    say!("MCP server written to {}", oaf_agent::emit_mcp(&args.bundle, &args.out)?.display());
+    Ok(DONE)
+}
