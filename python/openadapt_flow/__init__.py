@@ -8,10 +8,42 @@ from ._native import __version__
 if TYPE_CHECKING:
     from ._guarded_save import NotVerified, guarded_save
     from .guard import GuardRefused, GuardTask
+    from .ir import (
+        ActionKind,
+        Anchor,
+        HealEvent,
+        Landmark,
+        Postcondition,
+        PostconditionKind,
+        Resolution,
+        RunReport,
+        Step,
+        StepResult,
+        UnarmedStep,
+        Workflow,
+    )
 
-__all__ = ["GuardRefused", "GuardTask", "NotVerified", "__version__", "guarded_save"]
+__all__ = [
+    "ActionKind",
+    "Anchor",
+    "GuardRefused",
+    "GuardTask",
+    "HealEvent",
+    "Landmark",
+    "NotVerified",
+    "Postcondition",
+    "PostconditionKind",
+    "Resolution",
+    "RunReport",
+    "Step",
+    "StepResult",
+    "UnarmedStep",
+    "Workflow",
+    "__version__",
+    "guarded_save",
+]
 
-# Each name's module is imported on first use, so that the command starts quickly.
+# Each name's module is imported on first use, so that the command starts quickly. The rest are in `ir`.
 _LAZY = {
     "GuardRefused": ".guard",
     "GuardTask": ".guard",
@@ -21,6 +53,6 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in _LAZY:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name], __name__), name)
+    return getattr(import_module(_LAZY.get(name, ".ir"), __name__), name)

@@ -16,6 +16,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import _cells, _native
+from ._bridge import Bridge
 
 # What makes a session read-only, by the package that its connection comes from.
 READ_ONLY = {
@@ -48,6 +49,31 @@ class Host:
     def objection(self, effect: str, before: str) -> tuple[bool, str] | None:
         """Whether it refutes an effect that its records confirm (else it cannot tell), and why."""
         return None
+
+
+class AtHome(Host):
+    """A host that is called on the thread that owns it."""
+
+    def __init__(self, host: Host, bridge: Bridge) -> None:
+        self.host, self.bridge, self.substrate, self.tier = host, bridge, host.substrate, host.tier
+
+    def records(self, params: dict[str, str]) -> str:
+        records = self.bridge.at_home(self.host.records)(params)
+        self.tier = self.host.tier
+        return records
+
+    def objection(self, effect: str, before: str) -> tuple[bool, str] | None:
+        objection = self.bridge.at_home(self.host.objection)(effect, before)
+        self.tier = self.host.tier
+        return objection
+
+
+# The arguments of `_native.EffectReader`: the config, parameters, headers, HTTP sender and host.
+Source = tuple[str, dict[str, str], dict[str, str], Any, Host | None]
+
+
+def home_source(host: Host, bridge: Bridge | None) -> Source:
+    return '{"kind": "python"}', {}, {}, None, AtHome(host, bridge) if bridge else host
 
 
 def source_for(config_json: str) -> Host | None:

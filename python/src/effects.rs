@@ -1,7 +1,7 @@
 //! `openadapt_flow.runtime.effects`, and the record sources that Python supplies. Values cross as JSON.
 
 use openadapt_flow::effects::{self, HttpCall, Reader, ReaderOptions, Transport};
-use openadapt_flow::{HostSource, Objection, Params, Record};
+use openadapt_flow::{HostSource, Objection, Params, Record, RecordSource};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -13,11 +13,31 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     FACTORY.call_once(|| openadapt_flow::register_source_factory(Box::new(source_for)));
     module.add_class::<EffectReader>()?;
     module.add_function(wrap_pyfunction!(check_effect, module)?)?;
+    module.add_function(wrap_pyfunction!(check_value, module)?)?;
     module.add_function(wrap_pyfunction!(effect_contract_hash, module)?)?;
     module.add_function(wrap_pyfunction!(record_matches, module)?)?;
     module.add_function(wrap_pyfunction!(resolve_effect, module)?)?;
     module.add_function(wrap_pyfunction!(resolve_value, module)?)?;
     module.add_function(wrap_pyfunction!(single_query, module)?)
+}
+
+/// The arguments of an `EffectReader`.
+#[derive(FromPyObject)]
+pub struct Source(String, Params, Params, Option<Py<PyAny>>, Option<Py<PyAny>>);
+
+impl Source {
+    pub fn open(self) -> PyResult<Box<dyn RecordSource>> {
+        self.reader().map(Reader::into_source)
+    }
+
+    fn reader(self) -> PyResult<Reader> {
+        let Self(config, params, headers, send, host) = self;
+        let mut options = ReaderOptions::default();
+        (options.config, options.params, options.headers) = (parsed(&config)?, params, headers);
+        options.transport = send.map(|send| Transport::new(Box::new(move |call| sent(&send, call))));
+        options.host = host.map(|host| Box::new(PythonSource(host)) as _);
+        Reader::open(options).map_err(value_error)
+    }
 }
 
 #[pyclass(frozen, module = "openadapt_flow._native")]
@@ -34,11 +54,8 @@ impl EffectReader {
         send: Option<Py<PyAny>>,
         host: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let mut options = ReaderOptions::default();
-        (options.config, options.params, options.headers) = (parsed(config)?, params, headers);
-        options.transport = send.map(|send| Transport::new(Box::new(move |call| sent(&send, call))));
-        options.host = host.map(|host| Box::new(PythonSource(host)) as _);
-        Ok(Self(Mutex::new(py.detach(|| Reader::open(options)).map_err(value_error)?)))
+        let source = Source(config.to_owned(), params, headers, send, host);
+        Ok(Self(Mutex::new(py.detach(|| source.reader())?)))
     }
 
     /// The substrate and the tier.
@@ -75,6 +92,11 @@ impl EffectReader {
 #[pyfunction]
 fn check_effect(effect: &str) -> PyResult<()> {
     effects::check_shape(parsed(effect)?).map_err(value_error)
+}
+
+#[pyfunction]
+fn check_value(expr: &str) -> PyResult<()> {
+    effects::check_value(parsed(expr)?).map_err(value_error)
 }
 
 #[pyfunction]

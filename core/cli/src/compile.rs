@@ -24,6 +24,12 @@ pub struct Args {
     /// Do not compare other rows and tables, for a store that others write to as well
     #[arg(long)]
     no_audit: bool,
+    /// Make parameters of these typed values, by the names that an earlier compile proposed
+    #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
+    accept_params: Vec<String>,
+    /// A JSON file that gives each proposed name an action: confirm, rename, secret or constant
+    #[arg(long, value_name = "FILE", conflicts_with = "accept_params")]
+    params_from: Option<PathBuf>,
     /// The reference asks about parameters here; we never do.
     #[arg(long, hide = true)]
     no_confirm_params: bool,
@@ -40,8 +46,17 @@ pub struct LintArgs {
 pub fn main(args: Args) -> Outcome {
     let mut options = CompileOptions::new(args.recording, args.out, args.name);
     options.no_audit = args.no_audit;
+    let accepted = args.accept_params.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    accepted.for_each(|name| options.accept_param(name));
+    if let Some(path) = args.params_from {
+        options.read_param_decisions(path)?;
+    }
     let draft = Draft::compile(&options)?;
     show(&draft);
+    let proposed = draft.proposed_params();
+    if !proposed.is_empty() && !args.no_confirm_params {
+        say!("To vary a typed value, compile again with --accept-params and any of: {}", proposed.join(", "));
+    }
     let checked = !draft.checks().is_empty();
     if checked && !args.accept_checks {
         if !terminal::has_a_person() {

@@ -19,7 +19,7 @@ pub struct Args {
     /// The folder to write the recording to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The app's own store: sqlite:PATH, a REST URL or a verify.yaml
+    /// The app's own store: sqlite:PATH, files:PATH (a text file or folder), one or more REST URLs, or a verify.yaml
     #[arg(long, value_name = "SOURCE")]
     verify: Option<String>,
     /// A field, by name or id, whose value each run supplies; or NAME=VALUE for a value you only click on
@@ -31,6 +31,9 @@ pub struct Args {
     /// Stop recording once this command exits 0; it is tried again and again, with no shell
     #[arg(long, value_name = "CMD")]
     until_cmd: Option<String>,
+    /// Begin signed in, with the session that `sign-in` saved
+    #[arg(long, value_name = "FILE")]
+    session: Option<PathBuf>,
     /// Launch the browser without a window
     #[arg(long)]
     headless: bool,
@@ -68,7 +71,7 @@ pub fn main(args: Args) -> Outcome {
     (options.params, options.secrets, options.verify) = (args.param, args.secret, args.verify);
     (options.browser_cdp_endpoint, options.browser_page_url) =
         (args.browser_cdp_endpoint, args.browser_page_url);
-    options.headless = args.headless;
+    (options.headless, options.session) = (args.headless, args.session);
     let signals = Signals::catch()?;
     let mut recorder = Recorder::start(&options)?;
     say!("Recording {}", recorder.url());
@@ -90,7 +93,7 @@ pub fn main(args: Args) -> Outcome {
 }
 
 /// The `--until-cmd`, run without ever blocking the recorder.
-struct Probe {
+pub struct Probe {
     words: Vec<String>,
     running: Option<Child>,
     since: Option<Instant>,
@@ -98,14 +101,14 @@ struct Probe {
 }
 
 impl Probe {
-    fn new(command: &str) -> Result<Self, &'static str> {
+    pub fn new(command: &str) -> Result<Self, &'static str> {
         let words = shlex::split(command)
             .filter(|words| !words.is_empty())
             .ok_or("--until-cmd is empty, or has an unclosed quote")?;
         Ok(Self { words, running: None, since: None, complained: false })
     }
 
-    fn has_passed(&mut self) -> bool {
+    pub fn has_passed(&mut self) -> bool {
         let waited = self.since.map_or(Duration::MAX, |since| since.elapsed());
         match self.running.as_mut().map(Child::try_wait) {
             Some(Ok(Some(status))) if status.success() => return true,

@@ -1,11 +1,18 @@
 //! Compiling a recording into a bundle.
 
+mod overrides;
+
+pub(crate) use overrides::check_param_name;
+
 use crate::clock;
 use crate::error::{Result, invalid};
+use oaf_engine::anchored::compile::{Compiled, Demonstration, Overrides};
 use oaf_engine::judge::words;
 use oaf_engine::lint::Gap;
 use oaf_model::config::{Backend, DEPLOY_FORMAT, Deployment};
+use oaf_model::recording::Recording;
 use oaf_model::workflow::Workflow;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default)]
@@ -17,11 +24,20 @@ pub struct CompileOptions {
     pub name: String,
     /// Leave out the check of other rows and tables, for a store that others write to as well.
     pub no_audit: bool,
+    /// Leave out every record check.
+    pub no_checks: bool,
+    /// Step ids, each with `reversible` or `irreversible`.
+    pub risk_overrides: BTreeMap<String, String>,
+    /// Ids of steps that type a fixed text, each with the parameter that it types instead.
+    pub param_overrides: BTreeMap<String, String>,
+    /// Those of `param_overrides` that are secrets.
+    pub secret_param_steps: Vec<String>,
+    param_decisions: BTreeMap<String, overrides::ParamDecision>,
 }
 
 impl CompileOptions {
     pub fn new(recording: impl Into<PathBuf>, out: impl Into<PathBuf>, name: impl Into<String>) -> Self {
-        Self { recording: recording.into(), out: out.into(), name: name.into(), no_audit: false }
+        Self { recording: recording.into(), out: out.into(), name: name.into(), ..Self::default() }
     }
 }
 
@@ -29,6 +45,8 @@ impl CompileOptions {
 pub struct Draft {
     workflow: Workflow,
     deployment: Deployment,
+    /// Set for a recording in the reference's layout, whose bundle is in its format too.
+    anchored: Option<Compiled>,
     out: PathBuf,
 }
 
@@ -38,22 +56,27 @@ impl Draft {
             return Err(invalid("the program's name is empty"));
         }
         oaf_store::bundle::check_target(&options.out).map_err(invalid)?;
-        let recording = oaf_store::recording::read(&options.recording).map_err(invalid)?;
-        let mut workflow =
-            oaf_engine::compile::compile(&recording, &options.name, !options.no_audit).map_err(invalid)?;
+        let (mut recording, mut anchored) = (Recording::default(), None);
+        let mut workflow = if let Some(demo) = crate::anchored::demonstration(&options.recording)? {
+            recording.meta.app_url = demo.meta["app_url"].as_str().unwrap_or_default().to_owned();
+            anchored.insert(anchored_program(&demo, options)?).workflow.clone()
+        } else {
+            recording = oaf_store::recording::read(&options.recording).map_err(invalid)?;
+            program(&mut recording, options)?
+        };
         workflow.created_at = clock::now();
         let deployment = Deployment {
             deploy_format: DEPLOY_FORMAT,
             name: Some(options.name.clone()),
             backend: Backend {
                 kind: Some("web".to_owned()),
-                url: Some(recording.meta.app_url),
+                url: Some(recording.meta.app_url).filter(|url| !url.is_empty()),
                 ..Backend::default()
             },
             effects: recording.store.map(|store| store.source).unwrap_or_default(),
             ..Deployment::default()
         };
-        Ok(Self { workflow, deployment, out: options.out.clone() })
+        Ok(Self { workflow, deployment, anchored, out: options.out.clone() })
     }
 
     /// What each step does, in plain words. The last one saves, if any does.
@@ -68,6 +91,11 @@ impl Draft {
     /// The names of the parameters that a run needs.
     pub fn params(&self) -> Vec<String> {
         self.workflow.params.keys().cloned().collect()
+    }
+
+    /// Names for the fixed texts that the program types, any of which could be a parameter.
+    pub fn proposed_params(&self) -> Vec<String> {
+        overrides::proposals(&self.workflow).into_iter().map(|(name, _)| name).collect()
     }
 
     /// The environment variables that a run needs.
@@ -96,9 +124,60 @@ impl Draft {
 
     /// Writes the bundle.
     pub fn accept(self) -> Result<PathBuf> {
-        oaf_store::bundle::write(&self.out, &self.workflow, &self.deployment).map_err(invalid)?;
+        if let Some(Compiled { raw, templates, .. }) = self.anchored {
+            let deploy = oaf_model::parse::deployment_yaml(&self.deployment).into_bytes();
+            oaf_store::bundle::write_anchored(&self.out, raw, &templates, Some(deploy)).map_err(invalid)?;
+        } else {
+            oaf_store::bundle::write(&self.out, &self.workflow, &self.deployment).map_err(invalid)?;
+        }
         Ok(self.out)
     }
+}
+
+fn anchored_program(demo: &Demonstration, options: &CompileOptions) -> Result<Compiled> {
+    let mut decided =
+        Overrides { risk: overrides::risks(options)?, no_checks: options.no_checks, ..Overrides::default() };
+    let compiled = crate::anchored::compile(demo, &options.name, &decided)?;
+    for promotion in overrides::promotions(&compiled.workflow, options)? {
+        check_param_name(&promotion.name)?;
+        decided.params.insert(promotion.step_id, (promotion.name, promotion.secret));
+    }
+    if decided.params.is_empty() {
+        Ok(compiled)
+    } else {
+        crate::anchored::compile(demo, &options.name, &decided)
+    }
+}
+
+fn program(recording: &mut Recording, options: &CompileOptions) -> Result<Workflow> {
+    let compile = |recording: &Recording| {
+        let compile =
+            |recording: &Recording| oaf_engine::compile::compile(recording, &options.name, !options.no_audit);
+        match compile(recording) {
+            // When no check is wanted, a store that explains nothing is no obstacle.
+            Err(_) if options.no_checks && recording.store.is_some() => {
+                compile(&Recording { store: None, ..recording.clone() })
+            }
+            compiled => compiled,
+        }
+        .map_err(invalid)
+    };
+    let mut workflow = compile(recording)?;
+    let promotions = overrides::promotions(&workflow, options)?;
+    let secrets = overrides::promote(recording, &workflow, &promotions)?;
+    if !promotions.is_empty() {
+        workflow = compile(recording)?;
+    }
+    if options.no_checks {
+        workflow.steps.iter_mut().for_each(|step| (step.effects, step.audit) = Default::default());
+    }
+    overrides::set_risks(&mut workflow, &overrides::risks(options)?)?;
+    if secrets.iter().any(|secret| overrides::holds(&serde_json::json!(workflow), secret)) {
+        return Err(invalid(
+            "the program would still hold a value that was made a secret; record again with --secret",
+        ));
+    }
+    Ok(workflow)
 }
 
 /// Each gap in what a bundle checks, the worst first.

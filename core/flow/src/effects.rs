@@ -58,6 +58,11 @@ impl Reader {
         Ok(Self { config, source, inputs: Inputs::of(options.params) })
     }
 
+    /// For [`crate::Run::prepare_with_source`].
+    pub fn into_source(self) -> Box<dyn RecordSource> {
+        self.source
+    }
+
     pub fn substrate(&self) -> &str {
         self.source.substrate()
     }
@@ -217,6 +222,11 @@ pub fn contract_hash(effect: Value) -> Result<String> {
         expr.literal = expr.param.as_ref().map(|name| format!("{{{name}}}")).or(expr.literal.take());
     }
     Ok(oaf_engine::verify::contract_hash(&effect))
+}
+
+/// Refuses a value expression with an unknown key, or with other than one source.
+pub fn check_value(expr: Value) -> Result<()> {
+    parse::typed::<ValueExpr>(expr).map(drop).map_err(invalid)
 }
 
 /// Refuses an effect that contradicts itself. A draft passes here, and is refused by [`Reader::verify`].

@@ -1,12 +1,14 @@
 //! Recording a demonstration.
 
+pub(crate) mod script;
+
 use crate::error::{Result, invalid, unavailable};
 use crate::watcher::Watcher;
 use crate::{clock, files};
 use oaf_engine::teach::Notebook;
 use oaf_model::recording::{Meta, RECORDING_FORMAT, StoreLog};
 use oaf_model::verify;
-use oaf_web::{BrowserOptions, Happening};
+use oaf_web::{BrowserOptions, Happening, Relay};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -27,6 +29,8 @@ pub struct RecordOptions {
     /// The app's store: `sqlite:PATH`, a URL, or the path of a verify.yaml.
     pub verify: Option<String>,
     pub headless: bool,
+    /// The file of a saved session to begin with.
+    pub session: Option<PathBuf>,
     pub browser_cdp_endpoint: Option<String>,
     pub browser_page_url: Option<String>,
 }
@@ -46,6 +50,7 @@ pub struct Recorder {
     out: PathBuf,
     began: Instant,
     open: bool,
+    script: Option<script::Script>,
 }
 
 /// A finished recording.
@@ -61,19 +66,37 @@ pub struct Recorded {
 impl Recorder {
     /// Returns once the app is open and every input will be heard.
     pub fn start(options: &RecordOptions) -> Result<Self> {
+        Self::start_on(options, None)
+    }
+
+    fn start_on(options: &RecordOptions, relay: Option<Relay>) -> Result<Self> {
         let began = Instant::now();
         oaf_store::recording::check_target(&options.out).map_err(invalid)?;
         let store = options.verify.as_deref().map(store_log).transpose()?;
         let mut notebook = Notebook::new(options.params.clone(), options.secrets.clone());
         let watcher = Watcher::start(store.as_ref().map(|store| &store.source), &mut notebook)?;
-        let browser = BrowserOptions {
+        let mut browser = BrowserOptions {
             headed: !options.headless,
             cdp_endpoint: options.browser_cdp_endpoint.clone(),
             page_url: options.browser_page_url.clone(),
+            relay,
             ..BrowserOptions::default()
         };
+        if let Some(file) = &options.session {
+            browser.session =
+                Some(crate::session::SavedSession::open(file, &options.url, &browser, false)?.jar);
+        }
         let browser = oaf_web::Recorder::start(&browser, &options.url).map_err(unavailable)?;
-        Ok(Self { browser, notebook, watcher, store, out: options.out.clone(), began, open: true })
+        Ok(Self {
+            browser,
+            notebook,
+            watcher,
+            store,
+            out: options.out.clone(),
+            began,
+            open: true,
+            script: None,
+        })
     }
 
     /// Where a run will begin.
@@ -110,7 +133,10 @@ impl Recorder {
 
     /// Whether anything happened.
     fn listen(&mut self) -> bool {
-        let happening = self.browser.next(TICK);
+        let mut happening = self.browser.next(TICK);
+        if let Some(script) = &mut self.script {
+            happening = happening.map(|happening| script.heard(happening));
+        }
         let heard = happening.is_some();
         match happening {
             Some(Happening::Did { mut event, screen }) => {
@@ -135,7 +161,7 @@ impl Recorder {
     }
 
     fn write(self) -> Result<Recorded> {
-        let Self { browser, notebook, watcher, store, out, .. } = self;
+        let Self { browser, notebook, watcher, store, out, script, .. } = self;
         let meta = Meta {
             recording_format: RECORDING_FORMAT,
             id: clock::random_hex::<16>()?,
@@ -159,7 +185,8 @@ impl Recorder {
                 warnings.join("; ")
             )));
         }
-        let recording = notebook.finish(meta, store);
+        let mut recording = notebook.finish(meta, store);
+        script.map_or(Ok(()), |script| script.annotate(&mut recording))?;
         oaf_store::recording::write(&out, &recording).map_err(invalid)?;
         Ok(Recorded { path: out, inputs: recording.events.len(), warnings })
     }
@@ -196,7 +223,7 @@ fn store_log(verify: &str) -> Result<StoreLog> {
             || [".db", ".sqlite", ".sqlite3"].iter().any(|end| verify.ends_with(end)) =>
         {
             return Err(invalid(format!(
-                "--verify takes sqlite:PATH, a URL or a verify.yaml, and {verify:?} is none of these"
+                "--verify takes sqlite:PATH, files:PATH, a URL or a verify.yaml, and {verify:?} is none of these"
             )));
         }
         None => {

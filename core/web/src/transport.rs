@@ -1,4 +1,4 @@
-//! Carries CDP messages over a pipe or a WebSocket, on threads of its own.
+//! Carries CDP messages over a pipe, a WebSocket or a host's relay, on threads of its own.
 
 use crate::WebError;
 use futures_util::{SinkExt, StreamExt};
@@ -30,6 +30,7 @@ pub(crate) enum Link {
     #[cfg_attr(unix, allow(dead_code))]
     PortFile(PathBuf),
     Endpoint(String),
+    Relay(crate::Relay),
 }
 
 /// Sends `outgoing` until it ends. `receive` gets each message in order, then `None` once.
@@ -42,6 +43,12 @@ pub(crate) fn run(
         Link::Pipe { from_browser, to_browser } => (from_browser, to_browser),
         Link::PortFile(file) => return run_socket(async move { announced(&file).await }, outgoing, receive),
         Link::Endpoint(endpoint) => return run_socket(async { endpoint }, outgoing, receive),
+        Link::Relay(relay) => {
+            relay.connect(Box::new(receive));
+            return spawn(move || {
+                std::iter::from_fn(|| outgoing.blocking_recv()).for_each(|one| relay.send(&one))
+            });
+        }
     };
     spawn(move || {
         while let Some(message) = outgoing.blocking_recv() {

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ... import _cells, _native
-from ..._hosts import Host, sender
+from ..._hosts import Host, Source, sender
 from .adapter import RedactionPolicy, VerifierAdapterBase, _verdict
 from .effect import Effect, EffectState, EffectVerdict
 
 
 class ConfiguredVerifier(VerifierAdapterBase):
+    _source: Source
     _reader: _native.EffectReader
 
     def _open(
@@ -30,9 +31,8 @@ class ConfiguredVerifier(VerifierAdapterBase):
                 "evidence_keep_fields": redaction.keep_fields,
             }
         send = None if session is None else sender(session)
-        self._reader = _native.EffectReader(
-            _cells.dumps(keys), _cells.texts(params), dict(headers or {}), send, host
-        )
+        self._source = (_cells.dumps(keys), _cells.texts(params), dict(headers or {}), send, host)
+        self._reader = _native.EffectReader(*self._source)
 
     def capture_pre_state(self, context: Any = None) -> EffectState:
         """Reads the store once. One that cannot be read is no exception: see `reachable`."""

@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 from ... import _cells
-from ..._hosts import Host
-from ...deployment import EffectsConfig
+from ..._bridge import Bridge
+from ..._hosts import AtHome, Host, Source, home_source
+from ._configured import ConfiguredVerifier
 from .adapter import VerifierFactory, _records, resolve_verifier_factory
 from .effect import Effect, EffectState, Verdict
 
@@ -14,16 +15,18 @@ class PluginHost(Host):
     # Until the verifier itself says that it is stronger.
     tier = 4
 
-    def __init__(self, factory: VerifierFactory, config: EffectsConfig) -> None:
-        self.factory, self.config, self.substrate = factory, config, config.kind
+    def __init__(self, factory: VerifierFactory, config: object, substrate: str) -> None:
+        self.factory, self.config, self.substrate = factory, config, substrate
         self.params: dict[str, str] | None = None
         self.verifier: Any = None
         self.first: EffectState | None = None
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "PluginHost | None":
+        from ...deployment import EffectsConfig
+
         factory = resolve_verifier_factory(config["kind"])
-        return None if factory is None else cls(factory, EffectsConfig.model_validate(config))
+        return None if factory is None else cls(factory, EffectsConfig.model_validate(config), config["kind"])
 
     def records(self, params: dict[str, str]) -> str:
         params = {name: text for name, text in params.items() if not name.startswith("openadapt:")}
@@ -55,6 +58,26 @@ class PluginHost(Host):
             return self.first
         substrate = getattr(self.verifier, "substrate", self.substrate)
         return EffectState(substrate=substrate, reachable=records is not None, records=records or [])
+
+
+def source_of(verifier: Any, bridge: Bridge | None) -> Source | None:
+    """How a run reads through a verifier. A built-in one needs no Python, unless its methods were replaced."""
+    if verifier is None:
+        return None
+    methods = ("capture_pre_state", "verify")
+    if not all(callable(getattr(verifier, name, None)) for name in methods):
+        raise TypeError("an effect_verifier needs the methods capture_pre_state and verify")
+    if all(
+        getattr(getattr(verifier, name), "__func__", None) is vars(ConfiguredVerifier)[name]
+        for name in methods
+    ):
+        config, params, headers, send, host = verifier._source
+        if bridge:
+            send, host = send and bridge.at_home(send), host and AtHome(host, bridge)
+        return config, params, headers, send, host
+    return home_source(
+        PluginHost(lambda *_: verifier, None, getattr(verifier, "substrate", "python")), bridge
+    )
 
 
 def _tier(declared: object) -> int:

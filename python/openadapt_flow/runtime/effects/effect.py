@@ -49,7 +49,12 @@ class ValueExpr(_Claim):
     param: str | None = None
     map: dict[str, str] | None = None
     form: str | None = None
-    _written_only_when_set = ("map", "form")
+    page: dict[str, Any] | None = None
+    lookup: dict[str, Any] | None = None
+    date: dict[str, str] | None = None
+    parts: list["ValueExpr"] = Field(default_factory=list)
+    members: dict[str, "ValueExpr"] = Field(default_factory=dict)
+    _written_only_when_set = ("map", "form", "page", "lookup", "date", "parts", "members")
 
     @model_validator(mode="before")
     @classmethod
@@ -58,14 +63,13 @@ class ValueExpr(_Claim):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "ValueExpr":
-        if (self.literal is None) == (self.param is None):
-            raise ValueError("a value needs exactly one of `literal` and `param`")
+        _native.check_value(self.model_dump_json())
         return self
 
     def resolve(self, params: Mapping[str, object]) -> str | None:
         """The text, or `None` if its parameter was not given."""
         texts = _cells.texts(params)
-        if self.param is not None and self.param not in texts:
+        if self._params() - texts.keys():
             return None
         return _native.resolve_value(self.model_dump_json(), texts)
 
@@ -73,8 +77,14 @@ class ValueExpr(_Claim):
         text = _native.resolve_value(self.model_dump_json(), _cells.texts(params))
         return ValueExpr(literal=text, form=self.form if self.form == "decimal" else None)
 
+    def _params(self) -> set[str]:
+        inner = {name for expr in (*self.parts, *self.members.values()) for name in expr._params()}
+        return inner if self.param is None else inner | {self.param}
+
     def __str__(self) -> str:
-        return f"{{{self.param}}}" if self.literal is None else self.literal
+        if self.parts:
+            return "".join(map(str, self.parts))
+        return f"{{{self.param or '...'}}}" if self.literal is None else self.literal
 
     def __eq__(self, other: object) -> bool:
         return self.literal == other if isinstance(other, str) else super().__eq__(other)
@@ -128,7 +138,7 @@ class Effect(_Claim):
     def referenced_params(self) -> set[str]:
         listed = (expr for record in (self.match, *self.new_records) for expr in record.values())
         exprs = (self.value, self.idempotency_key, *listed)
-        return {expr.param for expr in exprs if isinstance(expr, ValueExpr) and expr.param is not None}
+        return {name for expr in exprs if isinstance(expr, ValueExpr) for name in expr._params()}
 
     def contract_hash(self) -> str:
         return _native.effect_contract_hash(self._json())
