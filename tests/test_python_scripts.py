@@ -229,7 +229,8 @@ SINGLE_PAGE = """async () => {
     form.onsubmit = (event) => {
         event.preventDefault();
         if (!confirm('Save this claim?')) return;
-        const post = () => fetch(form.action, {method: 'POST', body: new URLSearchParams(new FormData(form))});
+        const body = new URLSearchParams(new FormData(form));
+        const post = () => fetch(form.action, {method: 'POST', body});
         post().then(() => (document.title = 'Done'));
         if (window.twice) post();
     };

@@ -152,7 +152,7 @@ class PageBridge(Bridge):
         return heard
 
     def _linger(self) -> None:
-        """Serves from inside the script's own Playwright call, which may be waiting on a request that we hold."""
+        """Serves from inside the script's own Playwright call, which may wait on a request that we hold."""
         self._lingering, active = True, time.monotonic()
         try:
             while self._connected and not self._waiting and time.monotonic() - active < QUIET_S:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 
 def check(owner: str, given: Mapping[str, object], *, harmless: str, refused: Mapping[str, object]) -> None:
-    """`harmless` names those that make no difference here. `refused` has the one value that each other may take."""
+    """`harmless` names those that make no difference. `refused` gives each other one's only value."""
     for name, value in given.items():
         if name in harmless.split():
             continue

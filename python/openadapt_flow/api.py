@@ -97,7 +97,7 @@ def run(
     run_dir: Path | str | None = None,
     headed: bool = False,
 ) -> RunReport:
-    """One checked save. Read `transaction_outcome`; an exception other than Ctrl-C means that it saved nothing.
+    """One checked save. Read `transaction_outcome`. After any exception but Ctrl-C, it saved nothing.
 
     The save waits for `approve` to return `True`, unless `approval_mode` is `not_gated`.
     """

@@ -48,33 +48,33 @@ print(json.dumps({
     "steps": [(step.id, step.action.value, step.param, step.risk) for step in workflow.steps],
     "params": workflow.params,
     "outcome": (report.transaction_outcome, report.success),
-    "results": [(result.step_id, result.ok, result.effect_verified, result.error) for result in report.results],
+    "results": [(one.step_id, one.ok, one.effect_verified, one.error) for one in report.results],
 }))
 """
 
-# For each module, its tier 1 names. Where ours takes `**others`, only the keywords after the colon are tier 1.
+# Each module's tier 1 names. Where there is a colon, only the keywords after it are tier 1.
+BACKEND = (
+    "launch viewport url page_title page_count screenshot click right_click hover drag type_text press scroll"
+)
 TIER_1 = {
-    "": "ActionKind Anchor HealEvent Landmark Postcondition PostconditionKind Resolution RunReport Step StepResult"
-    " UnarmedStep Workflow Workflow.load Workflow.save RunReport.save",
+    "": "ActionKind Anchor HealEvent Landmark Postcondition PostconditionKind Resolution RunReport Step"
+    " StepResult UnarmedStep Workflow Workflow.load Workflow.save RunReport.save",
     "bundle_validation": "BundleIntegrityError",
     "__main__": "main",
     "api": "record compile replay FlowCommandFailed",
     "backends": "PlaywrightBackend:screenshot_scale,screenshot_mask_selectors "
-    + " ".join(
-        f"PlaywrightBackend.{name}"
-        for name in "launch viewport url page_title page_count screenshot click right_click hover drag".split()  # noqa: SIM905
-        + ["type_text", "press", "scroll"]
-    ),
-    "recorder": "Recorder:app_url,system_of_record_reader,settle_interval_s,settle_stable_frames,settle_timeout_s"
-    " Recorder.click Recorder.double_click Recorder.type_text Recorder.press Recorder.scroll Recorder.finish",
+    + " ".join(f"PlaywrightBackend.{name}" for name in BACKEND.split()),
+    "recorder": "Recorder:app_url,system_of_record_reader,settle_interval_s,settle_stable_frames,"
+    "settle_timeout_s Recorder.click Recorder.double_click Recorder.type_text Recorder.press Recorder.scroll"
+    " Recorder.finish",
     "compiler": "compile_recording:name",
-    "runtime": "Replayer:effect_verifier,durable,require_settled,use_structural,governed_authorization,poll_interval_s"
-    " Replayer.run:params,worklists,bundle_dir,run_dir,save_healed_to,resume_from,run_id,idempotency_key,"
-    "execution_target_kind,execution_origin,execution_entry_url",
+    "runtime": "Replayer:effect_verifier,durable,require_settled,use_structural,governed_authorization,"
+    "poll_interval_s Replayer.run:params,worklists,bundle_dir,run_dir,save_healed_to,resume_from,run_id,"
+    "idempotency_key,execution_target_kind,execution_origin,execution_entry_url",
     "deployment": "load_deployment build_effect_verifier",
-    "runtime.effects": "Effect Effect.resolve Effect.contract_hash EffectKind ValueExpr AuthRef EffectState Verdict"
-    " EffectVerdict EffectVerifier.capture_pre_state EffectVerifier.verify RestRecordVerifier SqlRecordVerifier"
-    " FhirEffectVerifier",
+    "runtime.effects": "Effect Effect.resolve Effect.contract_hash EffectKind ValueExpr AuthRef EffectState"
+    " Verdict EffectVerdict EffectVerifier.capture_pre_state EffectVerifier.verify RestRecordVerifier"
+    " SqlRecordVerifier FhirEffectVerifier",
     "verify_run": "load_verify_config parse_verify_config capture_baseline verify_run write_result"
     " check_effect_receipt VerifyRunError",
     "guard": "GuardTask load_task check_identity GuardedSave GuardedSave.from_file GuardedSave.task_state"
@@ -108,7 +108,7 @@ for module, names in json.loads(sys.argv[1]).items():
         found[f"{module} {name}"] = describe(functools.reduce(getattr, name.split(":")[0].split("."), loaded))
 print(json.dumps(found))
 """
-# Their other fields are evidence of features that are out of scope; a report that has them still keeps them.
+# Their other fields belong to features that are out of scope. A report that has them keeps them.
 FEWER_FIELDS = {" RunReport", " StepResult", " Resolution"}
 
 

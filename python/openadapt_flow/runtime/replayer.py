@@ -12,14 +12,14 @@ from ..ir import RunReport, Workflow
 from ..transaction import DuplicateActuation
 from .effects._plugins import source_of
 
-# They tune or add ways of finding and waiting that this engine does not use. Without them it can only stop sooner.
+# Ways of finding and waiting that this engine does not use. Without them it can only stop sooner.
 HARMLESS = """vision grounder allow_model_grounding api_steps settle_readiness_timeout_s control_overlay
     layout_drift_advisor layout_drift_tolerances readback_pipeline render_scale read_clipboard identity_copy
     deployment_surface"""
 REFUSED = {
     **dict.fromkeys(
-        """identity_vlm known_ids state_verifier effect_compensator api_actuator web_form_actuator checkpoint_key
-        remote_delivery_run_id managed_dispatch_binding production_qualification_guard
+        """identity_vlm known_ids state_verifier effect_compensator api_actuator web_form_actuator
+        checkpoint_key remote_delivery_run_id managed_dispatch_binding production_qualification_guard
         qualification_campaign_guard interstitials qualification_fault_driver
         qualification_environment_observer approval_gate surface_backends attended_draft_by draft_key_dir
         layout_drift secret_env_overrides""".split()  # noqa: SIM905
@@ -79,7 +79,8 @@ class Replayer:
         _keywords.check(
             "Replayer.run",
             {"worklists": worklists, "resume_from": resume_from, "execution_target_kind": kind, **others},
-            harmless="surface_override prior_screenshots_may_leave_box prior_model_calls prior_external_network_calls",
+            harmless="surface_override prior_screenshots_may_leave_box prior_model_calls"
+            " prior_external_network_calls",
             refused=dict.fromkeys(
                 [
                     "worklists",

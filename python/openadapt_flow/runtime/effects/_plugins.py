@@ -61,7 +61,7 @@ class PluginHost(Host):
 
 
 def source_of(verifier: Any, bridge: Bridge | None) -> Source | None:
-    """How a run reads through a verifier. A built-in one needs no Python, unless its methods were replaced."""
+    """How a run reads through a verifier. A built-in one is opened anew, unless its methods differ."""
     if verifier is None:
         return None
     methods = ("capture_pre_state", "verify")
