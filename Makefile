@@ -5,7 +5,7 @@ TOOLS := .venv/.installed
 PREFIX = /usr/local
 PROFILE = release
 
-.PHONY: header library test-bindings bench test-web test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: header library test-bindings bench test-sabotage test-web test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -56,6 +56,10 @@ test-shapes: system $(TOOLS)
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m shapes -n 2 --dist loadgroup $(ARGS)
 
+# Breaks a copy of the engine in five ways, each of which the simulator must catch.
+test-sabotage: system $(TOOLS)
+	$(BIN)/pytest -m sabotage --timeout 900 $(ARGS)
+
 # Kinds of page behaviour, traffic and changed screens.
 test-web: system $(TOOLS)
 	cargo build --locked --bins --examples
@@ -81,6 +85,7 @@ bench: system $(TOOLS)
 	$(BIN)/python benches/one_task.py target/bench-wheel/*.whl $(ARGS)
 	$(BIN)/python benches/side_by_side.py target/bench-wheel/*.whl
 	cargo bench --locked -p oaf-benches
+	cargo run --locked --release -p oaf-sim -- 1000000
 
 # Slow: two release builds, unless PROFILE=dev.
 test-install: system $(TOOLS)

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Literal, final
 
 from _typeshed import StrPath
@@ -17,6 +18,8 @@ __all__ = [
     "resolve_effect",
     "resolve_value",
     "single_query",
+    "emit_skill",
+    "emit_mcp",
     "GuardedSave",
     "Guard",
     "check_guard_task",
@@ -61,6 +64,8 @@ __all__ = [
 __version__: str
 
 def main(args: Sequence[str]) -> int: ...
+def emit_skill(bundle: StrPath, out: StrPath) -> Path: ...
+def emit_mcp(bundle: StrPath, out: StrPath) -> Path: ...
 
 @final
 class EffectReader:

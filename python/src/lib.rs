@@ -3,6 +3,7 @@
 mod clients;
 mod backend;
 mod effects;
+mod emit;
 mod guard;
 mod host;
 mod seals;
@@ -33,6 +34,7 @@ mod _native {
         crate::clients::register(module)?;
         crate::backend::register(module)?;
         crate::effects::register(module)?;
+        crate::emit::register(module)?;
         crate::tutorial::register(module)?;
         crate::guard::register(module)?;
         crate::host::register(module)?;

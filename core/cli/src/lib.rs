@@ -12,6 +12,7 @@ mod record;
 mod run;
 mod run_flags;
 mod seal;
+mod serve;
 mod sign_in;
 mod signals;
 mod tutorial;
@@ -71,6 +72,12 @@ enum Verb {
     Replay(run::Args),
     /// Check a write that your own script or agent makes
     VerifyRun(Box<verify_run::Args>),
+    /// Serve workflows to an agent over MCP; with no flags, a sandbox
+    Serve(Box<serve::Args>),
+    /// Write an Agent Skill for a program
+    EmitSkill(serve::SkillArgs),
+    /// Write a script that serves one program over MCP
+    EmitMcp(serve::ServerArgs),
     /// Tell what happened in a run
     Explain {
         /// A run folder, or its report.json
@@ -123,6 +130,9 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Run(args) => run::main(args, false),
         Verb::Replay(args) => run::main(args, true),
         Verb::VerifyRun(args) => verify_run::main(*args),
+        Verb::Serve(args) => serve::main(*args),
+        Verb::EmitSkill(args) => serve::emit_skill(&args),
+        Verb::EmitMcp(args) => serve::emit_mcp(&args),
         Verb::Explain { run } => run::explain(&run),
         Verb::Reconcile(args) => reconcile::main(&args),
         Verb::LocalSeal(args) => seal::main(&args),

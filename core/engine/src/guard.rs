@@ -25,5 +25,6 @@ pub fn proposal(
         record: record.clone().into_iter().collect(),
         values: values.clone().into_iter().collect(),
         notes: crate::run::store::notes(check, reading),
+        ..Proposal::default()
     }
 }

@@ -218,12 +218,42 @@ pub struct Proposal {
     pub values: Vec<(String, String)>,
     /// Such as "an identical row is already in claims".
     pub notes: Vec<String>,
+    /// What the store holds now for those of `values` that replace something, as label and text.
+    pub replaced: Vec<(String, String)>,
+    /// Why this save would be shown to a person even under `problems_only`.
+    pub problems: Vec<String>,
+    pub step_id: String,
+    pub step_index: usize,
+    pub step_intent: String,
+    /// Of the record and of every field on the screen.
+    pub form_sha256: String,
+    /// The filled form, for an approver that wants it.
+    pub screenshot_png: Option<Vec<u8>>,
 }
 
 /// Says yes or no to one save.
 pub trait Approver: Send {
     /// Anything but a clear yes, in time, is `false`.
     fn approve(&mut self, proposal: &Proposal) -> bool;
+
+    /// For an approver that would rather not block: `None` while the answer is awaited. It must not stay so for ever.
+    fn poll(&mut self, proposal: &Proposal) -> Option<bool> {
+        Some(self.approve(proposal))
+    }
+
+    fn wants_a_picture(&self) -> bool {
+        false
+    }
+
+    /// Uses up the last yes, just before the save. An error says why it no longer counts.
+    fn spend(&mut self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// More about the last `false`.
+    fn why_not(&self) -> Option<String> {
+        None
+    }
 
     /// Whether the last `false` was somebody's no, rather than the lack of an answer.
     fn was_answered(&self) -> bool {

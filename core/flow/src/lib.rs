@@ -15,6 +15,7 @@
 //! # Ok::<(), openadapt_flow::Error>(())
 //! ```
 
+mod approval;
 pub mod attention;
 mod anchored;
 pub mod backend;
@@ -42,6 +43,7 @@ mod verify;
 mod watcher;
 
 pub use anchored::draft_deployment;
+pub use approval::ApprovalOptions;
 pub use bind::BoundChecks;
 pub use certify::{Certification, Policy};
 pub use compile::{CompileOptions, Draft, lint};

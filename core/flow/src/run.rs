@@ -1,5 +1,6 @@
 //! Running a bundle. [`Run::prepare`] makes every refusal that needs no ledger; [`Run::execute`] does the rest.
 
+use crate::approval::{ApprovalOptions, SignedApproval, TrackRecord};
 use crate::clock::{self, SystemClock};
 use crate::error::{Result, invalid, refused, unavailable};
 use crate::files;
@@ -19,6 +20,7 @@ use oaf_model::{Params, canon, parse, verify};
 use oaf_store::bundle::{self, Bundle};
 use oaf_store::ledger::{self, SqliteLedger};
 use oaf_store::run_folder::RunFolder;
+use oaf_trust::approval::Question;
 use oaf_web::{BrowserOptions, Standby, WebSurface};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -45,6 +47,7 @@ pub struct RunOptions {
     pub ledger: Option<PathBuf>,
     pub profile: Option<Profile>,
     pub approval_mode: Option<ApprovalMode>,
+    pub approvals: ApprovalOptions,
     /// A rehearsal: it does save, with the recorded values as defaults, but reads nothing back.
     pub replay: bool,
     pub headed: bool,
@@ -95,7 +98,7 @@ pub struct Hooks<'a> {
 }
 
 impl<'a> Hooks<'a> {
-    /// Needed when [`Run::approval_mode`] is `EachItem`.
+    /// Answers in place of the signed answers of [`RunOptions::approvals`].
     pub fn approver(self, approver: &'a mut dyn Approver) -> Self {
         Self { approver: Some(approver), ..self }
     }
@@ -304,10 +307,10 @@ impl Run {
     /// An error means that the run did not begin. Once it has, every ending is a result.
     pub fn execute(mut self, hooks: Hooks<'_>) -> Result<RunResult> {
         let started_at = clock::now();
-        let approver = match self.approval_mode() {
-            ApprovalMode::NotGated => None,
-            _ => Some(hooks.approver.ok_or_else(|| invalid("each save needs a yes, and nobody can give one; supply an approver, or set the approval mode to not_gated").at(Gate::Approval))?),
-        };
+        let approval_mode = self.approval_mode();
+        let is_gated = approval_mode != ApprovalMode::NotGated;
+        let by_signature = is_gated && hooks.approver.is_none();
+        let roster = by_signature.then(|| self.options.approvals.roster(&self.deployment.approvers)).transpose()?;
         let ledger = self
             .options
             .ledger
@@ -319,6 +322,15 @@ impl Run {
             .run_dir
             .clone()
             .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
+        let track_record =
+            (approval_mode == ApprovalMode::ProblemsOnly).then(|| TrackRecord::of(&ledger, self.bundle.workflow.digest()));
+        let about = Question {
+            run_id: clock::random_hex::<16>()?,
+            bundle_content_digest: Some(self.bundle.workflow.digest().to_owned()),
+            runtime_inputs_digest: Some(canon::sha256(canon::utf8(&serde_json::json!(self.inputs.params)))),
+            ..Question::default()
+        };
+        let mut signed = roster.map(|roster| SignedApproval::new(&run_dir, roster, &self.options.approvals, about));
         let mut ledger = SqliteLedger::open(&ledger).map_err(unavailable)?;
         let mut attempt = Attempt::open(&mut ledger, self.claim(&run_dir)?).map_err(refused)?;
         let folder = RunFolder::create(&run_dir).map_err(|why| {
@@ -339,12 +351,17 @@ impl Run {
             profile: self.profile,
             pace: files::pace(&self.deployment.effects),
             sign_in: self.sign_in,
+            approval_mode,
+            standing_problem: track_record.as_ref().and_then(TrackRecord::standing_problem),
         };
         let (clock, mut progress) = (SystemClock::new(), hooks.progress);
         let world = World {
             ledger: &mut ledger,
             source: self.source.as_deref_mut().map(|source| source as &mut dyn RecordSource),
-            approver: approver.map(|approver| approver as &mut dyn Approver),
+            approver: match hooks.approver {
+                Some(approver) => is_gated.then_some(approver as &mut dyn Approver),
+                None => signed.as_mut().map(|signed| signed as &mut dyn Approver),
+            },
             clock: &clock,
             progress: &mut |event| progress.iter_mut().for_each(|tell| tell(event)),
             canceled: hooks.canceled.unwrap_or(&|| false),
@@ -364,8 +381,9 @@ impl Run {
         report.started_at = started_at;
         report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
         report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
+        let unnoted = track_record.and_then(|record| record.note(&report));
         let unhealed = crate::healed::save(&self.options, workflow, &mut report);
-        Ok(RunResult::keep(&folder, report, picture).warned(unhealed).warned(self.session.and_then(|session| session.keep())))
+        Ok(RunResult::keep(&folder, report, picture).warned(unnoted).warned(unhealed).warned(self.session.and_then(|session| session.keep())))
     }
 
     fn claim(&self, run_dir: &Path) -> Result<Claim> {

@@ -29,6 +29,8 @@ pub enum ApprovalMode {
     EachItem,
     /// No save waits.
     NotGated,
+    /// A save waits only if something about it is out of the ordinary.
+    ProblemsOnly,
 }
 
 /// Who puts the checked save on the wire.
@@ -65,6 +67,17 @@ pub struct Deployment {
     pub fence: FenceConfig,
     #[serde(skip_serializing_if = "is_default")]
     pub policy: PolicySection,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approvers: ApproversSection,
+}
+
+/// Whose signed answers count.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApproversSection {
+    pub root_public_key: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub key_dir: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

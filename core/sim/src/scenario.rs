@@ -127,6 +127,8 @@ fn work(worker: &Worker, errand: &Errand, saves: usize, gated: bool) {
         profile: Profile::Standard,
         pace: Pace { poll: Duration::from_millis(200), settle: Duration::ZERO },
         sign_in: Default::default(),
+        approval_mode: Default::default(),
+        standing_problem: None,
     };
     let (mut approver, canceled) = (page.clone(), Cell::new(false));
     let world = run::World {

@@ -3,6 +3,7 @@
 
 mod parts;
 mod anchored;
+mod asking;
 mod report;
 mod saving;
 mod sign_in;
@@ -20,7 +21,7 @@ use crate::inputs::Inputs;
 use crate::ports::{Approver, Clock, Ledger, RecordSource, Surface, SurfaceError};
 use crate::request::address;
 use crate::save::{Attempt, Pace, Store};
-use oaf_model::config::Profile;
+use oaf_model::config::{ApprovalMode, Profile};
 use oaf_model::records::Record;
 use oaf_model::report::{Outcome, Report, StepResult, Stop, StopKind};
 use oaf_model::screen::Screen;
@@ -39,6 +40,10 @@ pub struct Job<'a> {
     pub profile: Profile,
     pub pace: Pace,
     pub sign_in: SignIn,
+    /// Matters only with an approver.
+    pub approval_mode: ApprovalMode,
+    /// Why even `problems_only` asks about every save just now.
+    pub standing_problem: Option<String>,
 }
 
 /// What a run acts through.
@@ -147,6 +152,7 @@ impl<'a> Runner<'a> {
         self.first.iter().chain([&self.attempt]).for_each(|attempt| attempt.close(self.world.ledger));
         let mut report = self.whole_report(self.report(picture.is_some()));
         self.amend_anchored(&mut report);
+        self.amend_approval(&mut report);
         report.total_ms = self.ms_since(began);
         (report, picture)
     }

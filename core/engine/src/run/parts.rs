@@ -144,7 +144,7 @@ impl Runner<'_> {
                 report.steps_not_reached.extend(part.steps.iter().map(|step| step.intent.clone()));
             }
             if index >= number || report.change_ledger.is_empty() {
-                report.change_ledger.extend(part.save_step().map(|save| not_made(save, position)));
+                report.change_ledger.extend(part.save_step().map(|save| self.not_reached(save, position)));
             }
         }
         let mut before = self.steps_before();
@@ -171,16 +171,20 @@ impl Runner<'_> {
         }
         report
     }
-}
 
-fn not_made(save: &Step, position: usize) -> ChangeEntry {
-    ChangeEntry {
-        position,
-        step_id: save.id.clone(),
-        intent: save.intent.clone(),
-        attempt_state: "not_actuated".to_owned(),
-        status: "refuted".to_owned(),
-        may_need_undo: false,
+    /// Unless the ledger could not be asked: an earlier run may have got further.
+    fn not_reached(&self, save: &Step, position: usize) -> ChangeEntry {
+        let unknown = self.blocked.is_some();
+        let (state, status) =
+            if unknown { ("delivery_uncertain", "unknown") } else { ("not_actuated", "refuted") };
+        ChangeEntry {
+            position,
+            step_id: save.id.clone(),
+            intent: save.intent.clone(),
+            attempt_state: state.to_owned(),
+            status: status.to_owned(),
+            may_need_undo: unknown,
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! The save step: parts 2 to 6 of the life of a save, on a screen.
 
-use super::step::{Aim, IDLE_FOR_TARGET, act, aim, check_entry, value};
+use super::step::{Aim, IDLE_FOR_TARGET, act, aim, check_entry};
 use super::{Runner, store};
 use crate::fence::Demand;
 use crate::inputs::Inputs;
 use crate::judge::Check;
-use crate::ports::{Gesture, Input, Proposal, Surface};
+use crate::ports::{Gesture, Input, Surface};
 use crate::request::page_address;
 use crate::save::Store;
 use crate::screen::Tree;
@@ -16,16 +16,17 @@ use oaf_model::check::Form;
 use oaf_model::ledger::Delivery;
 use oaf_model::records::Record;
 use oaf_model::report::{StepResult, Stop, StopKind};
-use oaf_model::screen::Screen;
+use oaf_model::screen::{Screen, Uid};
 use oaf_model::traffic::{Carried, Held, Request};
 use oaf_model::workflow::{Action, Step};
 use serde_json::Value;
 
 /// The record and the form, confirmed on one observation.
 pub(super) struct Look {
-    aim: Aim,
+    pub aim: Aim,
     /// What every visible field holds, ours or not.
-    form: Vec<(String, String)>,
+    pub form: Vec<(String, String)>,
+    fields: Vec<Uid>,
     /// What the browser would object to, in case no save comes.
     invalid: Vec<String>,
 }
@@ -42,7 +43,7 @@ impl Runner<'_> {
         let mut look = self.look(surface, step, step.action == Action::Click)?;
         if self.world.approver.is_some() {
             look = self.look(surface, step, false)?;
-            self.ask(step, &look)?;
+            self.ask(surface, step, &look)?;
         }
 
         let check = self.resolve_check(step)?;
@@ -56,7 +57,7 @@ impl Runner<'_> {
         let rows = store::allows_the_save(&check, self.opened.as_deref(), &prepared.reading)?;
 
         let page = self.inputs.page.clone();
-        let last = self.look(surface, step, false)?;
+        let mut last = self.look(surface, step, false)?;
         let same_record = last.aim.sightings.iter().map(|seen| &seen.expected).eq(look
             .aim
             .sightings
@@ -74,7 +75,12 @@ impl Runner<'_> {
             .filter_map(|carried| self.demand(carried, rows.first()).transpose())
             .collect::<Result<_, _>>()?;
 
+        if self.approved.is_some() {
+            // What was approved must still hold as the click lands, in our fields or not.
+            last.aim.input.watch.extend(&last.fields);
+        }
         self.check_cancel()?;
+        self.spend_approval()?;
         let permit = self.attempt.commit(self.world.ledger, prepared, demands)?;
         result.delivery_attempted = Some(true);
         match surface.save(permit, &last.aim.input) {
@@ -129,45 +135,6 @@ impl Runner<'_> {
             let input = Input { gesture: Gesture::Approach, ..look.aim.input.clone() };
             Ok(if approach { act(surface, &input)?.map(|_| look) } else { Ok(look) })
         })?
-    }
-
-    fn ask(&mut self, step: &Step, look: &Look) -> Result<(), Stop> {
-        // Nobody should be asked about a save that the store already rules out.
-        let check = self.resolve_check(step)?;
-        let mut notes = Vec::new();
-        if let Some(source) = self.world.source.as_deref_mut() {
-            let reading = source
-                .read(&check.queries(), false, &self.inputs.params)
-                .map_err(crate::save::source_stop)?;
-            store::allows_the_save(&check, self.opened.as_deref(), &reading)?;
-            notes = store::notes(&check, &reading);
-        }
-        let mut record: Vec<_> = look.aim.row.iter().map(|row| ("row".to_owned(), row.clone())).collect();
-        for seen in &look.aim.sightings {
-            if record.iter().all(|(_, text)| *text != seen.text) {
-                record.push((seen.subject.clone(), self.inputs.conceal(&seen.text)));
-            }
-        }
-        let entries = self.job.workflow.steps.iter().filter(|entry| entry.enters_a_value() && !entry.secret);
-        let entries = entries
-            .filter(|entry| entry.param.is_some() || entry.id == step.id || step.form.contains(&entry.id));
-        let values = entries
-            .map(|entry| (entry.field_label.clone().unwrap_or_default(), value(entry, &self.inputs)))
-            .collect();
-        let proposal = Proposal {
-            workflow_name: self.job.workflow.name.clone(),
-            request_id: self.attempt.request_id().to_owned(),
-            record,
-            values,
-            notes,
-        };
-        self.approved = self.world.approver.as_deref_mut().map(|approver| approver.approve(&proposal));
-        self.check_cancel()?;
-        if self.approved == Some(true) {
-            Ok(())
-        } else {
-            Err(Stop::new(StopKind::Declined, "the save was not approved"))
-        }
     }
 
     pub(super) fn resolve_check(&mut self, step: &Step) -> Result<Check, Stop> {
@@ -245,6 +212,7 @@ pub(super) fn look_at(tree: &Tree, aim: Aim, inputs: &mut Inputs) -> Result<Look
     };
     Ok(Look {
         invalid: fields.clone().filter(|(_, control)| !control.invalid.is_empty()).map(objection).collect(),
+        fields: fields.clone().map(|(at, _)| tree.node(at).uid).collect(),
         form: fields
             .map(|(_, control)| (control.field.clone(), format!("{}{}", control.checked, control.value)))
             .collect(),

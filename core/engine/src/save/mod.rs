@@ -183,6 +183,11 @@ impl Attempt {
         self.fresh
     }
 
+    /// Whether an earlier attempt had this id.
+    pub fn is_a_retry(&self) -> bool {
+        self.history.iter().filter(|logged| matches!(logged.entry, Entry::Reserved { .. })).count() > 1
+    }
+
     pub fn standing(&self) -> Standing<'_> {
         Standing::of(&self.history)
     }

@@ -1,0 +1,79 @@
+//! How a program's latest runs under `problems_only` went. After a bad stretch, every save is shown to a person.
+
+use oaf_model::report::{Outcome, Report};
+use oaf_store::files::{self, Lock};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+const TRACK_RECORD_FORMAT: u32 = 1;
+const RUNS_KEPT: usize = 20;
+const MOST_PROBLEMS: usize = 5;
+const MOST_IN_A_ROW: usize = 3;
+const MOST_BYTES: usize = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Went {
+    Well,
+    Stopped,
+    /// A save in doubt, or a changed screen.
+    Badly,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    track_record_format: u32,
+    /// Oldest first.
+    runs: Vec<Went>,
+}
+
+pub(crate) struct TrackRecord(PathBuf);
+
+impl TrackRecord {
+    /// Beside the ledger, so that whoever shares one shares the other.
+    pub fn of(ledger: &Path, bundle_digest: &str) -> Self {
+        let mut folder = ledger.as_os_str().to_owned();
+        folder.push("-track-records");
+        Self(PathBuf::from(folder).join(format!("{bundle_digest}.json")))
+    }
+
+    pub fn standing_problem(&self) -> Option<String> {
+        let Some(runs) = self.runs() else { return Some("How the last runs went cannot be read.".to_owned()) };
+        let is_a_problem = |went: &&Went| **went != Went::Well;
+        if runs.contains(&Went::Badly) {
+            return Some(format!("One of the last {RUNS_KEPT} runs was in doubt, or met a changed screen."));
+        }
+        let many = runs.iter().filter(is_a_problem).count() >= MOST_PROBLEMS
+            || runs.iter().rev().take_while(is_a_problem).count() >= MOST_IN_A_ROW;
+        many.then(|| "Several recent runs stopped.".to_owned())
+    }
+
+    /// Returns a warning if the run could not be noted.
+    pub fn note(&self, report: &Report) -> Option<String> {
+        let went = match report.transaction_outcome {
+            _ if report.idempotent_replay && report.success => return None,
+            Outcome::Canceled => return None,
+            Outcome::ReconciliationRequired => Went::Badly,
+            _ if report.heal_count > 0 => Went::Badly,
+            _ if report.success => Went::Well,
+            _ => Went::Stopped,
+        };
+        let write = || {
+            files::create_dir(files::parent(&self.0))?;
+            let _lock = Lock::take(&self.0.with_extension("lock"))?;
+            let mut runs = self.runs().unwrap_or_else(|| vec![Went::Badly]);
+            runs.push(went);
+            runs.drain(..runs.len().saturating_sub(RUNS_KEPT));
+            files::replace(&self.0, &serde_json::to_vec(&Stored { track_record_format: TRACK_RECORD_FORMAT, runs })?)
+        };
+        write().err().map(|why| format!("{} was not written: {why}", self.0.display()))
+    }
+
+    fn runs(&self) -> Option<Vec<Went>> {
+        if !self.0.exists() {
+            return Some(Vec::new());
+        }
+        let stored: Stored = serde_json::from_slice(&files::read(&self.0, MOST_BYTES).ok()?).ok()?;
+        (stored.track_record_format == TRACK_RECORD_FORMAT).then_some(stored.runs)
+    }
+}
