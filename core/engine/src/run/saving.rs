@@ -64,6 +64,8 @@ impl Runner<'_> {
             .iter()
             .map(|seen| &seen.expected));
         let moved = page.as_ref().map(|page| &page.path) != self.inputs.page.as_ref().map(|page| &page.path);
+        // A single-page app may bring its address up to date late.
+        let moved = moved && (last.aim.sightings.is_empty() || !same_record);
         if moved || (self.approved.is_some() && !(same_record && last.form == look.form)) {
             return Err(Stop::new(StopKind::RecordChanged, "the form changed after it was checked"));
         }
