@@ -1,13 +1,14 @@
 """Code that was written for the reference runs unchanged."""
 
 import json
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from openadapt_flow import Workflow
 from support import browser
 from support.clinic import SHOWN, row
-from support.process import Process
 
 SCRIPT = """
 import json, sqlite3, sys
@@ -50,6 +51,16 @@ print(json.dumps({
     "outcome": (report.transaction_outcome, report.success),
     "results": [(one.step_id, one.ok, one.effect_verified, one.error) for one in report.results],
 }))
+"""
+
+WHERE_PLAYWRIGHT_LOOKS = """
+import json, re
+from playwright.sync_api import Error, sync_playwright
+with sync_playwright() as playwright:
+    try:
+        playwright.chromium.launch()
+    except Error as error:
+        print(json.dumps(re.search("doesn't exist at (.*)", error.message)[1]))
 """
 
 # Each module's tier 1 names. Where there is a colon, only the keywords after it are tier 1.
@@ -112,11 +123,21 @@ print(json.dumps(found))
 FEWER_FIELDS = {" RunReport", " StepResult", " Resolution"}
 
 
-def output(user, python, script, *args, cwd=None):
-    env = user.env | {"OPENADAPT_FLOW_BROWSER": browser.executable(), "OPENADAPT_FLOW_NO_AUTO_INSTALL": "1"}
-    done = Process([str(python), "-c", script, *map(str, args)], env=env, cwd=cwd or user.cwd).finish()
-    assert done.code == 0, done.output
+def output(user, python, script, *args, cwd=None, env=None):
+    argv = [str(python), "-c", script, *map(str, args)]
+    options = {"env": user.env | (env or {}), "cwd": cwd or user.cwd, "timeout": 400}
+    done = subprocess.run(argv, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def offer_browser(user, python):
+    """The reference has no setting for a browser's path, so ours is put where its Playwright looks."""
+    env = {"PLAYWRIGHT_BROWSERS_PATH": str(user.root / "browsers"), "OPENADAPT_FLOW_NO_AUTO_INSTALL": "1"}
+    program = Path(output(user, python, WHERE_PLAYWRIGHT_LOOKS, env=env))
+    program.parent.mkdir(parents=True)
+    program.symlink_to(browser.executable())
+    return env
 
 
 @pytest.mark.timeout(600)
@@ -127,8 +148,9 @@ def test_one_script_leaves_the_same_rows_on_both_engines(user, clinic, reference
         clinic.reset()
         (user.cwd / engine).mkdir()
         url = f"{clinic.url}patients/{patient}"
+        env = offer_browser(user, python) if engine == "reference" else {}
         seen[engine] = (
-            output(user, python, SCRIPT, url, clinic.path, cwd=user.cwd / engine),
+            output(user, python, SCRIPT, url, clinic.path, cwd=user.cwd / engine, env=env),
             clinic.new_claims(),
         )
     assert seen["ours"] == seen["reference"]

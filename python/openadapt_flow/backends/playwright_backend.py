@@ -65,7 +65,7 @@ class PlaywrightBackend:
             raise ImportError("Playwright is not installed; pip install 'openadapt-flow[browser]'") from None
         with ExitStack() as opened:
             chromium = opened.enter_context(sync_playwright()).chromium
-            named = os.environ.get("OPENADAPT_FLOW_BROWSER", "") not in ("", "bundled")
+            named = os.environ.get("OPENADAPT_FLOW_BROWSER", "") not in ("", "auto", "bundled")
             is_bundled = not named and os.path.exists(chromium.executable_path)
             path = chromium.executable_path if is_bundled else _native.find_browser()
             browser = chromium.launch(headless=headless, executable_path=path, args=FLAGS)

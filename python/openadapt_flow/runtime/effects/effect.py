@@ -131,8 +131,12 @@ class Effect(_Claim):
     def requires_baseline(self) -> bool:
         return self.count_new_only or self.forbid_collateral_change or self.kind == EffectKind.EXACT_NEW_SET
 
-    def resolve(self, params: Mapping[str, object]) -> "Effect":
+    def resolve(
+        self, params: Mapping[str, object], *, opaque_param_sha256: Mapping[str, str] | None = None
+    ) -> "Effect":
         """A copy with a literal for each parameter. One that was not given is a `ValueError`."""
+        if opaque_param_sha256:
+            raise NotImplementedError("a check cannot be made from a parameter's digest; give its value")
         return Effect.model_validate_json(_native.resolve_effect(self._json(), _cells.texts(params)))
 
     def referenced_params(self) -> set[str]:
