@@ -41,7 +41,7 @@ const MAKES: [Make; 3] = [
 
 /// The browser that `OPENADAPT_FLOW_BROWSER` names, else one on `PATH`, else one in a usual place.
 pub fn find_browser() -> Result<PathBuf, WebError> {
-    let Some(wanted) = env::var_os(VARIABLE).filter(|value| !value.is_empty()) else {
+    let Some(wanted) = env::var_os(VARIABLE).filter(|value| !value.is_empty() && value != "auto") else {
         return first_of(&MAKES.each_ref()).ok_or_else(|| {
             WebError(format!(
                 "no browser was found; install Chrome, Edge or Chromium, or set {VARIABLE} to its path"
