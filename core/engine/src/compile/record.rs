@@ -1,17 +1,21 @@
 //! Ties steps to a record: which row a step chooses and by what, and where later screens say which
 //! record is open. It also takes the demonstration's data out of every target.
 
+mod paging;
+
 use super::Demo;
 use super::entered::Entered;
 use super::find_save::Save;
-use super::rows::{fixed_row, keyed_row, name_is_data, spellings};
+use super::rows::{fixed_row, keyed_row, name_is_data, repeats_parent, spellings};
 use super::shown::shown;
 use super::steps::Draft;
-use crate::screen::row;
+use crate::screen::locate::{note_line, note_look_alikes};
+use crate::screen::{overlay, row};
 use crate::text::{has_digit, is_an_amount, is_an_id, mentions, replace_whole, tidy, without_numbers};
 use crate::value::display;
 use oaf_model::check::ValueExpr;
 use oaf_model::target::{Row, RowFact, Subject};
+use oaf_model::widget::Widget;
 
 /// A value that names the record.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +40,7 @@ pub(super) struct Fact {
     pub chosen_at: usize,
 }
 
-pub(super) fn tie(demo: &Demo, drafts: &mut [Draft], save: Option<&Save>) -> Vec<Key> {
+pub(super) fn tie(demo: &Demo, drafts: &mut Vec<Draft>, save: Option<&Save>) -> Vec<Key> {
     let mut keys: Vec<Key> = Vec::new();
     let mut facts: Vec<Fact> = Vec::new();
     let stored = demo
@@ -48,6 +52,10 @@ pub(super) fn tie(demo: &Demo, drafts: &mut [Draft], save: Option<&Save>) -> Vec
         .flat_map(|row| row.values().map(|cell| tidy(&display(cell))))
         .filter(|text| is_data(text))
         .collect();
+    for at in 1..drafts.len() {
+        drafts[at].step.target.repeats_parent = repeats_parent(demo, &drafts[at - 1], &drafts[at]);
+    }
+    let mut pagers = paging::take(demo, drafts, &data);
     for (at, draft) in drafts.iter_mut().enumerate() {
         let tree = &demo.trees[draft.event];
         let chosen = keyed_row(demo, draft).or_else(|| fixed_row(demo, draft, &data));
@@ -81,21 +89,40 @@ pub(super) fn tie(demo: &Demo, drafts: &mut [Draft], save: Option<&Save>) -> Vec
         let target = &mut draft.step.target;
         target.row = Some(Row {
             keys: row_keys.into_iter().map(|(key, _)| key).collect(),
+            pager: pagers.remove(&draft.event).map(Box::new),
             ..row::describe(tree, draft.node, in_row)
         });
         target.section = row::column_heading(tree, draft.node);
         target.value.clear();
         [&mut target.id, &mut target.test_id, &mut target.field]
             .into_iter()
-            .for_each(|signal| *signal = without_numbers(signal));
+            .for_each(|signal| *signal = row::without_record(signal, &demo.inputs));
         if own_name_is_data {
             target.name.clear();
         }
     }
     keys.extend(typed_keys(demo, drafts, &keys));
     data.sort_by_key(|text| std::cmp::Reverse(text.len()));
+    let cells =
+        demo.named_rows().iter().flat_map(|named| named.row.values()).map(|cell| tidy(&display(cell)));
+    let given =
+        demo.entered.iter().map(|one| tidy(&one.text)).chain(facts.iter().map(|fact| fact.text.clone()));
+    let mut details: Vec<_> =
+        cells.chain(given).chain(data.iter().cloned()).filter(|text| text.len() > 1).collect();
+    details.sort_by_key(|text| std::cmp::Reverse(text.len()));
     for at in 0..drafts.len() {
         generalise(demo, &mut drafts[at], &data);
+        note_surroundings(demo, &mut drafts[at], &details);
+        let typed = drafts[..at]
+            .iter()
+            .rfind(|draft| draft.step.enters_a_value())
+            .map(|draft| draft.step.target.clone());
+        if let (Some(Widget::Suggestion(taught)), Some(typed)) = (&mut drafts[at].step.widget, typed)
+            && (&typed.path, &typed.name, &typed.id)
+                == (&taught.field.path, &taught.field.name, &taught.field.id)
+        {
+            taught.field = typed;
+        }
         let follows_a_choice = keys.iter().any(|key| key.chosen_at + 1 == at);
         if follows_a_choice || !drafts[at].step.enters_a_value() || at + 1 == drafts.len() {
             let unsent =
@@ -198,6 +225,48 @@ fn generalise(demo: &Demo, draft: &mut Draft, data: &[String]) {
     }
 }
 
+/// Notes what else was on the step's screen: controls like its own, and dialogs.
+fn note_surroundings(demo: &Demo, draft: &mut Draft, details: &[String]) {
+    let (tree, target) = (&demo.trees[draft.event], &mut draft.step.target);
+    let blank = |text: &str| details.iter().fold(text.to_owned(), |text, one| replace_whole(&text, one, "*"));
+    // A field with no label of its own goes by the text beside it, which may be the record's name.
+    let is_data = details.iter().any(|one| is_data(one) && mentions(&target.name, one));
+    if tree.is_field(draft.node) && is_data && !(target.id.is_empty() && target.field.is_empty()) {
+        target.name.clear();
+    }
+    // A button that opens a list is called after the record's present value.
+    let has_an_id = !(target.test_id.is_empty() && (target.id.is_empty() || has_digit(&target.id)));
+    let mut stored = demo.named_rows().iter().flat_map(|named| named.row.values());
+    if target.role == "button"
+        && target.row.is_none()
+        && has_an_id
+        && stored.any(|cell| display(cell) == target.name)
+    {
+        target.name.clear();
+    }
+    note_look_alikes(tree, draft.node, target, &demo.inputs);
+    // A line that already holds a value may be a record's, and no record is chosen by its place.
+    if tree.is_field(draft.node) && tree.says(draft.node).is_empty() {
+        // More lines may appear as this one is filled.
+        let same_page = demo.trees[draft.event..]
+            .iter()
+            .take_while(|later| later.screen.document == tree.screen.document);
+        for (later, at) in
+            same_page.filter_map(|later| Some((later, later.by_uid(tree.node(draft.node).uid)?)))
+        {
+            if target.line.is_none() {
+                note_line(later, at, target, &demo.inputs);
+            }
+        }
+    }
+    target.modals = overlay::modals_beside(tree, draft.node).len();
+    if let Some(question) = overlay::question(tree, draft.node) {
+        let question = blank(&question);
+        let words = question.split(' ').map(|word| if has_digit(word) { "*" } else { word });
+        target.question = words.collect::<Vec<_>>().join(" ");
+    }
+}
+
 pub(super) fn slug(text: &str) -> String {
     text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()
 }
@@ -211,6 +280,26 @@ pub(super) fn is_data(text: &str) -> bool {
 /// Text that differs from one visit to the next, such as "4 minutes ago" or a time of day.
 pub(super) fn is_passing(text: &str) -> bool {
     let lower = text.to_lowercase();
-    without_numbers(text).contains("#:#")
-        || ["ago", "now", "today", "yesterday"].iter().any(|word| mentions(&lower, word))
+    let words = [
+        "ago",
+        "now",
+        "today",
+        "yesterday",
+        "tomorrow",
+        "heute",
+        "gestern",
+        "hier",
+        "il y a",
+        "hace",
+        "hoy",
+        "ayer",
+    ];
+    let units = [
+        "s", "m", "h", "d", "sec", "min", "mins", "minute", "minutes", "minuten", "hour", "hours", "stunden",
+    ];
+    let shape = without_numbers(&lower);
+    let age = shape.trim_start_matches("in ").trim_start_matches("vor ").strip_prefix('#').map(str::trim);
+    shape.contains("#:#")
+        || words.iter().any(|word| mentions(&lower, word))
+        || (age.is_some_and(|unit| units.contains(&unit)) && text == lower || shape.starts_with("vor # "))
 }

@@ -7,10 +7,13 @@ use super::record::{Fact, Key, is_data};
 use super::steps::Draft;
 use crate::request::page_address;
 use crate::screen::{Tree, identity, row};
-use crate::text::{framings, tidy};
+use crate::text::{framings, has_digit, mentions, tidy};
+use crate::value::display;
 use oaf_model::check::{Form, ValueExpr};
 use oaf_model::target::{Place, Shown, Subject};
 use oaf_model::traffic::Slot;
+
+const MOST_INTRO_BYTES: usize = 40;
 
 /// Where the screen of step `at` says which record is open, and repeats each `unsent` value.
 pub(super) fn shown(
@@ -32,6 +35,20 @@ pub(super) fn shown(
                     || field.is_some_and(|field| !field.is_empty() && target.field == *field)
             })
     };
+    let is_the_apps_own = |words: &str| {
+        let stored = demo.named_rows().iter().flat_map(|named| named.row.values()).map(display);
+        let said =
+            facts.iter().map(|fact| fact.text.clone()).chain(demo.entered.iter().map(|one| one.text.clone()));
+        // With nothing known about the record, only a colon shows that the words are not its name.
+        let is_known = !(facts.is_empty() && demo.named_rows().is_empty()) || words.ends_with(':');
+        is_known
+            && words.chars().any(char::is_alphabetic)
+            && words.len() <= MOST_INTRO_BYTES
+            && !has_digit(words)
+            && stored
+                .chain(said)
+                .all(|data| data.len() < 2 || !(mentions(words, &data) || mentions(&data, words)))
+    };
     let places = |text: &str, chosen_at: usize| {
         let before = &demo.trees[drafts[chosen_at].event];
         let fields = tree.all().filter(|&node| {
@@ -43,8 +60,12 @@ pub(super) fn shown(
         let mut found: Vec<(u8, usize, Place)> = Vec::new();
         for node in tree.holders(tree.all(), text).into_iter().chain(fields) {
             let Some(rank) = rank(tree, node) else { continue };
-            let place =
+            let mut place =
                 identity::describe(tree, node, framings(&tree.says(node), text).next().unwrap_or_default());
+            let intro = identity::intro(tree, node, text);
+            if place.label.is_empty() && !tree.is_field(node) && is_the_apps_own(&intro) {
+                place.intro = intro;
+            }
             // What already said it before the record was opened, such as "Results for ...", proves nothing.
             let is_stale =
                 identity::find(before, &place).is_some_and(|old| before.says(old) == tree.says(node));

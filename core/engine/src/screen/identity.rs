@@ -39,17 +39,86 @@ pub fn describe(tree: &Tree, at: usize, framing: Framing) -> Place {
         place.lead = Some(lead(tree, at)).filter(|lead| !has_digit(lead)).unwrap_or_default();
         place.order = alike.iter().position(|&other| other == at).unwrap_or_default();
     }
+    let has_an_id = |other: &usize| row::has_an_id(&tree.says(*other));
+    place.only_id = has_an_id(&at) && alike.iter().filter(|other| has_an_id(other)).count() == 1;
     place
 }
 
+/// The words on the element's line before `value`, or the text just before if it starts the line.
+pub fn intro(tree: &Tree, at: usize, value: &str) -> String {
+    let own = tree.text(at);
+    let inside = crate::text::occurrences(&own, value).next().map(|start| own[..start].trim());
+    inside.filter(|words| !words.is_empty()).map_or_else(|| words_before(tree, at), str::to_owned)
+}
+
+fn words_before(tree: &Tree, at: usize) -> String {
+    let line = tree.lineage(at).find(|&up| !tree.node(up).inline && tree.node(up).role != "cell");
+    let line = line.filter(|&line| line < at).or(tree.parent(at)).unwrap_or(at);
+    let text =
+        (line..at).rev().take(8).map(|other| &tree.node(other).text).find(|text| !text.trim().is_empty());
+    text.map(|text| tidy(text)).unwrap_or_default()
+}
+
+fn has_intro(tree: &Tree, at: usize, place: &Place) -> bool {
+    tree.text(at).starts_with(&place.intro) || words_before(tree, at) == place.intro
+}
+
+/// Never goes by the value that is expected there, or it would find what it hopes for.
 pub fn find(tree: &Tree, place: &Place) -> Option<usize> {
     let alike = alike(tree, place);
-    let led: Vec<_> =
-        alike.iter().copied().filter(|&at| !place.lead.is_empty() && lead(tree, at) == place.lead).collect();
-    match (led.as_slice(), alike.as_slice()) {
-        ([only], _) | (_, [only]) => Some(*only),
-        _ => alike.get(place.order).copied(),
-    }
+    let only = |among: &[usize], test: &dyn Fn(usize) -> bool| {
+        let mut passing = among.iter().copied().filter(|&at| test(at));
+        passing.next().filter(|_| passing.next().is_none())
+    };
+    let is_introduced = |at: usize| !place.intro.is_empty() && has_intro(tree, at, place);
+    let has_the_id = |at: usize| place.only_id && row::has_an_id(&tree.says(at));
+    let pick = |among: &[usize]| {
+        only(among, &is_introduced)
+            .or_else(|| only(among, &|at| !place.lead.is_empty() && lead(tree, at) == place.lead))
+            .or_else(|| only(among, &|_| true))
+            .or_else(|| only(among, &has_the_id))
+    };
+    let as_taught = pick(&alike).or(alike.get(place.order).copied());
+    let fits =
+        |&at: &usize| is_introduced(at) || (place.intro.is_empty() && (!place.only_id || has_the_id(at)));
+    as_taught.filter(fits).or_else(|| pick(&moved(tree, place))).or(as_taught)
+}
+
+/// Where the place may be now that it has been wrapped, moved, restyled or given another id.
+fn moved(tree: &Tree, place: &Place) -> Vec<usize> {
+    const MOST_NODES: usize = 40;
+    let is_a_heading = |tag: &str| tag.len() == 2 && tag.starts_with('h') && has_digit(tag);
+    let is_labelled = !(place.field.is_empty() && place.label.is_empty());
+    let fits = |at: &usize| {
+        let node = tree.node(*at);
+        let by_id = !place.id.is_empty() && node.id == place.id;
+        let is_marked = || match place {
+            _ if is_labelled => true,
+            Place { intro, .. } if !intro.is_empty() => has_intro(tree, *at, place),
+            Place { only_id: true, .. } if !row::has_an_id(&tree.says(*at)) => false,
+            // Another heading with a number in it may be a note's, so its rank must hold too.
+            Place { tag, .. } if is_a_heading(tag) => node.tag == *tag || tree.is_the_first_heading(*at),
+            Place { class, .. } => !class.is_empty() && tree.class(*at) == *class,
+        };
+        (node.tag == place.tag || (is_a_heading(&place.tag) && node.role == "heading"))
+            && tree.subtree(*at).len() <= MOST_NODES
+            && field(tree, *at) == place.field
+            && (by_id
+                || tree.is_in_region(*at, &place.region)
+                    && tree.closest(*at, &["status", "alert", "option", "link"]).is_none()
+                    && row::column_heading(tree, *at).is_empty()
+                    && label(tree, *at) == place.label
+                    && is_marked())
+    };
+    let mut moved: Vec<_> = tree.all().filter(fits).collect();
+    // A wrapper says what it wraps.
+    moved.dedup_by(|inner, outer| {
+        tree.subtree(*outer).contains(inner) && {
+            *outer = *inner;
+            true
+        }
+    });
+    moved
 }
 
 pub fn confirm(tree: &Tree, shown: &[Shown], inputs: &Inputs) -> Result<Vec<Sighting>, Stop> {

@@ -1,29 +1,13 @@
 //! Finds the one control that a [`Target`] describes, or says why there is no clear winner.
 
+pub use super::signals::describe;
+use super::signals::{Candidate, NAMING, Scale, Signals, WEAK, name, role};
 use super::{Tree, row};
 use crate::inputs::Inputs;
-use crate::request::{address, looks_like_an_id};
-use crate::text::{count, fits, has_digit, quoted, without_numbers};
-use oaf_model::report::{Stop, StopKind};
-use oaf_model::target::Target;
+use crate::text::{count, quoted};
+use oaf_model::report::{Cause, Stop, StopKind};
+use oaf_model::target::{Signal, Target};
 
-// What each signal is worth. The first four can each name a control alone; the rest break ties.
-const TEST_ID: u32 = 40;
-const NAME: u32 = 40;
-const ID: u32 = 35;
-const FIELD: u32 = 35;
-/// Equal but for digits, as "Inbox (3)" and "Inbox (4)".
-const NEAR_NAME: u32 = 20;
-const VALUE: u32 = 15;
-const LINK: u32 = 15;
-/// An id with digits is often generated, and may move to another control.
-const NUMBERED_ID: u32 = 6;
-const SECTION: u32 = 8;
-const REGION: u32 = 8;
-const CLASS: u32 = 3;
-const PATH: u32 = 3;
-/// A winner that has changed since the demonstration must lead by this much.
-const MARGIN: u32 = 8;
 const MOST_LISTED: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,77 +18,111 @@ pub struct Found {
     pub confidence: f64,
 }
 
-struct Candidate {
-    node: usize,
-    row: Option<usize>,
-    score: u32,
-    possible: u32,
-    /// Which of the four naming signals agree.
-    naming: [bool; 4],
-}
-
-/// The signals of a node as it is now. `compile` then takes the demonstration's data out of them.
-pub fn describe(tree: &Tree, at: usize) -> Target {
-    let node = tree.node(at);
-    let control = tree.control(at);
-    let fixed_value = control.filter(|control| !tree.is_field(at) || control.kind == "checkbox");
-    let is_radio = control.is_some_and(|control| control.kind == "radio" && !control.field.is_empty());
-    Target {
-        role: role(tree, at).to_owned(),
-        test_id: node.test_id.clone(),
-        // A radio group is found as a whole, by its field.
-        id: if is_radio { String::new() } else { node.id.clone() },
-        field: control.map(|control| control.field.clone()).unwrap_or_default(),
-        value: fixed_value.map(|control| control.value.clone()).unwrap_or_default(),
-        name: if is_radio { String::new() } else { name(tree, at) },
-        link: link_pattern(&node.href),
-        section: tree.section(at),
-        region: tree.region(at).to_owned(),
-        class: tree.class(at),
-        path: tree.path(at),
-        row: None,
-    }
-}
-
 pub fn locate(tree: &Tree, target: &Target, inputs: &Inputs) -> Result<Found, Stop> {
-    let wanted_name = inputs.fill(&target.name);
-    let like = |at: &usize| role(tree, *at) == target.role && !tree.node(*at).hidden;
-    let mut candidates: Vec<_> =
-        tree.all().filter(like).filter_map(|at| weigh(tree, at, target, &wanted_name)).collect();
-    if let Some(wanted) = &target.row {
-        let (right, others): (Vec<_>, Vec<_>) = candidates
-            .into_iter()
-            .partition(|one| one.row.is_some_and(|at| row::has_keys(tree, at, wanted, inputs)));
-        if right.is_empty() {
-            return Err(no_such_row(tree, target, inputs, &others));
-        }
-        candidates = right;
+    let mut candidates = candidates(tree, target, inputs);
+    if target.repeats_parent {
+        // The parent comes first, and is alone until it has been opened.
+        candidates.retain(|one| one.agrees.has(Signal::Name));
+        candidates = if candidates.len() == 2 { candidates.split_off(1) } else { Vec::new() };
     }
-    candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.score));
+    candidates.retain(|one| !is_a_look_alike(target, one));
+    candidates.sort_by_key(|one| std::cmp::Reverse(one.agrees.worth()));
     let Some((best, rest)) = candidates.split_first() else {
-        let others = tree.all().filter(like).map(|at| quoted(&name(tree, at))).take(MOST_LISTED).collect();
-        let stop = Stop::new(StopKind::Screen, format!("{} is not on the screen", label(target, inputs)));
-        return Err(stop.expected(label(target, inputs), others));
+        return Err(absent(tree, target, inputs));
     };
-    let rivals: Vec<_> = rest.iter().filter(|other| is_rival(tree, best, other)).collect();
-    if rivals.is_empty() {
-        let confidence = f64::from(best.score) / f64::from(best.possible.max(1));
-        return Ok(Found { node: best.node, row: best.row, confidence });
+    let rivals: Vec<_> = rest.iter().filter(|other| is_rival(tree, target, best, other)).collect();
+    if let Some(line) = target.line {
+        let mut lines: Vec<_> = rivals.iter().map(|one| one.node).chain([best.node]).collect();
+        lines.sort_unstable();
+        let found = lines.get(line).map(|&node| Found { node, row: None, confidence: 1.0 });
+        return found.ok_or_else(|| absent(tree, target, inputs));
     }
-    let tied = rivals.len() + 1;
+    if rivals.is_empty() {
+        let is_alone = target.row.as_ref().is_some_and(|row| row.alone);
+        let rows = best.row.filter(|_| is_alone).map(|own| row::twins(tree, own, target, inputs));
+        if let Some(rows) = rows.filter(|rows| rows.len() > 1) {
+            return Err(twins(tree, target, inputs, &rows));
+        }
+        let (score, lost) = (f64::from(best.agrees.worth()), f64::from(best.differs.worth()));
+        return Ok(Found { node: best.node, row: best.row, confidence: score / (score + lost).max(1.0) });
+    }
+    let tied = std::iter::once(best).chain(rivals.iter().copied());
+    if rivals.iter().any(|rival| rival.row != best.row) {
+        let mut rows: Vec<_> = tied.filter_map(|one| one.row).collect();
+        rows.dedup();
+        return Err(twins(tree, target, inputs, &rows));
+    }
     let list = |one: &Candidate| match one.row {
         Some(row) => quoted(&tree.text(row)),
         None => format!("{} under {}", quoted(&name(tree, one.node)), quoted(&tree.section(one.node))),
     };
-    let listed = std::iter::once(best).chain(rivals.iter().copied()).take(MOST_LISTED).map(list).collect();
-    Err(if rivals.iter().any(|rival| rival.row != best.row) {
-        let keys = keys(target, inputs);
-        Stop::new(StopKind::WrongRecord, format!("{} show {keys}", count(tied, "row")))
-            .expected(format!("one row with {keys}"), listed)
-    } else {
-        let label = label(target, inputs);
-        Stop::new(StopKind::Screen, format!("{tied} controls could be {label}")).expected(label, listed)
-    })
+    let label = label(target, inputs);
+    let stop = Stop::new(StopKind::Screen, format!("{} controls could be {label}", rivals.len() + 1));
+    Err(stop.expected(label, tied.take(MOST_LISTED).map(list).collect()))
+}
+
+/// Notes what tells the control at `at` from each other that could pass for it, so that none of
+/// them is taken for it once it has gone.
+pub fn note_look_alikes(tree: &Tree, at: usize, target: &mut Target, inputs: &Inputs) {
+    target.look_alikes = Some(Vec::new());
+    let all = if target.repeats_parent { Vec::new() } else { candidates(tree, target, inputs) };
+    let Some(own) = all.iter().find(|one| one.node == at) else { return };
+    let others = all.iter().filter(|other| other.node != at && !interchangeable(tree, at, other.node));
+    let mut apart: Vec<_> = others.map(|other| own.agrees.without(other.agrees).list()).collect();
+    apart.retain(|signals| !signals.is_empty());
+    apart.sort();
+    apart.dedup();
+    let is_alone = own.row.is_some_and(|row| row::twins(tree, row, target, inputs).len() == 1);
+    target.row.iter_mut().for_each(|row| row.alone = is_alone);
+    target.look_alikes = Some(apart);
+}
+
+/// The rows of the list that the target's row belongs in, whichever records they show.
+pub fn listed(tree: &Tree, target: &Target, inputs: &Inputs) -> Vec<usize> {
+    let Some(wanted) = &target.row else { return Vec::new() };
+    let has_a_key = |row: &usize| wanted.keys.iter().all(|key| row::cell(tree, *row, &key.cell).is_some());
+    let like = |at: &usize| {
+        role(tree, *at) == target.role && !tree.node(*at).hidden && tree.is_in_region(*at, &target.region)
+    };
+    // The other rows' controls may be called after their own records.
+    let name =
+        inputs.params.keys().fold(target.name.clone(), |name, key| name.replace(&format!("{{{key}}}"), "*"));
+    let any_record = Target { name, ..target.clone() };
+    let scale = Scale::new(tree, &any_record, inputs);
+    let in_row =
+        |at: usize| row::around(tree, at, wanted).filter(|&row| scale.weigh(at, Some(row)).is_some());
+    let mut rows: Vec<_> = tree.all().filter(like).filter_map(in_row).collect();
+    rows.dedup();
+    rows.retain(has_a_key);
+    // Perhaps none of these records has the control.
+    if rows.is_empty() && wanted.keys.iter().any(|key| !key.cell.heading.is_empty()) {
+        let is_a_row =
+            |at: &usize| tree.node(*at).tag == wanted.tag && tree.is_in_region(*at, &target.region);
+        rows = tree.all().filter(is_a_row).filter(has_a_key).collect();
+    }
+    rows
+}
+
+/// For a field that only its place tells from others, as in the blank lines of an invoice, notes that place.
+pub fn note_line(tree: &Tree, at: usize, target: &mut Target, inputs: &Inputs) {
+    const MOST_LINES: usize = 100;
+    if target.row.is_some() || locate(tree, target, inputs).is_ok() {
+        return;
+    }
+    let mut lined = target.clone();
+    // The last line is often styled as the one to fill in next.
+    lined
+        .look_alikes
+        .iter_mut()
+        .for_each(|all| all.retain(|apart| !Signals::of(apart).without(WEAK).is_empty()));
+    for line in 0..MOST_LINES {
+        lined.line = Some(line);
+        match locate(tree, &lined, inputs) {
+            Ok(found) if found.node == at => return *target = lined,
+            Ok(_) => {}
+            Err(_) => return,
+        }
+    }
 }
 
 /// Such as `the "Save" button`.
@@ -121,81 +139,44 @@ pub fn label(target: &Target, inputs: &Inputs) -> String {
     }
 }
 
-fn weigh(tree: &Tree, at: usize, target: &Target, wanted_name: &str) -> Option<Candidate> {
-    let seen = describe(tree, at);
-    let row = match &target.row {
-        Some(row) if seen.region == target.region => Some(row::around(tree, at, row)?),
-        // The same id in a side list is not the row that was meant.
-        Some(_) => return None,
-        None => None,
+fn candidates(tree: &Tree, target: &Target, inputs: &Inputs) -> Vec<Candidate> {
+    let scale = Scale::new(tree, target, inputs);
+    let like = |at: &usize| role(tree, *at) == target.role && !tree.node(*at).hidden;
+    let Some(wanted) = &target.row else {
+        return tree.all().filter(like).filter_map(|at| scale.weigh(at, None)).collect();
     };
-    // Within a row, numbers in ids and field names belong to the record.
-    let same = |wanted: &str, seen: &str| {
-        !wanted.is_empty() && (wanted == seen || (row.is_some() && wanted == without_numbers(seen)))
+    let in_row = |row: usize| {
+        let own = move |at: &usize| row::around(tree, *at, wanted) == Some(row);
+        tree.subtree(row).filter(like).filter(own).map(move |at| (at, row))
     };
-    let named = !wanted_name.is_empty() && fits(&wanted_name.to_lowercase(), &seen.name.to_lowercase());
-    // In a name with no parameter, a number in brackets is a count; any other may be a record's.
-    let near = !named
-        && target.name == wanted_name
-        && wanted_name.ends_with(')')
-        && without_numbers(wanted_name) == without_numbers(&seen.name);
-    let numbered = has_digit(&target.id);
-    let naming = [
-        same(&target.test_id, &seen.test_id),
-        named || near,
-        !numbered && same(&target.id, &seen.id),
-        same(&target.field, &seen.field),
-    ];
-    let (same_class, same_path, same_link) = (
-        target.class == seen.class,
-        target.path == seen.path,
-        !target.link.is_empty() && same_route(&target.link, &seen.link),
-    );
-    let section = if row.is_some() { row::column_heading(tree, at) } else { seen.section };
-    let same_section = fits(&target.section, &section);
-
-    let has_a_name = !(target.test_id.is_empty() && wanted_name.is_empty() && target.field.is_empty())
-        || !(target.id.is_empty() || numbered);
-    let other_value = !target.value.is_empty() && target.value != seen.value;
-    let other_link = !target.link.is_empty() && !same_link;
-    let plausible = match naming {
-        [_, true, _, _] => true,
-        [false, _, false, false] => {
-            !has_a_name
-                && same_path
-                && !other_link
-                && (same_class || row.is_some())
-                && (same_section || row.is_none())
-        }
-        _ => !other_value && !other_link,
-    };
-    let signals = [
-        (!target.test_id.is_empty(), naming[0], TEST_ID),
-        (!wanted_name.is_empty(), naming[1], NEAR_NAME),
-        (!wanted_name.is_empty(), named, NAME - NEAR_NAME),
-        (!target.id.is_empty(), same(&target.id, &seen.id), if numbered { NUMBERED_ID } else { ID }),
-        (!target.field.is_empty(), naming[3], FIELD),
-        (!target.value.is_empty(), !other_value, VALUE),
-        (!target.link.is_empty(), same_link, LINK),
-        (!target.section.is_empty(), same_section, SECTION),
-        (true, target.region == seen.region, REGION),
-        (true, same_class, CLASS),
-        (true, same_path, PATH),
-    ];
-    let total = |all: bool| {
-        signals.iter().filter(|(used, agrees, _)| *used && (all || *agrees)).map(|signal| signal.2).sum()
-    };
-    plausible.then(|| Candidate { node: at, row, score: total(false), possible: total(true), naming })
+    let controls = row::matching(tree, target, inputs).into_iter().flat_map(in_row);
+    // The same id in a side list is not the row that was meant.
+    let controls = controls.filter(|(at, _)| tree.is_in_region(*at, &target.region));
+    controls.filter_map(|(at, row)| scale.weigh(at, Some(row))).collect()
 }
 
-fn is_rival(tree: &Tree, best: &Candidate, other: &Candidate) -> bool {
-    let lead = best.score - other.score;
+/// It has nothing that told the target from one of its look-alikes in the demonstration.
+fn is_a_look_alike(target: &Target, one: &Candidate) -> bool {
+    target.look_alikes.iter().flatten().map(|apart| Signals::of(apart)).any(|apart| {
+        let firm = apart.without(WEAK);
+        if firm.is_empty() { one.differs.meets(apart) } else { !one.agrees.meets(firm) }
+    })
+}
+
+/// The winner must have a firm signal that the other lacks, and lack none that the other has.
+fn is_rival(tree: &Tree, target: &Target, best: &Candidate, other: &Candidate) -> bool {
+    let (ahead, behind) = (best.agrees.without(other.agrees), other.agrees.without(best.agrees));
+    let leads = !ahead.without(WEAK).is_empty();
+    let is_old = target.look_alikes.is_none();
     if best.row != other.row {
-        return lead < MARGIN;
+        return !(leads && is_old);
     }
-    let contradicts = other.naming.iter().zip(best.naming).any(|(theirs, ours)| *theirs && !ours);
-    let unchanged = best.score == best.possible && lead > 0;
-    !interchangeable(tree, best.node, other.node) && (contradicts || !(unchanged || lead >= MARGIN))
+    // An id or a field name outranks a place on the page; a name alone does not.
+    let is_named = ahead.meets(Signals::of(&[Signal::TestId, Signal::Id, Signal::Field]));
+    let contradicts =
+        if is_named || is_old { behind.meets(NAMING) } else { !behind.without(WEAK).is_empty() };
+    let unchanged = is_old && best.differs.is_empty() && !ahead.is_empty();
+    !interchangeable(tree, best.node, other.node) && (contradicts || !(leads || unchanged))
 }
 
 /// Two controls that do the same thing, such as Save above and below a form.
@@ -219,51 +200,32 @@ pub(crate) fn interchangeable(tree: &Tree, a: usize, b: usize) -> bool {
     }
 }
 
-fn no_such_row(tree: &Tree, target: &Target, inputs: &Inputs, others: &[Candidate]) -> Stop {
-    let keys = keys(target, inputs);
-    let bare = target.row.as_ref().is_some_and(|wanted| {
-        tree.all().any(|at| {
-            tree.node(at).tag == wanted.tag
-                && tree.region(at) == target.region
-                && row::has_keys(tree, at, wanted, inputs)
-        })
-    });
-    if bare {
-        return Stop::new(StopKind::Screen, format!("the row with {keys} lacks {}", label(target, inputs)));
+fn absent(tree: &Tree, target: &Target, inputs: &Inputs) -> Stop {
+    let (label, keys) = (label(target, inputs), keys(target, inputs));
+    if target.row.is_none() {
+        let like = tree.all().filter(|&at| role(tree, at) == target.role && !tree.node(at).hidden);
+        let others = like.map(|at| quoted(&name(tree, at))).take(MOST_LISTED).collect();
+        return Stop::new(StopKind::Screen, format!("{label} is not on the screen")).expected(label, others);
     }
-    let mut rows: Vec<_> = others.iter().filter_map(|other| other.row).collect();
-    rows.dedup();
-    let listed = rows.into_iter().take(MOST_LISTED).map(|at| quoted(&tree.text(at))).collect();
+    if row::is_shown(tree, target, inputs) {
+        return Stop::new(StopKind::Screen, format!("the row with {keys} lacks {label}"));
+    }
+    let listed =
+        listed(tree, target, inputs).iter().take(MOST_LISTED).map(|&at| quoted(&tree.text(at))).collect();
     Stop::new(StopKind::WrongRecord, format!("no row shows exactly {keys}"))
         .expected(format!("one row with {keys}"), listed)
 }
 
-fn keys(target: &Target, inputs: &Inputs) -> String {
+fn twins(tree: &Tree, target: &Target, inputs: &Inputs, rows: &[usize]) -> Stop {
+    let keys = keys(target, inputs);
+    let listed = rows.iter().take(MOST_LISTED).map(|&row| quoted(&tree.text(row))).collect();
+    Stop::new(StopKind::WrongRecord, format!("{} show {keys}", count(rows.len(), "row")))
+        .expected(format!("one row with {keys}"), listed)
+        .because(Cause::SeveralRecords)
+}
+
+pub(crate) fn keys(target: &Target, inputs: &Inputs) -> String {
     let values =
         target.row.iter().flat_map(|row| &row.keys).filter_map(|key| inputs.resolve(&key.value).ok());
     values.map(|value| quoted(&value.text)).collect::<Vec<_>>().join(" and ")
-}
-
-fn role<'a>(tree: &Tree<'a>, at: usize) -> &'a str {
-    let node = tree.node(at);
-    if node.role.is_empty() { &node.tag } else { &node.role }
-}
-
-/// A plain element that was clicked goes by its text, if that is short.
-fn name(tree: &Tree, at: usize) -> String {
-    const MOST_NODES: usize = 12;
-    let name = tree.name(at);
-    let by_text = name.is_empty() && tree.control(at).is_none() && tree.subtree(at).len() <= MOST_NODES;
-    if by_text { crate::text::tidy(&tree.text(at).replace('*', " ")) } else { name }
-}
-
-fn link_pattern(href: &str) -> String {
-    let path = address(href).path;
-    path.iter().flat_map(|part| ["/", if looks_like_an_id(part) { "*" } else { part }]).collect()
-}
-
-fn same_route(pattern: &str, link: &str) -> bool {
-    let (wanted, seen) = (pattern.split('/'), link.split('/'));
-    wanted.clone().count() == seen.clone().count()
-        && wanted.zip(seen).all(|(wanted, seen)| wanted == "*" || wanted == seen)
 }

@@ -5,7 +5,12 @@
 
 pub mod identity;
 pub mod locate;
+pub mod overlay;
+pub mod pager;
+pub mod repair;
 pub mod row;
+mod signals;
 mod tree;
+mod wording;
 
 pub use tree::Tree;

@@ -2,33 +2,61 @@
 
 use crate::text::tidy;
 use oaf_model::screen::{Choice, Control, Node, Screen, TEXT, Uid};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 const LANDMARKS: [&str; 7] =
     ["main", "navigation", "complementary", "banner", "contentinfo", "dialog", "alertdialog"];
+
+/// A heading inside one of these says nothing about what follows it.
+const PARTS: [&str; 6] = ["section", "fieldset", "article", "aside", "nav", "form"];
+
+fn is_a_heading(node: &Node) -> bool {
+    node.role == "heading" || node.tag == "legend"
+}
 
 pub struct Tree<'a> {
     pub screen: &'a Screen,
     /// One past each node's last descendant.
     ends: Vec<usize>,
     /// The nearest heading or legend before each node.
+    last_headings: Vec<Option<usize>>,
+    /// The same, leaving out those of a part of the page that has ended.
     headings: Vec<Option<usize>>,
+    /// The column headings of each table that has been asked about, and the row that holds them.
+    pub(super) columns: RefCell<BTreeMap<usize, Rc<(usize, Vec<String>)>>>,
 }
 
 impl<'a> Tree<'a> {
     pub fn new(screen: &'a Screen) -> Self {
         let count = screen.nodes.len();
-        let mut tree = Self { screen, ends: (1..=count).collect(), headings: Vec::with_capacity(count) };
+        let (last_headings, headings) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut tree = Self {
+            screen,
+            ends: (1..=count).collect(),
+            last_headings,
+            headings,
+            columns: RefCell::default(),
+        };
         for index in (0..count).rev() {
             if let Some(parent) = tree.parent(index) {
                 tree.ends[parent] = tree.ends[parent].max(tree.ends[index]);
             }
         }
-        let mut heading = None;
+        let (mut last, mut heading) = (None, None);
+        let mut open_parts: Vec<(usize, Option<usize>)> = Vec::new();
         for (index, node) in screen.nodes.iter().enumerate() {
+            while let Some((_, outer)) = open_parts.pop_if(|(end, _)| *end <= index) {
+                heading = outer;
+            }
+            tree.last_headings.push(last);
             tree.headings.push(heading);
-            if node.role == "heading" || node.tag == "legend" {
-                heading = Some(index);
+            if is_a_heading(node) {
+                (last, heading) = (Some(index), Some(index));
+            } else if PARTS.contains(&node.tag.as_str()) || node.role == "dialog" {
+                open_parts.push((tree.ends[index], heading));
             }
         }
         tree
@@ -130,6 +158,34 @@ impl<'a> Tree<'a> {
 
     pub fn section(&self, index: usize) -> String {
         self.headings[index].map(|heading| self.text(heading)).unwrap_or_default()
+    }
+
+    pub fn last_heading(&self, index: usize) -> String {
+        self.last_headings[index].map(|heading| self.text(heading)).unwrap_or_default()
+    }
+
+    pub fn headings(&self) -> impl Iterator<Item = usize> + '_ {
+        self.all().filter(|&at| is_a_heading(self.node(at)))
+    }
+
+    pub fn is_the_first_heading(&self, index: usize) -> bool {
+        self.headings[index].is_none()
+    }
+
+    /// Under no heading but the page's own.
+    pub fn is_under_the_title(&self, index: usize) -> bool {
+        // One that lies deep within an earlier block, as a card's title does, heads that block only.
+        const DEEPEST_HEADER: usize = 3;
+        let depth =
+            |heading| self.lineage(heading).take_while(|&up| !self.subtree(up).contains(&index)).count();
+        self.headings[index]
+            .is_none_or(|heading| self.node(heading).tag == "h1" || depth(heading) > DEEPEST_HEADER)
+    }
+
+    /// A page may gain or lose its `main` landmark and stay the same page.
+    pub fn is_in_region(&self, index: usize, region: &str) -> bool {
+        let own = self.region(index);
+        own == region || [own, region].iter().all(|one| ["", "main"].contains(one))
     }
 
     pub fn region(&self, index: usize) -> &'a str {

@@ -17,6 +17,8 @@ const NAMED_ROLES = new Set([
 ]);
 const UNREAD_TAGS = new Set(["script", "style", "template", "noscript", "head"]);
 const FIELD_TAGS = new Set(["input", "select", "textarea"]);
+/** A label may wrap its field's suggestions and buttons, which come and go. */
+const NO_PART_OF_A_LABEL = "[role=listbox], [role=option], [role=menu], button";
 
 function roleOf(element, tag) {
   if (takesText(element)) return "textbox";
@@ -51,7 +53,7 @@ function besideData(row) {
 }
 
 /** The start of what `root` says, without its fields. Bounded, so that a reading stays linear. */
-function wordsOf(root) {
+function wordsOf(root, unread = null) {
   let words = "";
   let picture = "";
   let budget = 300;
@@ -60,6 +62,7 @@ function wordsOf(root) {
     if (!isElement(node)) return;
     const tag = tagOf(node);
     if (UNREAD_TAGS.has(tag) || FIELD_TAGS.has(tag) || isEditingHost(node)) return;
+    if (unread && node !== root && matches(node, unread)) return;
     const { display } = getComputedStyle(node);
     if (display === "none" && node !== root) return;
     picture ||= attr(node, "aria-label") || attr(node, "alt") || attr(node, "title");
@@ -84,7 +87,7 @@ const clipped = (text) => (text.length > MOST_NAME ? [...text].slice(0, MOST_NAM
 function ariaName(element) {
   const named = (id) => id && rootOf(element).getElementById?.(id);
   const others = () => attr(element, "aria-labelledby").split(/\s+/).map(named).filter(Boolean);
-  return tidy(attr(element, "aria-label")) || tidy(others().map(wordsOf).join(" "));
+  return tidy(attr(element, "aria-label")) || tidy(others().map((other) => wordsOf(other)).join(" "));
 }
 
 function nameOf(element, tag) {
@@ -111,7 +114,7 @@ function labelFinder() {
 
 function labelOf(field, labels) {
   return clipped(
-    labels.map(wordsOf).find(Boolean) ||
+    labels.map((label) => wordsOf(label, NO_PART_OF_A_LABEL)).find(Boolean) ||
       ariaName(field) ||
       tidy(attr(field, "placeholder") || attr(field, "title")) ||
       (isToggle(field) && wordsBeside(field, nextSibling, 1)) ||
