@@ -20,12 +20,14 @@ const WRITE_WORDS: &str = "accept add apply approve archive cancel checkout conf
     discharge enroll finalize insert next order overwrite pay publish purchase register remove save send sign \
     submit transfer update upload";
 
+/// Gives the PNG of the screen at an event, by the event's number and `before` or `after`.
+pub type Frames<'a> = Box<dyn Fn(u64, &str) -> Vec<u8> + 'a>;
+
 /// A recording in the reference's layout.
 pub struct Demonstration<'a> {
     pub meta: Value,
     pub events: Vec<Value>,
-    /// The PNG of the screen before or after an event, by the event's number and `before` or `after`.
-    pub frame: Box<dyn Fn(u64, &str) -> Vec<u8> + 'a>,
+    pub frame: Frames<'a>,
 }
 
 /// What the caller decides, by step id.

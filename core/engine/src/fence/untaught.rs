@@ -4,7 +4,7 @@
 //! is held back. Before that, a write that carries them all is held back unless a button of the program
 //! sent it. An earlier write that may have saved something is noted, since "nothing was written" is then unproven.
 
-use super::{Fence, Gate, Ruling};
+use super::{Fence, Gate, Ruling, note};
 use crate::names::names_an_operation;
 use crate::request::{WHOLE_BODY, label, reads};
 use crate::value::{display, equals, same_number, same_text};
@@ -73,6 +73,9 @@ impl Fence {
         }
         let is_for_the_app = request.origin == self.app_origin || request.navigation;
         let ruling = untaught.rule(request, is_for_the_app, matches!(state.gate, Gate::Armed(_)));
+        if ruling == Ok(Ruling::Pass) && untaught.early == Some(label(request)) && untaught.save.is_none() {
+            note(&mut state.let_through, request, "it came before the save step, and may have written");
+        }
         match ruling {
             Ok(Ruling::Save) => state.gate = Gate::Spent,
             Err(why) => return Some(state.hold(request, why)),

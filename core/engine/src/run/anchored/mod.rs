@@ -275,9 +275,14 @@ impl Runner<'_> {
         if let Some(envelope) = &mut report.outcome_envelope {
             envelope.required_contracts.identity = armed.max(envelope.passed_contracts.identity);
         }
-        let left_unseen = self.attempt.standing().intent.is_some() && self.fence.passage() != Passage::Left;
+        let standing = self.attempt.standing();
+        let left_unseen = match self.attempt.is_fresh() {
+            true => standing.intent.is_some() && self.fence.passage() != Passage::Left,
+            false => matches!(standing.delivery, Some(Delivery::Sent { status: None })),
+        };
+        let is_blind = !self.walk.sees_the_page && !self.screen.nodes.is_empty();
         if let Some(fence) = &mut report.fence {
-            fence.kind = if self.walk.sees_the_page && !left_unseen { "values" } else { "input" }.to_owned();
+            fence.kind = if is_blind || left_unseen { "input" } else { "values" }.to_owned();
         }
     }
 }
