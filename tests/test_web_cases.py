@@ -91,7 +91,9 @@ def test_the_file_of_a_hidden_input_is_a_parameter_and_goes_out_once(case, tmp_p
         page.click("#save")
 
     case.teach(page_name, show, "note")
-    assert case.saves(note="Second", **{param: tmp_path / "second scan.pdf"}) == [("Second", "second scan.pdf")]
+    assert case.saves(note="Second", **{param: tmp_path / "second scan.pdf"}) == [
+        ("Second", "second scan.pdf")
+    ]
     # The browser would send it again when a connection that it had used before closes with no reply.
     case.app.drops_the_reply = True
     assert case.saves(note="Third", **{param: tmp_path / "third.pdf"}) == [("Third", "third.pdf")]

@@ -94,7 +94,10 @@ class Handler(BaseHTTPRequestHandler):
         fields = {}
         form = message_from_bytes(f"Content-Type: {kind}\r\n\r\n".encode() + body, policy=policy.HTTP)
         for part in form.iter_parts():
-            content, name = part.get_payload(decode=True), part.get_param("name", header="content-disposition")
+            content, name = (
+                part.get_payload(decode=True),
+                part.get_param("name", header="content-disposition"),
+            )
             fields[name] = part.get_filename() or content.decode()
             if part.get_filename():
                 self.server.uploads.append(hashlib.sha256(content).hexdigest())

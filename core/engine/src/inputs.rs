@@ -6,11 +6,11 @@ pub(crate) use crate::value::forms::rewrite;
 use crate::value::{Decimal, Expected, boolean, display, forms};
 use crate::widgets;
 use oaf_model::Params;
-use oaf_model::widget::Widget;
 use oaf_model::check::{Lookup, ValueExpr};
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::screen::Choice;
 use oaf_model::traffic::Request;
+use oaf_model::widget::Widget;
 use oaf_model::workflow::{ParamKind, Workflow};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -72,7 +72,9 @@ impl Inputs {
             }
             match widgets::as_demonstrated(widget, step.text.as_deref().unwrap_or_default(), value) {
                 Ok(written) => *value = written,
-                Err(wanted) => problems.push(format!("parameter {name} must be {wanted}, not {}", quoted(value))),
+                Err(wanted) => {
+                    problems.push(format!("parameter {name} must be {wanted}, not {}", quoted(value)))
+                }
             }
         }
         for (name, spec) in &workflow.param_specs {

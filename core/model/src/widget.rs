@@ -37,6 +37,8 @@ pub struct Suggestion {
     /// What tells its list from others, when the page gives suggestions no role.
     #[serde(skip_serializing_if = "is_default")]
     pub list: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub depth: usize,
     /// Absent in a recording.
     #[serde(skip_serializing_if = "is_default")]
     pub value: Option<ValueExpr>,

@@ -199,7 +199,8 @@ impl Browser {
             let context = self.call(BROWSER, target::CreateBrowserContextParams::default())?;
             create.browser_context_id = Some(text(&context["browserContextId"]).into());
             self.update(|tabs| {
-                (tabs.private_context, tabs.files) = (Some(text(&context["browserContextId"])), Default::default());
+                (tabs.private_context, tabs.files) =
+                    (Some(text(&context["browserContextId"])), Default::default());
             });
             if self.purpose == Purpose::Run {
                 let mut deny =
@@ -240,7 +241,9 @@ impl Browser {
         match &event {
             Event::Attached(attached) => self.attached(&session, attached),
             Event::Closed => self.cdp.close(),
-            Event::FileChooserOpened(field) if self.purpose == Purpose::Record => self.hear_loose_field(&session, *field),
+            Event::FileChooserOpened(field) if self.purpose == Purpose::Record => {
+                self.hear_loose_field(&session, *field)
+            }
             _ => {}
         }
         listener.hear(self, &session, event);

@@ -120,7 +120,8 @@ pub(crate) fn perform(browser: &Arc<Browser>, input: &Input) -> Result<[i64; 2],
         (Gesture::SetText { text, .. }, Some(value))
             if !text.trim().is_empty() && value != *text && (value.is_empty() || value == plan.value) =>
         {
-            let by_keys = Input { gesture: Gesture::TypeKeys(text.clone()), watch: Vec::new(), ..input.clone() };
+            let by_keys =
+                Input { gesture: Gesture::TypeKeys(text.clone()), watch: Vec::new(), ..input.clone() };
             if let Err(Mishap::Failed(failure)) = attempt(&route, &by_keys) {
                 return Err(failure.into());
             }
@@ -145,7 +146,8 @@ fn attempt(route: &Route, input: &Input) -> Result<(Plan, Typed), Mishap> {
             Err(failure) => return Err(failure.into()),
         }
     }
-    let finish = |page: &Page| page.call_unless::<Typed>("finish", &token.into(), COMMAND_LIMIT, Tab::is_leaving);
+    let finish =
+        |page: &Page| page.call_unless::<Typed>("finish", &token.into(), COMMAND_LIMIT, Tab::is_leaving);
     let typed = match finish(&route.document) {
         Err(Failure::Left) => {
             let told = |landing: &Landing| landing.landed || landing.touched || landing.missed.is_some();
@@ -167,7 +169,11 @@ fn prepare(route: &Route, input: &Input, token: u64) -> Result<Plan, Mishap> {
     let browser = &route.top.browser;
     let (number, uid) = split(input.uid);
     let mut watched: BTreeMap<usize, Vec<Uid>> = BTreeMap::new();
-    input.watch.iter().map(|uid| split(*uid)).for_each(|(number, uid)| watched.entry(number).or_default().push(uid));
+    input
+        .watch
+        .iter()
+        .map(|uid| split(*uid))
+        .for_each(|(number, uid)| watched.entry(number).or_default().push(uid));
     let mut request = match &input.gesture {
         Gesture::Click | Gesture::DoubleClick | Gesture::Download => json!({"gesture": "click"}),
         Gesture::RightClick => json!({"gesture": "right_click"}),
@@ -177,7 +183,9 @@ fn prepare(route: &Route, input: &Input, token: u64) -> Result<Plan, Mishap> {
         Gesture::ChooseAll(values) => json!({"gesture": "choose", "values": values}),
         Gesture::Upload(_) => json!({"gesture": "upload"}),
         Gesture::Hover => json!({"gesture": "hover"}),
-        Gesture::DragOnto(onto) if split(*onto).0 == number => json!({"gesture": "drag", "onto": split(*onto).1}),
+        Gesture::DragOnto(onto) if split(*onto).0 == number => {
+            json!({"gesture": "drag", "onto": split(*onto).1})
+        }
         Gesture::DragOnto(_) => return Err(untouched("a drag cannot go from one site's frame to another's")),
         Gesture::ScrollTo(top) => json!({"gesture": "scroll", "top": top}),
         Gesture::Press { .. } => json!({"gesture": "press"}),
@@ -187,7 +195,8 @@ fn prepare(route: &Route, input: &Input, token: u64) -> Result<Plan, Mishap> {
     (request["token"], request["uid"]) = (token.into(), uid.into());
     request["document"] = route.document_id.as_str().into();
     request["watch"] = watched.remove(&number).unwrap_or_default().into();
-    let unless_left = |failure: Failure| if failure == Failure::Left { untouched(failure) } else { failure.into() };
+    let unless_left =
+        |failure: Failure| if failure == Failure::Left { untouched(failure) } else { failure.into() };
     let check_elsewhere = || {
         watched.iter().try_for_each(|(number, uids)| {
             let page = Route::to(browser, input, *number)?.document;
@@ -197,7 +206,9 @@ fn prepare(route: &Route, input: &Input, token: u64) -> Result<Plan, Mishap> {
     };
     check_elsewhere()?;
     let mut plan: Plan = match route.document.call("prepare", &request) {
-        Err(Failure::Left) if browser.look(|tabs| tabs.landing.landed) => Plan { done: true, ..Plan::default() },
+        Err(Failure::Left) if browser.look(|tabs| tabs.landing.landed) => {
+            Plan { done: true, ..Plan::default() }
+        }
         plan => plan.map_err(unless_left)?,
     };
     if let Some(why) = plan.missed.take() {
@@ -229,7 +240,9 @@ fn send_events(route: &Route, input: &Input, plan: &Plan, token: u64) -> Result<
         Gesture::Press { key, modifiers } => send_all(top, stroke(key, modifiers)),
         Gesture::SetText { text, .. } => write(route, plan, text, Some(token)),
         Gesture::TypeKeys(text) => write(route, plan, text, None),
-        Gesture::Upload(path) if plan.takes_files => upload::to_field(&route.document, split(input.uid).1, path),
+        Gesture::Upload(path) if plan.takes_files => {
+            upload::to_field(&route.document, split(input.uid).1, path)
+        }
         Gesture::Upload(path) => upload::to_chooser(&route.document, path, || click(MouseButton::Left, 1)),
         Gesture::Choose(_) | Gesture::ChooseAll(_) | Gesture::ScrollTo(_) | Gesture::Approach => Ok(()),
     }
@@ -263,7 +276,10 @@ fn write(route: &Route, plan: &Plan, text: &str, at_once: Option<u64>) -> Result
             c => press(&c.to_string()),
         });
     };
-    if plan.editor && text.contains('\n') && route.document.call("paste", &json!({"token": token, "text": text}))? {
+    if plan.editor
+        && text.contains('\n')
+        && route.document.call("paste", &json!({"token": token, "text": text}))?
+    {
         return Ok(());
     }
     // An editor would take an unnamed key for the start of a composition.

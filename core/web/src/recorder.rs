@@ -121,7 +121,9 @@ impl Recorder {
             state.pop()
         });
         match next? {
-            Happening::Did { event, screen } if has_frames(&screen) => Some(self.on_whole_screen(event, screen)),
+            Happening::Did { event, screen } if has_frames(&screen) => {
+                Some(self.on_whole_screen(event, screen))
+            }
             other => Some(other),
         }
     }

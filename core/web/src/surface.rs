@@ -78,7 +78,18 @@ impl WebSurface {
 
     fn on(browser: Connection, gate: Arc<Gate>, options: &BrowserOptions) -> Self {
         let page_url = options.page_url.clone();
-        Self { browser, gate, page_url, jar: options.session.clone(), downloads: options.downloads.clone(), borrowed: None, seen: 0, closed: None, spent_permit: false, standby: None }
+        Self {
+            browser,
+            gate,
+            page_url,
+            jar: options.session.clone(),
+            downloads: options.downloads.clone(),
+            borrowed: None,
+            seen: 0,
+            closed: None,
+            spent_permit: false,
+            standby: None,
+        }
     }
 
     /// A browser is used again only if no save of this run can still be on its way.

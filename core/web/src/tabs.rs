@@ -207,11 +207,15 @@ impl Tab {
 
     fn apply_to_frames(&mut self, session: &str, event: &Event, world: &str) {
         match event {
-            Event::ContextCreated(context) if context.name == world && context.aux_data.frame_id != self.target => {
+            Event::ContextCreated(context)
+                if context.name == world && context.aux_data.frame_id != self.target =>
+            {
                 self.frame_contexts.push((session.to_owned(), context.unique_id.clone()));
             }
             Event::ContextDestroyed(id) => self.frame_contexts.retain(|(_, context)| context != id),
-            Event::ContextsCleared | Event::Detached(_) => self.frame_contexts.retain(|(own, _)| own != session),
+            Event::ContextsCleared | Event::Detached(_) => {
+                self.frame_contexts.retain(|(own, _)| own != session)
+            }
             _ => {}
         }
     }

@@ -197,7 +197,12 @@ impl State {
         let text = Some(answer.user_input.clone()).filter(|text| typed && *text != dialog.default_prompt);
         let words = dialog.message.to_lowercase();
         let mut words = words.split(|c: char| !c.is_alphabetic());
-        let is_secret = text.is_some() && words.any(|word| word == "pin" || word.starts_with("passw") || ["passcode", "passphrase", "secret", "token"].contains(&word));
+        let is_secret = text.is_some()
+            && words.any(|word| {
+                word == "pin"
+                    || word.starts_with("passw")
+                    || ["passcode", "passphrase", "secret", "token"].contains(&word)
+            });
         let text = text.filter(|_| !is_secret);
         self.push(Happening::Dialog(Dialog { response, message: dialog.message, text, param: None }));
         if is_secret {
@@ -208,7 +213,10 @@ impl State {
 
     /// Adds an event that has no element.
     fn note(&mut self, event: recording::Event) {
-        self.push(Happening::Did { event, screen: Screen { nodes: vec![Default::default()], ..Screen::default() } });
+        self.push(Happening::Did {
+            event,
+            screen: Screen { nodes: vec![Default::default()], ..Screen::default() },
+        });
     }
 
     pub fn end(&mut self) {
@@ -263,7 +271,11 @@ impl Listener for Timeline {
             }
             Event::DialogClosed(answer) => state.dialog_closed(&answer),
             Event::DownloadBegan => {
-                state.note(recording::Event { kind: EventKind::Part, widget: Some(Widget::Download), ..Default::default() });
+                state.note(recording::Event {
+                    kind: EventKind::Part,
+                    widget: Some(Widget::Download),
+                    ..Default::default()
+                });
             }
             Event::Detached(_) if no_tabs && state.holding => state.end(),
             Event::Closed => state.end(),

@@ -55,7 +55,12 @@ pub(super) fn param_of(recording: &Recording, event: &Event, text: &str) -> Opti
 
 /// The parameter that was typed into a prompt, which has no field to be named by.
 pub(super) fn prompt_param(recording: &Recording, dialog: &Dialog) -> Option<String> {
-    recording.meta.params.iter().find(|(_, value)| dialog.text.as_ref() == Some(value)).map(|(name, _)| name.clone())
+    recording
+        .meta
+        .params
+        .iter()
+        .find(|(_, value)| dialog.text.as_ref() == Some(value))
+        .map(|(name, _)| name.clone())
 }
 
 /// Whether the person went on to change the same field before doing anything else but fill in others.
@@ -118,7 +123,9 @@ pub(super) fn list(recording: &Recording, trees: &[Tree]) -> Vec<Entered> {
             option_key: None,
         });
     }
-    for (index, dialog) in recording.events.iter().enumerate().filter_map(|(at, event)| Some((at, event.dialog.as_ref()?))) {
+    for (index, dialog) in
+        recording.events.iter().enumerate().filter_map(|(at, event)| Some((at, event.dialog.as_ref()?)))
+    {
         let (Some(text), param) = (dialog.text.clone(), prompt_param(recording, dialog)) else { continue };
         if param.is_none() || list.iter().all(|one| one.expr.param != param) {
             let (names, kind) = (param.iter().cloned().collect(), "text".to_owned());

@@ -29,7 +29,9 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
     for (index, event) in events.iter().enumerate().take(end) {
         let tree = &demo.trees[index];
         // In a page that saves as a field is left, the Tab is the save.
-        if event.kind == EventKind::Part && !(saves && index + 1 == end && event.key.as_deref() == Some("Tab")) {
+        if event.kind == EventKind::Part
+            && !(saves && index + 1 == end && event.key.as_deref() == Some("Tab"))
+        {
             continue;
         }
         let Some(node) = tree.by_uid(event.uid) else {
@@ -77,7 +79,10 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
             secret: event.secret && is_entry(event),
             key: event.key.clone(),
             modifiers: event.modifiers.clone(),
-            dialog: event.dialog.clone().map(|dialog| Dialog { param: prompt_param(demo.recording, &dialog), ..dialog }),
+            dialog: event
+                .dialog
+                .clone()
+                .map(|dialog| Dialog { param: prompt_param(demo.recording, &dialog), ..dialog }),
             widget: widget(event, drafts.last(), saves && index + 1 == end)?,
             timeout_s: STEP_TIMEOUT_S,
             text,
@@ -143,7 +148,8 @@ fn widget(event: &Event, before: Option<&Draft>, saves: bool) -> Result<Option<W
 /// What to hover over for a step, as far as it can be found again. In the step's row, that goes by the row's keys.
 fn menus(demo: &Demo, step: &Step, event: usize, node: usize) -> Vec<Target> {
     let tree = &demo.trees[event];
-    let own_row = step.target.row.as_ref().and_then(|wanted| Some((row::around(tree, node, wanted)?, wanted)));
+    let own_row =
+        step.target.row.as_ref().and_then(|wanted| Some((row::around(tree, node, wanted)?, wanted)));
     let menu = |uid: &u32| {
         let mut at = tree.by_uid(*uid)?;
         let mut target = describe(tree, at);
@@ -159,7 +165,12 @@ fn menus(demo: &Demo, step: &Step, event: usize, node: usize) -> Vec<Target> {
         }
         locate(tree, &target, &demo.inputs).is_ok_and(|found| found.node == at).then_some(target)
     };
-    demo.recording.events[event].hover.iter().filter(|_| tree.by_uid(demo.recording.events[event].uid) == Some(node)).filter_map(menu).collect()
+    demo.recording.events[event]
+        .hover
+        .iter()
+        .filter(|_| tree.by_uid(demo.recording.events[event].uid) == Some(node))
+        .filter_map(menu)
+        .collect()
 }
 
 /// A click that only moved the focus or hit plain text, and that nothing later depends on.
@@ -250,7 +261,9 @@ fn intent(step: &Step) -> String {
                 let value = crate::judge::words::value(&taught.value.clone().unwrap_or_default());
                 return format!("choose the suggestion {value}");
             }
-            Some(Widget::Drag(place)) => format!("drag {control} onto {}", quoted(&place.name).replace('{', "<").replace('}', ">")),
+            Some(Widget::Drag(place)) => {
+                format!("drag {control} onto {}", quoted(&place.name).replace('{', "<").replace('}', ">"))
+            }
             Some(Widget::RightButton) => format!("right-click {control}"),
             _ => format!("download with {control}"),
         },

@@ -89,7 +89,14 @@ impl Runner<'_> {
             // Entering a value may itself move the task on, and the field is then gone.
             match locate(&tree, &step.target, inputs) {
                 // A page may take a file out of its field at once.
-                Ok(found) if step.widget == Some(Widget::File) && tree.control(found.node).is_none_or(|field| field.kind != "file" || field.value.is_empty()) => Ok(()),
+                Ok(found)
+                    if step.widget == Some(Widget::File)
+                        && tree
+                            .control(found.node)
+                            .is_none_or(|field| field.kind != "file" || field.value.is_empty()) =>
+                {
+                    Ok(())
+                }
                 Ok(found) if screen.document == document => check_entry(&tree, found.node, step, inputs),
                 _ => Ok(()),
             }
@@ -218,7 +225,11 @@ pub(super) fn aim(tree: &Tree, step: &Step, inputs: &mut Inputs) -> Result<Aim, 
         Some(Widget::File) => value(step, inputs).is_empty(),
         // Such a date is picked instead.
         Some(Widget::Calendar(_)) => read_only,
-        _ => step.enters_a_value() && step.action != Action::Type && check_entry(tree, node, step, inputs).is_ok(),
+        _ => {
+            step.enters_a_value()
+                && step.action != Action::Type
+                && check_entry(tree, node, step, inputs).is_ok()
+        }
     };
     let locked = tree.node(node).disabled || (step.action == Action::Type && read_only);
     if locked && !done {
@@ -231,15 +242,11 @@ pub(super) fn aim(tree: &Tree, step: &Step, inputs: &mut Inputs) -> Result<Aim, 
     let heal = crate::screen::repair::propose(tree, found, step, inputs).filter(|_| option.is_none());
     let mut dialog = step.dialog.clone();
     if let Some(prompt) = &mut dialog {
-        prompt.text = prompt.param.as_ref().and_then(|name| inputs.params.get(name)).cloned().or(prompt.text.take());
+        prompt.text =
+            prompt.param.as_ref().and_then(|name| inputs.params.get(name)).cloned().or(prompt.text.take());
     }
-    let input = Input {
-        document: tree.screen.document.clone(),
-        uid: tree.node(node).uid,
-        gesture,
-        watch,
-        dialog,
-    };
+    let input =
+        Input { document: tree.screen.document.clone(), uid: tree.node(node).uid, gesture, watch, dialog };
     Ok(Aim { input, done, confidence, sightings, heal, row: row.map(|at| tree.text(at)) })
 }
 
@@ -297,7 +304,9 @@ pub(crate) fn check_entry(tree: &Tree, at: usize, step: &Step, inputs: &Inputs) 
                 tree.choices(at).into_iter().find(is_chosen).map(|(_, chosen)| chosen).unwrap_or_default();
             (chosen == choice, chosen.label)
         }
-        _ if step.widget.is_some() && !wanted.is_empty() => (widgets::shows(step, &control, &wanted), control.value),
+        _ if step.widget.is_some() && !wanted.is_empty() => {
+            (widgets::shows(step, &control, &wanted), control.value)
+        }
         _ if control.kind == "editable" => (tidy(&wanted) == tidy(&control.value), control.value),
         _ => {
             let numeric = step.param.as_ref().is_some_and(|name| inputs.numbers.contains(name));

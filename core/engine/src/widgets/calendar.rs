@@ -13,9 +13,26 @@ use oaf_model::widget::{Calendar, Widget};
 
 pub(crate) const ISO: &str = "%Y-%m-%d";
 const LAYOUTS: [&str; 20] = [
-    ISO, "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%y",
-    "%d/%m/%y", "%m/%d/%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%d-%b-%Y",
-    "%a %b %d %Y", "%a, %d %b %Y", "%A, %B %d, %Y",
+    ISO,
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d.%m.%Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d.%m.%y",
+    "%d/%m/%y",
+    "%m/%d/%y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%b %d %Y",
+    "%d-%b-%Y",
+    "%a %b %d %Y",
+    "%a, %d %b %Y",
+    "%A, %B %d, %Y",
 ];
 const FORWARD: [&str; 6] = ["next", "forward", "right", "›", ">", "→"];
 const BACK: [&str; 6] = ["prev", "back", "left", "‹", "<", "←"];
@@ -95,10 +112,15 @@ fn turner(tree: &Tree, among: impl Iterator<Item = usize>, forward: bool) -> Opt
         let text = if tree.subtree(at).len() < 6 { tree.text(at) } else { return None };
         let called = format!("{} {} {} {text}", node.name, node.class, node.id).to_lowercase();
         let rank = words.iter().chain([&double]).position(|word| called.contains(word))?;
-        let leaps = ["year", "super", "double", "decade", "<<", ">>"].iter().any(|word| called.contains(word));
+        let leaps =
+            ["year", "super", "double", "decade", "<<", ">>"].iter().any(|word| called.contains(word));
         let is_a_day = text.parse::<u8>().is_ok();
-        (node.tag != TEXT && !leaps && !is_a_day && !node.disabled)
-            .then_some((!called.contains("month"), rank, !tree.is_pressable(at), at))
+        (node.tag != TEXT && !leaps && !is_a_day && !node.disabled).then_some((
+            !called.contains("month"),
+            rank,
+            !tree.is_pressable(at),
+            at,
+        ))
     };
     among.filter_map(likeness).min().map(|(.., at)| at)
 }
@@ -111,18 +133,22 @@ pub(super) fn fold(tape: &mut Tape, at: usize) -> Option<()> {
     };
     let lines = tree.all().filter(|&field| is_a_line(tree, field) && !tree.node(field).hidden);
     let (field, shown) = lines.into_iter().find_map(is_set)?;
-    let top = Month::all(tree, field).into_iter().map(|month| month.top).find(|&top| tree.subtree(top).contains(&clicked))?;
+    let top = Month::all(tree, field)
+        .into_iter()
+        .map(|month| month.top)
+        .find(|&top| tree.subtree(top).contains(&clicked))?;
     let is_inside = |&back: &usize| {
         let inside = tape.on(at, top, back).zip(tape.node(back));
         inside.is_some_and(|(top, node)| tape.trees[back].subtree(top).contains(&node))
     };
     let first = (0..=at).rev().take_while(is_inside).last()?;
-    let day_of = |back: usize| tape.trees[back].text(tape.node(back).filter(|_| tape.is_click(back))?).parse().ok();
+    let day_of =
+        |back: usize| tape.trees[back].text(tape.node(back).filter(|_| tape.is_click(back))?).parse().ok();
     let (day_at, day): (usize, i8) = (first..=at).rev().find_map(|back| Some((back, day_of(back)?)))?;
 
-    let layouts = LAYOUTS.iter().flat_map(|layout| {
-        [(*layout).to_owned(), layout.replace("%d", "%-d").replace("%m", "%-m")]
-    });
+    let layouts = LAYOUTS
+        .iter()
+        .flat_map(|layout| [(*layout).to_owned(), layout.replace("%d", "%-d").replace("%m", "%-m")]);
     let reads = |format: String| {
         let date = parse(&format, shown).filter(|date| date.day() == day && date.year() >= 1000)?;
         (write(&format, date)? == shown.trim()).then_some((format, date))
@@ -130,7 +156,8 @@ pub(super) fn fold(tape: &mut Tape, at: usize) -> Option<()> {
     let (format, date) = layouts.into_iter().find_map(reads)?;
     let iso = write(ISO, date)?;
     let changed = tape.param_changed(at, at + 1);
-    let is_iso = tape.given().any(|(_, value)| value == iso) || changed.as_ref().is_some_and(|(_, now)| *now == iso);
+    let is_iso =
+        tape.given().any(|(_, value)| value == iso) || changed.as_ref().is_some_and(|(_, now)| *now == iso);
     if is_iso && day == date.month() && (format.contains("d/") || format.contains("d-%m")) {
         let event = &mut tape.events[at];
         event.kind = EventKind::Unsupported;
@@ -159,6 +186,7 @@ pub(super) fn fold(tape: &mut Tape, at: usize) -> Option<()> {
     event.text = Some(if is_iso { iso } else { shown.to_owned() });
     event.param = own.or(changed.map(|(name, _)| name)).or(param);
     event.hover.clear();
-    event.widget = Some(Widget::Calendar(Box::new(Calendar { opener: calendar.opener.or(opener), ..calendar })));
+    event.widget =
+        Some(Widget::Calendar(Box::new(Calendar { opener: calendar.opener.or(opener), ..calendar })));
     Some(())
 }

@@ -29,7 +29,8 @@ fn place(tape: &Tape, at: usize, onto: u32) -> Option<Target> {
     let apart = || tree.by_uid(onto).into_iter().flat_map(|onto| tree.lineage(onto));
     let apart = || apart().take_while(|&up| !tree.subtree(up).contains(&dragged));
     // Of the elements that hold the drop but not what was dragged, the outermost is the column or the bin.
-    let is_its_like = |up: usize| tree.path(up) == tree.path(dragged) && tree.class(up) == tree.class(dragged);
+    let is_its_like =
+        |up: usize| tree.path(up) == tree.path(dragged) && tree.class(up) == tree.class(dragged);
     let outermost = apart().last().filter(|&up| !is_its_like(up))?;
     let named = |up: usize| {
         let title = title(tree, up);
@@ -39,7 +40,8 @@ fn place(tape: &Tape, at: usize, onto: u32) -> Option<Target> {
         (find(tree, &target, &Inputs::default()) == Ok(up)).then_some(Target { name, ..target })
     };
     let is_one_of_several = |&up: &usize| {
-        let is_twin = |other| other != up && tree.path(other) == tree.path(up) && tree.class(other) == tree.class(up);
+        let is_twin =
+            |other| other != up && tree.path(other) == tree.path(up) && tree.class(other) == tree.class(up);
         !is_its_like(up) && tree.parent(up).is_some_and(|parent| tree.children(parent).any(is_twin))
     };
     apart().filter(is_one_of_several).last().and_then(named).or_else(|| named(outermost))
@@ -49,7 +51,10 @@ fn place(tape: &Tape, at: usize, onto: u32) -> Option<Target> {
 fn title(tree: &Tree, at: usize) -> String {
     let first = lines(tree, at).into_iter().next().unwrap_or_default();
     let counted = first.strip_suffix(')').and_then(|line| line.rsplit_once(" ("));
-    counted.filter(|(_, count)| count.parse::<u32>().is_ok()).map_or(first.as_str(), |(title, _)| title).to_owned()
+    counted
+        .filter(|(_, count)| count.parse::<u32>().is_ok())
+        .map_or(first.as_str(), |(title, _)| title)
+        .to_owned()
 }
 
 pub(crate) fn find(tree: &Tree, place: &Target, inputs: &Inputs) -> Result<usize, Stop> {
@@ -64,7 +69,10 @@ pub(crate) fn find(tree: &Tree, place: &Target, inputs: &Inputs) -> Result<usize
     }
     match called.as_slice() {
         [only] => Ok(*only),
-        _ => Err(Stop::new(StopKind::Screen, format!("there is no one place called {} to drop onto", quoted(&name)))
-            .expected(label(place, inputs), alike.iter().take(8).map(|&at| quoted(&title(tree, at))).collect())),
+        _ => Err(Stop::new(
+            StopKind::Screen,
+            format!("there is no one place called {} to drop onto", quoted(&name)),
+        )
+        .expected(label(place, inputs), alike.iter().take(8).map(|&at| quoted(&title(tree, at))).collect())),
     }
 }

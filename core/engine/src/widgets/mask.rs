@@ -1,6 +1,7 @@
 //! Fields that show a value in another way than it is typed.
 
 use super::{Tape, is_a_line};
+use crate::text::has_digit;
 use crate::value::{Decimal, same_number};
 use oaf_model::recording::EventKind;
 use oaf_model::widget::{Amount, Widget};
@@ -20,16 +21,20 @@ pub(super) fn fold(tape: &mut Tape, at: usize) -> Option<()> {
     let as_amount = |shown: &str| {
         let typed_point = if typed.contains(',') && keys.is_some() { ',' } else { '.' };
         let in_hundredths = || {
-            let padded = Some(format!("{typed:0>3}")).filter(|digits| digits.bytes().all(|c| c.is_ascii_digit()))?;
+            let padded =
+                Some(format!("{typed:0>3}")).filter(|digits| digits.bytes().all(|c| c.is_ascii_digit()))?;
             let (whole, cents) = padded.split_at(padded.len() - 2);
             Some((format!("{whole}.{cents}"), None))
         };
         let readings = [Some((typed.replace(typed_point, "."), Some(typed_point))), in_hundredths()];
         readings.into_iter().flatten().find_map(|(number, typed_point)| {
-            let shows_it = |point: &char| plain(shown, *point).is_some_and(|plain| same_number(&plain, &number));
+            let shows_it =
+                |point: &char| plain(shown, *point).is_some_and(|plain| same_number(&plain, &number));
             let shown_point = ['.', ','].into_iter().find(shows_it).filter(|_| shown != typed)?;
             // A telephone number is digits in groups too.
             let is_money = shown.contains(['.', ',']) && !(typed_point.is_some() && shown.starts_with("00"));
+            let typed_point =
+                typed_point.map(|point| if typed.contains(point) { point } else { shown_point });
             is_money.then_some((number, Amount { shown_point, typed_point }))
         })
     };
@@ -38,7 +43,7 @@ pub(super) fn fold(tape: &mut Tape, at: usize) -> Option<()> {
         let kept = is_given(&text).then(|| text.clone());
         (kept.or(given.map(|(_, value)| value.to_owned())).unwrap_or(number), Widget::Amount(amount))
     } else {
-        shown.find(|shown| *shown != typed && bare(shown) == bare(typed) && !bare(typed).is_empty())?;
+        shown.find(|shown| *shown != typed && bare(shown) == typed && has_digit(typed))?;
         (if is_given(typed) { typed.to_owned() } else { text.clone() }, Widget::Punctuated)
     };
     (tape.events[at].text, tape.events[at].widget) = (Some(text), Some(widget));
@@ -50,7 +55,8 @@ pub(crate) fn plain(shown: &str, point: char) -> Option<String> {
     let number = shown.trim_matches(|c: char| !c.is_ascii_digit() && c != point);
     let (whole, fraction) = number.split_once(point).unwrap_or((number, ""));
     let groups: Vec<_> = whole.split(['.', ',', '\'', '’', ' ', '\u{a0}', '\u{202f}']).collect();
-    let sign = if shown.split(|c: char| c.is_ascii_digit()).next()?.contains(['-', '−']) { "-" } else { "" };
+    let sign =
+        if shown.split(|c: char| c.is_ascii_digit()).next()?.contains(['-', '−']) { "-" } else { "" };
     let plain = format!("{sign}{}{}{fraction}", groups.concat(), if fraction.is_empty() { "" } else { "." });
     let is_grouped = groups.len() == 1 || groups.last().is_some_and(|last| last.len() == 3);
     (is_grouped && Decimal::parse(&plain).is_some()).then_some(plain)

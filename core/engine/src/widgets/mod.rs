@@ -10,11 +10,11 @@ pub(crate) mod several;
 pub(crate) mod suggestion;
 
 use crate::inputs::Inputs;
-use crate::screen::{Tree, row};
 use crate::screen::locate::{Found, describe, locate};
+use crate::screen::{Tree, row};
 use oaf_model::recording::{Event, EventKind};
-use oaf_model::screen::Screen;
 use oaf_model::report::Stop;
+use oaf_model::screen::Screen;
 use oaf_model::widget::{Suggestion, Widget};
 use oaf_model::workflow::Step;
 
@@ -32,7 +32,8 @@ pub fn fold(events: &mut [Event], screens: &[Screen], params: &mut Vec<String>) 
     let trees: Vec<_> = screens.iter().map(Tree::new).collect();
     let count = events.len().min(trees.len());
     let mut tape = Tape { events: &mut events[..count], trees: &trees, params };
-    for kind in [calendar::fold, suggestion::fold, mask::fold, drag::fold, fold_file, fold_download, fold_tab] {
+    for kind in [calendar::fold, suggestion::fold, mask::fold, drag::fold, fold_file, fold_download, fold_tab]
+    {
         for at in 0..count {
             kind(&mut tape, at);
         }
@@ -100,9 +101,14 @@ pub(crate) fn as_demonstrated(widget: &Widget, example: &str, value: &str) -> Re
     match widget {
         Widget::File => Ok(file_name(value).to_owned()),
         Widget::Calendar(taught) => {
-            let style = if calendar::parse(calendar::ISO, example).is_some() { calendar::ISO } else { &taught.format };
+            let style = if calendar::parse(calendar::ISO, example).is_some() {
+                calendar::ISO
+            } else {
+                &taught.format
+            };
             let date = calendar::wanted(&taught.format, value);
-            date.and_then(|date| calendar::write(style, date)).ok_or_else(|| format!("a date such as {example}"))
+            date.and_then(|date| calendar::write(style, date))
+                .ok_or_else(|| format!("a date such as {example}"))
         }
         Widget::Amount(amount) if crate::value::Decimal::parse(example).is_some() => {
             mask::number(value, *amount).ok_or_else(|| format!("a number such as {example}"))

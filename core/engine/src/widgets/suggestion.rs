@@ -32,10 +32,12 @@ pub(super) fn fold(tape: &mut Tape, at: usize) -> Option<()> {
 /// Enter in a drop-down list that takes no text.
 fn chosen_by_key(tape: &Tape, at: usize) -> Option<usize> {
     let tree = &tape.trees[at];
-    let takes_text = tree.control(tape.node(at)?).is_some_and(|field| !field.read_only && field.kind != "button");
+    let takes_text =
+        tree.control(tape.node(at)?).is_some_and(|field| !field.read_only && field.kind != "button");
     let closes = |&node: &usize| tree.node(node).role == "option" && tape.on(at, node, at + 1).is_none();
     let options: Vec<_> = tree.all().filter(closes).collect();
-    highlighted(tree, &options).filter(|_| !takes_text && tape.is_key(at, &["Enter"]) && at + 1 < tape.trees.len())
+    highlighted(tree, &options)
+        .filter(|_| !takes_text && tape.is_key(at, &["Enter"]) && at + 1 < tape.trees.len())
 }
 
 /// Makes `entry` type the whole value. Returns the suggestion that event `at` chose.
@@ -60,7 +62,8 @@ fn fold_typed(tape: &mut Tape, entry: usize, at: usize) -> Option<usize> {
     };
     let answers = |&option: &usize| {
         let text = tree.text(option).to_lowercase();
-        let has_the_words = !typed.is_empty() && typed.to_lowercase().split(' ').all(|word| text.contains(word));
+        let has_the_words =
+            !typed.is_empty() && typed.to_lowercase().split(' ').all(|word| text.contains(word));
         let pops_up = overlay(tree, option).is_some_and(is_new) && tape.on(at, option, at + 1).is_none();
         (is_filled_from(option) && (is_new(option) || tree.node(option).role == "option"))
             || (has_the_words && (pops_up || tree.node(option).role == "option"))
@@ -70,7 +73,8 @@ fn fold_typed(tape: &mut Tape, entry: usize, at: usize) -> Option<usize> {
     } else {
         let texts = tree.all().filter(|&node| tree.node(node).tag == TEXT);
         let near = texts.filter_map(|text| option_around(tree, tree.parent(text)?));
-        let mut options: Vec<_> = near.filter(|&node| tree.node(node).role == "option" || is_new(node)).collect();
+        let mut options: Vec<_> =
+            near.filter(|&node| tree.node(node).role == "option" || is_new(node)).collect();
         options.dedup();
         options.retain(answers);
         let is_held = |&option: &usize| held.as_ref().is_some_and(|held| lines(tree, option).contains(held));
@@ -98,15 +102,18 @@ fn fold_typed(tape: &mut Tape, entry: usize, at: usize) -> Option<usize> {
     let suggestion = Suggestion {
         field: describe(before, field),
         list: list_mark(tree, option),
+        depth: depth(tree, option),
         value: None,
         line,
         borders,
         fills,
     };
+    // Where more words follow the value, the click is left to be found as a row of a list.
+    let is_exact = !suggestion.borders.iter().any(|border| border == " a");
     let param = tape.param_changed(entry, at + 1).map(|(name, _)| name);
     let first = &mut tape.events[entry];
     (first.kind, first.text, first.param) = (EventKind::Type, Some(value), first.param.take().or(param));
-    tape.events[at].widget = Some(Widget::Suggestion(Box::new(suggestion)));
+    tape.events[at].widget = is_exact.then(|| Widget::Suggestion(Box::new(suggestion)));
     Some(option)
 }
 
@@ -134,7 +141,9 @@ fn highlighted(tree: &Tree, options: &[usize]) -> Option<usize> {
         let mut marked = options.iter().filter(is_marked);
         marked.next().filter(|_| marked.next().is_none()).copied()
     };
-    only(&["highlighted", "focus"]).or_else(|| only(&[])).or_else(|| only(&["active", "current", "selected", "hover"]))
+    only(&["highlighted", "focus"])
+        .or_else(|| only(&[]))
+        .or_else(|| only(&["active", "current", "selected", "hover"]))
 }
 
 /// Tells a list of suggestions that has no role from the page's other lists.
@@ -145,6 +154,12 @@ fn list_mark(tree: &Tree, option: usize) -> String {
     let list = overlay(tree, option).or(tree.parent(option)).map(|list| tree.node(list));
     let class = list.and_then(|list| list.class.split(' ').find(|class| !crate::text::has_digit(class)));
     format!("{}.{} {}", list.map_or("", |list| &list.tag), class.unwrap_or_default(), tree.node(option).tag)
+}
+
+/// How far below its list's top a suggestion with no role lies.
+fn depth(tree: &Tree, option: usize) -> usize {
+    let top = overlay(tree, option).filter(|_| tree.node(option).role != "option");
+    top.map_or(0, |top| tree.lineage(option).take_while(|&up| up != top).count())
 }
 
 /// For each place where `line` shows `value`, the marks between it and the next word on each side.
@@ -179,14 +194,15 @@ pub(crate) fn find(tree: &Tree, target: &Target, taught: &Suggestion, value: &st
         let role = if node.role.is_empty() { &node.tag } else { &node.role };
         *role == target.role && list_mark(tree, at) == taught.list && option_around(tree, at) == Some(at)
     };
-    let offered: Vec<_> = tree.all().filter(is_offered).collect();
+    let mut offered: Vec<_> = tree.all().filter(is_offered).collect();
+    // With no roles, a list and its items are all alike but for their depth.
+    offered.retain(|&at| depth(tree, at) == taught.depth);
     let showing = |fits: &dyn Fn(&str) -> bool| -> Vec<usize> {
         let shows = |&at: &usize| lines(tree, at).get(taught.line).is_some_and(|line| fits(line));
         offered.iter().copied().filter(shows).collect()
     };
     let mut exact = showing(&|line| line == value);
-    // Where words follow the value with only a space between, a longer name cannot be told from it.
-    if exact.is_empty() && !taught.borders.iter().any(|border| border == " a") {
+    if exact.is_empty() {
         exact = showing(&|line| borders(line, &value).any(|found| found == taught.borders));
     }
     let reason = match exact.as_slice() {

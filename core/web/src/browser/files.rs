@@ -5,7 +5,9 @@ use crate::cdp::{BROWSER, Failure};
 use crate::events::HttpRequest;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use chromiumoxide_cdp::cdp::browser_protocol::browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams};
+use chromiumoxide_cdp::cdp::browser_protocol::browser::{
+    SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
+};
 use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, ResolveNodeParams};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::CallFunctionOnParams;
 use std::path::{Path, PathBuf};
@@ -55,7 +57,8 @@ impl Browser {
     /// Waits until download number `count` has begun, and all have ended.
     pub fn await_downloads(&self, count: usize) -> Result<(), Failure> {
         let late = |what: &str| Failure::App(format!("the download did not {what}"));
-        self.wait(COMMAND_LIMIT, |tabs| (tabs.files.downloads_begun >= count).then_some(())).map_err(|_| late("begin"))?;
+        self.wait(COMMAND_LIMIT, |tabs| (tabs.files.downloads_begun >= count).then_some(()))
+            .map_err(|_| late("begin"))?;
         let ended = self.wait(DOWNLOAD_LIMIT, |tabs| {
             (tabs.files.downloads_ended >= tabs.files.downloads_begun).then_some(tabs.files.download_failed)
         });
@@ -64,7 +67,8 @@ impl Browser {
 
     /// Has a file field that is not in its page pass the person's choice on to the recorder.
     pub(super) fn hear_loose_field(self: &Arc<Self>, session: &str, field: i64) {
-        let resolve = ResolveNodeParams { backend_node_id: Some(BackendNodeId::new(field)), ..Default::default() };
+        let resolve =
+            ResolveNodeParams { backend_node_id: Some(BackendNodeId::new(field)), ..Default::default() };
         let source = include_str!("../page/loose_field.js").replace("CHANNEL", &self.channel);
         let mut listen = CallFunctionOnParams::new(source);
         let (browser, in_session) = (self.clone(), session.to_owned());

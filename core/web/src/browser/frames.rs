@@ -55,7 +55,11 @@ impl Page {
     /// The whole screen. It takes one round trip unless the page has frames from other origins.
     pub fn observe(&self) -> Result<Screen, crate::cdp::Failure> {
         let screen: Screen = self.call("observe", &Value::Null)?;
-        Ok(if has_frames(&screen) { self.browser.stitch(screen, &self.browser.read_frames(false)) } else { screen })
+        Ok(if has_frames(&screen) {
+            self.browser.stitch(screen, &self.browser.read_frames(false))
+        } else {
+            screen
+        })
     }
 }
 
@@ -84,13 +88,22 @@ impl Browser {
     }
 
     pub fn frame_number(&self, document: &str) -> Option<usize> {
-        self.look(|tabs| tabs.frame_documents.iter().position(|known| known.document == document)).map(|at| at + 1)
+        self.look(|tabs| tabs.frame_documents.iter().position(|known| known.document == document))
+            .map(|at| at + 1)
     }
 
-    fn append(&self, whole: &mut Screen, nodes: Vec<Node>, (number, under): (usize, usize), parts: &[Part], depth: usize) {
+    fn append(
+        &self,
+        whole: &mut Screen,
+        nodes: Vec<Node>,
+        (number, under): (usize, usize),
+        parts: &[Part],
+        depth: usize,
+    ) {
         let mut places = Vec::with_capacity(nodes.len());
         for mut node in nodes {
-            let address = Some(std::mem::take(&mut node.frame)).filter(|address| !address.is_empty() && !places.is_empty());
+            let address = Some(std::mem::take(&mut node.frame))
+                .filter(|address| !address.is_empty() && !places.is_empty());
             node.parent = places.get(node.parent).copied().unwrap_or(under);
             node.uid = joined(number, node.uid);
             let (at, holder) = (whole.nodes.len(), node.uid);
@@ -107,10 +120,13 @@ impl Browser {
     }
 
     fn number(&self, part: &Part, holder: Uid) -> Option<usize> {
-        let document = FrameDocument { document: part.screen.document.clone(), place: part.place.clone(), holder };
+        let document =
+            FrameDocument { document: part.screen.document.clone(), place: part.place.clone(), holder };
         let known = self.frame_number(&document.document);
         self.update(|tabs| match known {
-            Some(number) => tabs.frame_documents.get_mut(number - 1).map(|old| *old = document).map(|()| number),
+            Some(number) => {
+                tabs.frame_documents.get_mut(number - 1).map(|old| *old = document).map(|()| number)
+            }
             None => (tabs.frame_documents.len() + 1 < MOST_NUMBERED).then(|| {
                 tabs.frame_documents.push(document);
                 tabs.frame_documents.len()

@@ -6,7 +6,7 @@ use crate::cdp::Failure;
 use crate::page::Page;
 use chromiumoxide_cdp::cdp::browser_protocol::input::{
     DispatchDragEventParams, DispatchDragEventType, DispatchMouseEventParams, DispatchMouseEventType,
-    MouseButton, SetInterceptDragsParams,
+    DragDataItem, MouseButton, SetInterceptDragsParams,
 };
 use serde_json::Value;
 
@@ -19,7 +19,12 @@ pub(super) fn moved([x, y]: Point) -> DispatchMouseEventParams {
     DispatchMouseEventParams::new(DispatchMouseEventType::MouseMoved, x, y)
 }
 
-fn with(button: &MouseButton, kind: DispatchMouseEventType, [x, y]: Point, nth: i64) -> DispatchMouseEventParams {
+fn with(
+    button: &MouseButton,
+    kind: DispatchMouseEventType,
+    [x, y]: Point,
+    nth: i64,
+) -> DispatchMouseEventParams {
     let held = if *button == MouseButton::Right { 2 } else { 1 };
     DispatchMouseEventParams {
         button: Some(button.clone()),
@@ -50,8 +55,14 @@ pub(super) fn drag(page: &Page, document: &Page, from: Point, to: Point) -> Resu
         send_all(page, [left(DispatchMouseEventType::MouseMoved, point, 0)])?;
     }
     if document.call("isDragging", &Value::Null)? {
-        let data = page.browser.wait(COMMAND_LIMIT, |tabs| tabs.dragged.clone())?;
-        for kind in [DispatchDragEventType::DragEnter, DispatchDragEventType::DragOver, DispatchDragEventType::Drop] {
+        let mut data = page.browser.wait(COMMAND_LIMIT, |tabs| tabs.dragged.clone())?;
+        // An empty list would be left out of the command, which the browser then refuses.
+        if data.items.is_empty() {
+            data.items.push(DragDataItem::new("text/plain", ""));
+        }
+        for kind in
+            [DispatchDragEventType::DragEnter, DispatchDragEventType::DragOver, DispatchDragEventType::Drop]
+        {
             send_all(page, [DispatchDragEventParams::new(kind, to[0], to[1], data.clone())])?;
         }
     }

@@ -23,7 +23,7 @@ function hoveredToReach(element, earlier) {
   return menus.flatMap((menu) => {
     const outside = trail.filter((one) => !isWithin(one, menu) && placeOf(one)).slice(-3);
     const last = outside.findLast((one) => !isWithin(menu, one)) ?? outside.at(-1);
-    if (!last || (clicked && isWithin(last, clicked.element))) return [];
+    if (!last || !isWithin(trail.at(-1), menu) || (clicked && isWithin(last, clicked.element))) return [];
     const near = [...outwards(menu)].slice(1, 4).some((one) => tagOf(one) !== "html" && isWithin(last, one));
     if (!near && !placeOf(menu).node.overlays) return [];
     const places = [...outwards(last)].slice(0, 3).map((one) => placeOf(one));

@@ -38,7 +38,11 @@ function sight(element, preferInteractive = false) {
     throw error;
   }
   const places = [...outwards(element)].map((one) => placeOf(one)).filter(Boolean);
-  const place = (preferInteractive && places.find(({ node }) => isInteractive(node))) || places[0];
+  const depth = preferInteractive ? places.findIndex(({ node }) => isInteractive(node)) : -1;
+  // A popup that shows the pointing hand all over is a list, and the click is for one of its items.
+  const { pressable, overlays } = places[depth]?.node ?? {};
+  const isList = pressable && overlays && depth > 0 && !places[depth - 1].node.inline;
+  const place = places[isList ? depth - 1 : depth] ?? places[0];
   const hover = hoveredToReach(element, earlier);
   return { screen, hover, uid: place?.node.uid ?? 0, node: place?.node, element: place?.element ?? element };
 }
@@ -135,7 +139,9 @@ const isChooser = (element) =>
 
 function onScrollbar(event, element) {
   const scrolls = element.scrollHeight > element.clientHeight || element.scrollWidth > element.clientWidth;
-  const [x, y] = tagOf(element) === "html" ? [event.clientX, event.clientY] : [event.offsetX, event.offsetY];
+  // The event's own offsets are from the shadow host, when the element is inside one.
+  const { left, top } = tagOf(element) === "html" ? { left: 0, top: 0 } : boxOf(element);
+  const [x, y] = [event.clientX - left - element.clientLeft, event.clientY - top - element.clientTop];
   return scrolls && element.clientWidth > 0 && (x > element.clientWidth || y > element.clientHeight);
 }
 
@@ -202,8 +208,9 @@ function startRecording() {
     const element = targetOf(event);
     closeEdit();
     settleToggle();
-    press = clicked = null;
+    press = null;
     clickIsEcho = false;
+    if (isChooser(element)) clicked = null;
     if (isChooser(element) || onScrollbar(event, element) || matches(element, ":disabled, button:disabled *")) return;
     const toggle = toggleAround(element);
     if (toggle) {

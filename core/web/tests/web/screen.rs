@@ -104,7 +104,12 @@ fn an_input_lands_only_where_and_when_it_was_meant() {
     assert!(
         matches!(run.surface.observe(), Err(SurfaceError::Unexpected(why)) if why.contains("Close case 12?"))
     );
-    input.dialog = Some(Dialog { response: DialogResponse::Accept, message: "Close case *?".into(), text: None, param: None });
+    input.dialog = Some(Dialog {
+        response: DialogResponse::Accept,
+        message: "Close case *?".into(),
+        text: None,
+        param: None,
+    });
     run.surface.act(&input).unwrap();
     assert_eq!(run.look(), "Gofalsetrue");
 }

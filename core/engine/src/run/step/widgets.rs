@@ -6,14 +6,14 @@ use crate::ports::{Gesture, Input, Surface};
 use crate::screen::Tree;
 use crate::screen::locate::{label, locate};
 use crate::text::{mentions, quoted, tidy};
-use crate::widgets::calendar::{self, Month};
 use crate::value::{same_number, same_text};
+use crate::widgets::calendar::{self, Month};
 use crate::widgets::{drag, mask, several, suggested, suggestion};
 use jiff::civil::Date;
 use oaf_model::report::{StepResult, Stop, StopKind};
+use oaf_model::screen::{Control, Screen};
 use oaf_model::target::Target;
 use oaf_model::widget::{Calendar, Suggestion, Widget};
-use oaf_model::screen::{Control, Screen};
 use oaf_model::workflow::Step;
 use std::time::Duration;
 
@@ -30,20 +30,24 @@ fn input(tree: &Tree, at: usize, gesture: Gesture) -> Input {
 
 pub(super) fn gesture(tree: &Tree, at: usize, step: &Step, inputs: &Inputs) -> Result<Gesture, Stop> {
     let text = value(step, inputs);
-    let unfit = |why: String| Stop::new(StopKind::WrongValue, format!("{} {why}", label(&step.target, inputs)));
+    let unfit =
+        |why: String| Stop::new(StopKind::WrongValue, format!("{} {why}", label(&step.target, inputs)));
     Ok(match &step.widget {
         Some(Widget::RightButton) => Gesture::RightClick,
         Some(Widget::Download) => Gesture::Download,
         Some(Widget::Drag(place)) => Gesture::DragOnto(tree.node(drag::find(tree, place, inputs)?).uid),
-        Some(Widget::File) => Gesture::Upload(step.param.as_ref().and_then(|name| inputs.files.get(name)).cloned().unwrap_or(text)),
+        Some(Widget::File) => Gesture::Upload(
+            step.param.as_ref().and_then(|name| inputs.files.get(name)).cloned().unwrap_or(text),
+        ),
         Some(Widget::Calendar(taught)) => {
-            let written = calendar::wanted(&taught.format, &text).and_then(|date| calendar::write(&taught.format, date));
+            let written = calendar::wanted(&taught.format, &text)
+                .and_then(|date| calendar::write(&taught.format, date));
             Gesture::SetText { text: written.unwrap_or(text), secret: false }
         }
         Some(Widget::Amount(_)) if text.is_empty() => Gesture::TypeKeys(text),
-        Some(Widget::Amount(amount)) => {
-            Gesture::TypeKeys(mask::keys(&text, *amount).ok_or_else(|| unfit(format!("cannot take {}", quoted(&text))))?)
-        }
+        Some(Widget::Amount(amount)) => Gesture::TypeKeys(
+            mask::keys(&text, *amount).ok_or_else(|| unfit(format!("cannot take {}", quoted(&text))))?,
+        ),
         Some(Widget::Punctuated) => Gesture::TypeKeys(mask::bare(&text)),
         Some(Widget::Several) => {
             let options = tree.control(at).map_or(&[][..], |control| &control.options);
@@ -58,16 +62,24 @@ pub(super) fn gesture(tree: &Tree, at: usize, step: &Step, inputs: &Inputs) -> R
 pub(super) fn shows(step: &Step, field: &Control, wanted: &str) -> bool {
     let held = field.value.as_str();
     match &step.widget {
-        Some(Widget::Calendar(taught)) => {
-            calendar::parse(&taught.format, held).is_some_and(|date| Some(date) == calendar::wanted(&taught.format, wanted))
-        }
+        Some(Widget::Calendar(taught)) => calendar::parse(&taught.format, held)
+            .is_some_and(|date| Some(date) == calendar::wanted(&taught.format, wanted)),
         // Until the field is left, it may still hold the keys as they were typed.
         Some(Widget::Amount(amount)) => mask::number(wanted, *amount).is_some_and(|number| {
-            let readings = [Some(amount.shown_point), amount.typed_point.filter(|_| mask::keys(wanted, *amount).as_deref() == Some(held))];
-            readings.into_iter().flatten().find_map(|point| mask::plain(held, point)).is_some_and(|shown| same_number(&shown, &number))
+            let readings = [
+                Some(amount.shown_point),
+                amount.typed_point.filter(|_| mask::keys(wanted, *amount).as_deref() == Some(held)),
+            ];
+            readings
+                .into_iter()
+                .flatten()
+                .find_map(|point| mask::plain(held, point))
+                .is_some_and(|shown| same_number(&shown, &number))
         }),
         Some(Widget::Punctuated) => mask::bare(held) == mask::bare(wanted),
-        Some(Widget::Several) => several::listed(wanted, &field.options).is_ok_and(|chosen| several::value_of(&chosen) == held),
+        Some(Widget::Several) => {
+            several::listed(wanted, &field.options).is_ok_and(|chosen| several::value_of(&chosen) == held)
+        }
         _ => same_text(held, wanted),
     }
 }
@@ -100,7 +112,13 @@ impl Runner<'_> {
         landed?.map(drop)
     }
 
-    fn work_on(&mut self, surface: &mut dyn Surface, step: &Step, target: &Target, gesture: &Gesture) -> Result<(), Stop> {
+    fn work_on(
+        &mut self,
+        surface: &mut dyn Surface,
+        step: &Step,
+        target: &Target,
+        gesture: &Gesture,
+    ) -> Result<(), Stop> {
         self.work(surface, step, gesture, |tree, inputs| Ok(locate(tree, target, inputs)?.node))
     }
 
@@ -116,7 +134,8 @@ impl Runner<'_> {
             return Ok(());
         }
         let mut picked = self.perform(surface, step, IDLE_FOR_SUGGESTIONS, result);
-        let shorter = suggestion::shorter_queries(&wanted).into_iter().map(|query| (query, IDLE_FOR_SUGGESTIONS));
+        let shorter =
+            suggestion::shorter_queries(&wanted).into_iter().map(|query| (query, IDLE_FOR_SUGGESTIONS));
         for (query, idle) in shorter.chain([(wanted.clone(), IDLE_FOR_TARGET / 2)]) {
             let is_missing = picked.as_ref().is_err_and(|stop| stop.kind == StopKind::WrongRecord);
             if is_missing && self.work_on(surface, step, &taught.field, &Gesture::TypeKeys(query)).is_ok() {
@@ -135,8 +154,12 @@ impl Runner<'_> {
             let field = locate(&tree, &taught.field, inputs).ok().filter(|_| screen.document == document);
             match field.map(|found| tree.says(found.node)) {
                 Some(held) if !(mentions(&held, &tidy(&wanted)) && mentions(&option, &held)) => {
-                    let reason = format!("{} does not hold the suggestion that was chosen", label(&taught.field, inputs));
-                    Err(Stop::new(StopKind::WrongValue, reason).expected(quoted(&wanted), vec![quoted(&held)]))
+                    let reason = format!(
+                        "{} does not hold the suggestion that was chosen",
+                        label(&taught.field, inputs)
+                    );
+                    Err(Stop::new(StopKind::WrongValue, reason)
+                        .expected(quoted(&wanted), vec![quoted(&held)]))
                 }
                 _ => Ok(()),
             }
@@ -157,7 +180,12 @@ impl Runner<'_> {
         let field = locate(&tree, &step.target, &self.inputs)?.node;
         if tree.control(field).is_some_and(|control| !control.read_only) {
             // Leaving the field makes its calendar take the date, and close.
-            self.work_on(surface, step, &step.target, &Gesture::Press { key: "Tab".to_owned(), modifiers: Vec::new() })?;
+            self.work_on(
+                surface,
+                step,
+                &step.target,
+                &Gesture::Press { key: "Tab".to_owned(), modifiers: Vec::new() },
+            )?;
             if self.holds(surface, step).is_ok() {
                 return Ok(());
             }
@@ -170,7 +198,13 @@ impl Runner<'_> {
         self.holds(surface, step)
     }
 
-    fn pick_date(&mut self, surface: &mut dyn Surface, step: &Step, taught: &Calendar, wanted: Date) -> Result<(), Stop> {
+    fn pick_date(
+        &mut self,
+        surface: &mut dyn Surface,
+        step: &Step,
+        taught: &Calendar,
+        wanted: Date,
+    ) -> Result<(), Stop> {
         let missing = |what: &str| Stop::new(StopKind::Screen, format!("the calendar {what}"));
         let month = |tree: &Tree, inputs: &Inputs| {
             let field = locate(tree, &step.target, inputs)?.node;
@@ -180,7 +214,13 @@ impl Runner<'_> {
         for pick in 0..MOST_PICKS {
             let opener = taught.opener.as_ref().unwrap_or(&step.target);
             // One that is open already may be another field's, or about to close.
-            if pick == 0 || self.until(surface, step, Duration::ZERO, |inputs, screen, _| month(&Tree::new(screen), inputs)).is_err() {
+            if pick == 0
+                || self
+                    .until(surface, step, Duration::ZERO, |inputs, screen, _| {
+                        month(&Tree::new(screen), inputs)
+                    })
+                    .is_err()
+            {
                 self.work_on(surface, step, opener, &Gesture::Click)?;
             }
             let in_months = |date: Date| i32::from(date.year()) * 12 + i32::from(date.month());
@@ -190,13 +230,19 @@ impl Runner<'_> {
             }
             for _ in 0..away.unsigned_abs() {
                 self.work(surface, step, &Gesture::Click, |tree, inputs| {
-                    month(tree, inputs)?.turner(tree, away > 0).ok_or_else(|| missing("cannot be turned that far"))
+                    month(tree, inputs)?
+                        .turner(tree, away > 0)
+                        .ok_or_else(|| missing("cannot be turned that far"))
                 })?;
             }
             self.work(surface, step, &Gesture::Click, |tree, inputs| {
                 let month = month(tree, inputs)?;
-                let any_day = || (1..=28).rev().find_map(|day| month.day(tree, day)).filter(|_| shown.is_none());
-                month.day(tree, wanted.day()).or_else(any_day).ok_or_else(|| missing("does not offer that day"))
+                let any_day =
+                    || (1..=28).rev().find_map(|day| month.day(tree, day)).filter(|_| shown.is_none());
+                month
+                    .day(tree, wanted.day())
+                    .or_else(any_day)
+                    .ok_or_else(|| missing("does not offer that day"))
             })?;
             if let Some(confirm) = &taught.confirm {
                 self.work_on(surface, step, confirm, &Gesture::Click)?;
@@ -221,7 +267,11 @@ impl Runner<'_> {
         let changed = self.until(surface, step, IDLE_FOR_VALUE, |inputs, screen, _| {
             let tree = Tree::new(screen);
             held = calendar::parse(&taught.format, &tree.says(locate(&tree, &step.target, inputs)?.node));
-            if before == Some(held) { Err(Stop::new(StopKind::WrongValue, "the calendar set no date")) } else { Ok(()) }
+            if before == Some(held) {
+                Err(Stop::new(StopKind::WrongValue, "the calendar set no date"))
+            } else {
+                Ok(())
+            }
         });
         match changed {
             Err(stop) if stop.kind != StopKind::WrongValue => Err(stop),
