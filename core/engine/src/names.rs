@@ -86,14 +86,17 @@ pub fn is_a_save_stamp(name: &str) -> bool {
 
 /// A table that the app works out from its records in order to search them.
 pub fn is_an_index(table: &str) -> bool {
-    words(table).iter().any(|word| word == "fts" || word.contains("index") || word.ends_with("search") && word != "research")
+    words(table)
+        .iter()
+        .any(|word| word == "fts" || word.contains("index") || word.ends_with("search") && word != "research")
 }
 
 /// A table that repeats what was saved elsewhere: an index, a log or earlier versions.
 pub fn is_derived(table: &str) -> bool {
     let ends = ["log", "logentry", "history", "revision", "version", "audit", "cache", "outbox"];
     let is_one = |word: &String| {
-        ends.iter().any(|end| word.ends_with(end)) && !["catalog", "blog", "dialog", "backlog", "conversion"].contains(&word.as_str())
+        ends.iter().any(|end| word.ends_with(end))
+            && !["catalog", "blog", "dialog", "backlog", "conversion"].contains(&word.as_str())
     };
     is_an_index(table) || words(table).last().is_some_and(is_one) || has_word(table, &["audit", "historical"])
 }

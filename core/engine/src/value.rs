@@ -43,12 +43,16 @@ impl Expected {
     /// `resolved` holds only literals.
     pub fn of(resolved: &ValueExpr) -> Self {
         let parts: Vec<_> = resolved.parts.iter().map(Self::of).collect();
-        let members: Vec<_> = resolved.members.iter().map(|(path, one)| (path.clone(), Self::of(one))).collect();
+        let members: Vec<_> =
+            resolved.members.iter().map(|(path, one)| (path.clone(), Self::of(one))).collect();
         let (text, shape) = match (parts.is_empty(), members.is_empty()) {
-            (true, true) => return Self::in_form(resolved.literal.clone().unwrap_or_default(), resolved.form),
+            (true, true) => {
+                return Self::in_form(resolved.literal.clone().unwrap_or_default(), resolved.form);
+            }
             (false, _) => (parts.iter().map(|part| part.text.as_str()).collect(), Shape::text(&parts)),
             (true, false) => {
-                let listed: Vec<_> = members.iter().map(|(path, one)| format!("{path}: {}", one.text)).collect();
+                let listed: Vec<_> =
+                    members.iter().map(|(path, one)| format!("{path}: {}", one.text)).collect();
                 (listed.join(", "), Shape::Members(members))
             }
         };
@@ -196,7 +200,12 @@ impl Decimal {
     /// The sign, the whole part and the digits after the point.
     fn written(&self) -> (&str, String, String) {
         let zeros = |count: i64| "0".repeat(usize::try_from(count).unwrap_or_default());
-        let padded = format!("{}{}{}", zeros(1 - self.power - self.digits.len() as i64), self.digits, zeros(self.power));
+        let padded = format!(
+            "{}{}{}",
+            zeros(1 - self.power - self.digits.len() as i64),
+            self.digits,
+            zeros(self.power)
+        );
         let (whole, fraction) = padded.split_at(padded.len() - zeros(-self.power).len());
         (if self.negative { "-" } else { "" }, whole.to_owned(), fraction.to_owned())
     }

@@ -161,7 +161,8 @@ impl<'de> Deserialize<'de> for ValueExpr {
             return Err(Error::custom("a value with `date` needs `form: date`"));
         }
         let (has_parts, has_members) = (!expr.parts.is_empty(), !expr.members.is_empty());
-        let bases = [expr.literal.is_some(), expr.param.is_some(), expr.page.is_some(), has_parts, has_members];
+        let bases =
+            [expr.literal.is_some(), expr.param.is_some(), expr.page.is_some(), has_parts, has_members];
         if bases.iter().filter(|given| **given).count() != 1 {
             return Err(Error::custom("a value needs exactly one of `literal` and `param`"));
         }

@@ -215,6 +215,15 @@ impl Lists {
         })
     }
 
+    /// A check that was taught without `records_key` knows the list by the name that it has in the reply.
+    pub fn also_named(mut self, key: Option<&str>, queries: &[Query]) -> Self {
+        let asked = key.filter(|key| queries.iter().any(|query| query.table == *key));
+        if let Some((key, records)) = asked.and_then(|key| Some((key, self.by_name.remove("")?))) {
+            self.by_name.insert(key.to_owned(), records);
+        }
+        self
+    }
+
     pub fn into_reading(self, queries: &[Query], everything: bool) -> Result<Reading> {
         let name = |query: &Query| match (self.name_for(&query.table), query.table.as_str()) {
             (Some(name), "") if self.is_doubtful(name) => Err(unreadable(format!(

@@ -169,6 +169,8 @@ impl RecordSource for Rest {
     }
 
     fn read(&mut self, queries: &[Query], everything: bool, params: &Params) -> Result<Reading> {
-        off_runtime(|| self.fetch(params))?.into_reading(queries, everything)
+        let lists = off_runtime(|| self.fetch(params))?;
+        let key = self.config.records_key.as_ref().and_then(Option::as_deref);
+        lists.also_named(key, queries).into_reading(queries, everything)
     }
 }

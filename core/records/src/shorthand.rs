@@ -61,7 +61,8 @@ fn apis(urls: &[&str]) -> Result<SourceConfig> {
         let path = one.records_path.as_deref().and_then(|path| path.split('?').next()).unwrap_or_default();
         let mut words = path.rsplit('/').filter_map(|part| part.split('.').next());
         let word = words.find(|word| word.starts_with(char::is_alphabetic)).unwrap_or("list");
-        let name = if all.surfaces.contains_key(word) { format!("{word}{}", at + 1) } else { word.to_owned() };
+        let name =
+            if all.surfaces.contains_key(word) { format!("{word}{}", at + 1) } else { word.to_owned() };
         all.surfaces.insert(name, one);
     }
     Ok(all)

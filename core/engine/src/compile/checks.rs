@@ -8,11 +8,12 @@ use super::keys::Links;
 use super::{CompileError, Demo, Result};
 use crate::judge::words;
 use crate::names::{self, is_a_save_stamp, is_an_edit_stamp, is_bookkeeping, kinship};
+use crate::screen::Tree;
 use crate::teach::WITHHELD;
 use crate::text::has_digit;
 use crate::value::{Expected, display};
 use oaf_model::check::{Audit, Effect, EffectKind, Form, Risk, ValueExpr};
-use oaf_model::recording::{ChangeKind, RowChange};
+use oaf_model::recording::{ChangeKind, Event, RowChange};
 use oaf_model::traffic::Slot;
 use serde_json::Value;
 
@@ -53,7 +54,16 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
             let is_a_number =
                 row.change.row.get(*column).is_some_and(Value::is_number) && expr.form.is_none();
             expr.lookup.is_none()
-                && (is_a_number || matches!(expr.form, Some(Form::Decimal | Form::Hundredths | Form::WrittenWithPoint | Form::WrittenWithComma)))
+                && (is_a_number
+                    || matches!(
+                        expr.form,
+                        Some(
+                            Form::Decimal
+                                | Form::Hundredths
+                                | Form::WrittenWithPoint
+                                | Form::WrittenWithComma
+                        )
+                    ))
         };
         proposed
             .numbers
@@ -108,7 +118,8 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
                 .iter()
                 .any(|effect| effect.table == row.change.table || effect.table.is_empty())
     };
-    let beside: Vec<_> = beside.into_iter().chain(saved.iter().copied().filter(|row| !is_checked(row))).collect();
+    let beside: Vec<_> =
+        beside.into_iter().chain(saved.iter().copied().filter(|row| !is_checked(row))).collect();
     proposed.audit = audit.then(|| Audit {
         allowed: allowances::all(&beside, &saved, save, &proposed.effects),
         ..Audit::default()
@@ -121,13 +132,22 @@ fn with_drafted_columns(save: &Save) -> Save {
     let mut rows = save.rows.clone();
     for row in rows.iter_mut().filter(|row| row.kind == ChangeKind::Changed && !row.key.is_empty()) {
         let is_it = |draft: &&RowChange| {
-            draft.table == row.table && row.key.iter().all(|column| draft.row.get(column) == row.row.get(column))
+            draft.table == row.table
+                && row.key.iter().all(|column| draft.row.get(column) == row.row.get(column))
         };
-        let drafted: Vec<_> = save.drafts.iter().filter(is_it).flat_map(|draft| draft.columns.clone()).collect();
+        let drafted: Vec<_> =
+            save.drafts.iter().filter(is_it).flat_map(|draft| draft.columns.clone()).collect();
         row.columns.extend(drafted);
     }
     let (routine, drafts) = (save.routine.clone(), save.drafts.clone());
-    Save { exchange: save.exchange, after_events: save.after_events, rows, routine, drafts, ..Save::default() }
+    Save {
+        exchange: save.exchange,
+        after_events: save.after_events,
+        rows,
+        routine,
+        drafts,
+        ..Save::default()
+    }
 }
 
 /// Whether the source's own address or query names the record, so that all it returns is that record's.
@@ -135,7 +155,13 @@ fn is_read_by_its_key(demo: &Demo, links: &Links) -> bool {
     let source = demo.recording.store.iter().map(|store| &store.source);
     let sources = source.flat_map(|source| source.surfaces.values().chain([source]));
     let mut exprs = sources.flat_map(|one| {
-        let maps = [&one.path_params, &one.sql_query_params, &one.search_param_exprs, &one.graphql_variables, &one.option_params];
+        let maps = [
+            &one.path_params,
+            &one.sql_query_params,
+            &one.search_param_exprs,
+            &one.graphql_variables,
+            &one.option_params,
+        ];
         maps.into_iter().chain(one.ui_readback.iter().map(|page| &page.url_params)).flat_map(Fields::values)
     });
     exprs.any(|expr| expr.param.is_some() && links.is_key(expr))
@@ -148,7 +174,11 @@ fn is_filed(demo: &Demo, links: &Links, saved: &[&Explained]) -> Result<()> {
     let is_hidden = |expr: &ValueExpr| links.all.iter().any(|link| link.is_hidden && link.expr == *expr);
     let vouches = |row: &&Explained| {
         row.identity.values().any(|expr| !is_hidden(expr))
-            || row.values.values().flat_map(ValueExpr::leaves).any(|expr| expr.param.is_some() && links.is_key(expr))
+            || row
+                .values
+                .values()
+                .flat_map(ValueExpr::leaves)
+                .any(|expr| expr.param.is_some() && links.is_key(expr))
     };
     if saved.iter().any(vouches) || is_read_by_its_key(demo, links) {
         return Ok(());
@@ -216,9 +246,28 @@ fn not_entered(demo: &Demo, links: &Links, column: &str, cell: &Value) -> Option
         Some((field, _)) => {
             Some(ValueExpr { page: Some(Slot::Field(field.clone())), ..ValueExpr::default() })
         }
-        None => (is_a_word || text == WITHHELD)
-            .then(|| ValueExpr { form: Some(Form::Present), ..ValueExpr::literal("(any value)") }),
+        None if is_chosen_in_every_run(demo, links, &text) => Some(ValueExpr::literal(text)),
+        None => (is_a_word || text == WITHHELD).then(present),
     }
+}
+
+/// Whether `text` names a fixed record, or a button that was pressed. One in a list may be called after its record.
+fn is_chosen_in_every_run(demo: &Demo, links: &Links, text: &str) -> bool {
+    let pressed = |(event, tree): (&Event, &Tree)| {
+        tree.by_uid(event.uid).is_some_and(|at| {
+            let is_listed = tree.lineage(at).any(|up| ["tr", "li"].contains(&tree.node(up).tag.as_str()));
+            tree.node(at).role == "button" && !is_listed && tree.name(at) == text
+        })
+    };
+    let is_fixed = links.keys.iter().all(|key| key.expr.param.is_none());
+    is_fixed
+        && demo.entered.iter().all(|one| one.text != text)
+        && (links.keys.iter().any(|key| key.text == text)
+            || demo.recording.events.iter().zip(&demo.trees).any(pressed))
+}
+
+fn present() -> ValueExpr {
+    ValueExpr { form: Some(Form::Present), ..ValueExpr::literal("(any value)") }
 }
 
 fn removed(row: &Explained) -> Effect {
@@ -236,7 +285,22 @@ fn changed(demo: &Demo, row: &Explained, links: &Links) -> Result<Vec<Effect>> {
     let literal =
         |column: &String| Some((column.clone(), ValueExpr::literal(display(change.row.get(column)?))));
     let mut selector = row.identity.clone();
-    if selector.is_empty() && !(change.table.is_empty() && is_read_by_its_key(demo, links)) {
+    if selector.is_empty() && change.table.is_empty() && is_read_by_its_key(demo, links) {
+        // The source gives this record's row and no other, so any field that it always has will pick it.
+        let is_steady = |column: &&String| {
+            !change.columns.contains(column)
+                && change.row.get(*column).is_some_and(|cell| !display(cell).is_empty())
+        };
+        selector.extend(
+            change
+                .key
+                .iter()
+                .chain(change.row.keys())
+                .find(is_steady)
+                .map(|column| (column.clone(), present())),
+        );
+    }
+    if selector.is_empty() {
         if change.key.is_empty() || links.keys.iter().any(|key| key.expr.param.is_some()) {
             return Err(CompileError(format!(
                 "the save changed a row of {}, but nothing ties that row to the record that was opened; {OWN_CHECK}",

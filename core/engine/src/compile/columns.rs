@@ -30,7 +30,11 @@ pub(super) struct Explained<'r> {
 
 impl Explained<'_> {
     fn holds(&self, param: &Option<String>) -> bool {
-        self.values.values().chain(self.identity.values()).flat_map(ValueExpr::leaves).any(|expr| expr.param == *param)
+        self.values
+            .values()
+            .chain(self.identity.values())
+            .flat_map(ValueExpr::leaves)
+            .any(|expr| expr.param == *param)
     }
 }
 
@@ -53,7 +57,8 @@ pub(super) fn explain_all<'r>(demo: &Demo, links: &'r Links, save: &'r Save) -> 
     }
     let (records, derived) = rows.split_at_mut(own);
     for row in derived.iter_mut().filter(|_| records.iter().any(|row| !row.values.is_empty())) {
-        let is_news = |expr: &ValueExpr| expr.param.is_some() && !records.iter().any(|row| row.holds(&expr.param));
+        let is_news =
+            |expr: &ValueExpr| expr.param.is_some() && !records.iter().any(|row| row.holds(&expr.param));
         if !row.values.values().flat_map(ValueExpr::leaves).any(is_news) {
             row.values.clear();
         }
@@ -63,7 +68,8 @@ pub(super) fn explain_all<'r>(demo: &Demo, links: &'r Links, save: &'r Save) -> 
 
 /// The parameters that no row is known to hold.
 fn missing<'d>(demo: &'d Demo, rows: &[Explained]) -> Vec<&'d Entered> {
-    let is_missing = |one: &&Entered| one.expr.param.is_some() && !rows.iter().any(|row| row.holds(&one.expr.param));
+    let is_missing =
+        |one: &&Entered| one.expr.param.is_some() && !rows.iter().any(|row| row.holds(&one.expr.param));
     demo.entered.iter().filter(is_missing).collect()
 }
 
@@ -80,7 +86,9 @@ fn find_in_documents(demo: &Demo, links: &Links, save: &Save, rows: &mut [Explai
         }
         let Explained { mut identity, mut values, .. } = explain(demo, links, save, &opened.change);
         // A document is written whole, so the record's id in it is no edit.
-        identity.extend(values.extract_if(.., |name, expr| opened.origins.contains_key(name) && links.is_key(expr)));
+        identity.extend(
+            values.extract_if(.., |name, expr| opened.origins.contains_key(name) && links.is_key(expr)),
+        );
         if count_of(&missing, &Vec::from_iter(values.values().chain(identity.values()))) == 0 {
             continue;
         }
@@ -90,7 +98,12 @@ fn find_in_documents(demo: &Demo, links: &Links, save: &Save, rows: &mut [Explai
         }
         // One cell takes one claim, so in a new row the id goes with the values beside it.
         if row.change.kind == ChangeKind::Added {
-            values.extend(identity.iter().filter(|(name, _)| opened.origins.contains_key(*name)).map(|(name, expr)| (name.clone(), expr.clone())));
+            values.extend(
+                identity
+                    .iter()
+                    .filter(|(name, _)| opened.origins.contains_key(*name))
+                    .map(|(name, expr)| (name.clone(), expr.clone())),
+            );
         }
         (row.identity, row.values) = (opened.close(identity), opened.close(values));
     }
@@ -130,7 +143,8 @@ fn find_within(one: &Entered, rows: &mut [Explained]) {
     let best = holders.min_by_key(|(at, column, cell)| {
         (one.kinship(column) == 0, rows[*at].values.is_empty(), display(cell).len())
     });
-    let Some((at, column, cell)) = best.filter(|(at, column, _)| !rows[*at].values.contains_key(*column)) else {
+    let Some((at, column, cell)) = best.filter(|(at, column, _)| !rows[*at].values.contains_key(*column))
+    else {
         return;
     };
     // In a cell that held something before, the app may put the new words anywhere.
@@ -266,7 +280,11 @@ fn explain<'r>(demo: &Demo, links: &'r Links, save: &Save, change: &'r RowChange
     // A file's name may be respelt, so it counts only for what the file itself does not say.
     for fields in [&mut row.identity, &mut row.values] {
         let is_a_path = |column: &String| ["_name", "_folder"].contains(&column.as_str());
-        let inside: Vec<_> = fields.iter().filter(|(column, _)| !is_a_path(column)).map(|(_, expr)| expr.param.clone()).collect();
+        let inside: Vec<_> = fields
+            .iter()
+            .filter(|(column, _)| !is_a_path(column))
+            .map(|(_, expr)| expr.param.clone())
+            .collect();
         fields.retain(|column, expr| !is_a_path(column) || !inside.contains(&expr.param));
     }
     // A value that was entered again as it stood is still part of the entry.

@@ -48,14 +48,15 @@ impl Links {
         // A log or an index repeats the record's name, but under keys of its own.
         let repeats_another = |named: &&NamedRow| {
             let holds_it = |other: &NamedRow| other.row.get(&other.by) == named.row.get(&named.by);
-            is_derived(&named.table) && demo.named_rows().iter().any(|other| !is_derived(&other.table) && holds_it(other))
+            is_derived(&named.table)
+                && demo.named_rows().iter().any(|other| !is_derived(&other.table) && holds_it(other))
         };
         for named in demo.named_rows().iter().filter(|named| !repeats_another(named)) {
             all.extend(demo.entered.iter().flat_map(|one| through_the_store(named, one, save, &keys)));
         }
         all.extend(on_the_page(demo, &keys, url, page));
         all.retain(|link| !link.text.is_empty());
-        all.extend(indirect::links(demo, save, &all));
+        all.extend(indirect::links(demo, save, &all, page));
         all.sort_by_key(|link| (link.expr.lookup.is_none(), link.is_hidden));
         Self { keys, all, page: page.clone() }
     }

@@ -355,7 +355,7 @@ impl Selector {
     }
 
     fn matches_in_part(&self, row: &[Value]) -> bool {
-        self.0.is_empty() || self.0.iter().any(|test| test.passes(row))
+        self.0.iter().any(|test| test.passes(row))
     }
 }
 

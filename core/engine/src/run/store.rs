@@ -25,9 +25,7 @@ pub fn preflight(workflow: &Workflow, source: &mut dyn RecordSource, inputs: &In
     };
     let of_effects = effects.iter().map(|effect| probe(&effect.table, effect.keyed_by.first()));
     let steps = lookups(workflow).flat_map(|(_, lookup)| lookup.steps());
-    let queries: Vec<_> = of_effects
-        .chain(steps.map(|step| probe(&step.table, Some(&step.by))))
-        .collect();
+    let queries: Vec<_> = of_effects.chain(steps.map(|step| probe(&step.table, Some(&step.by)))).collect();
     let reading = match source.read(&queries, false, &inputs.params) {
         Ok(reading) => reading,
         Err(SourceError::Config(why)) => return Err(why),
@@ -51,11 +49,9 @@ fn lookups(workflow: &Workflow) -> impl Iterator<Item = (&ValueExpr, &Lookup)> {
     let of_effects = workflow.steps.iter().flat_map(|step| &step.effects).flat_map(Effect::values);
     let allowances = workflow.steps.iter().flat_map(|step| &step.audit).flat_map(|audit| &audit.allowed);
     let shapes = workflow.traffic.save.iter().chain(&workflow.traffic.harmless);
-    let carried = shapes.flat_map(|shape| &shape.carries).filter_map(|carried| {
-        match &carried.holds {
-            Held::Value(expr) => Some(expr),
-            _ => None,
-        }
+    let carried = shapes.flat_map(|shape| &shape.carries).filter_map(|carried| match &carried.holds {
+        Held::Value(expr) => Some(expr),
+        _ => None,
     });
     of_effects
         .chain(allowances.flat_map(|one| one.selector.values()))
@@ -156,9 +152,7 @@ fn changing(check: &Check) -> impl Iterator<Item = &Effect> {
             .any(|other| other.kind == EffectKind::RecordWritten && other.table == effect.table)
     };
     check.effects.iter().filter(move |effect| {
-        // A compiled check with no `match` is about the one record at the source's address.
-        let is_of_one_record = !effect.keyed_by.is_empty() || effect.selector.is_empty();
-        effect.kind == EffectKind::FieldEquals && is_of_one_record && !may_add(effect)
+        effect.kind == EffectKind::FieldEquals && !effect.keyed_by.is_empty() && !may_add(effect)
     })
 }
 

@@ -96,15 +96,12 @@ fn shared_key(table: &Table, gone: &[Record], new: &[Record]) -> Vec<String> {
     let candidates =
         table.columns.iter().enumerate().filter(|(at, column)| shared(column) && is_unique(table, *at));
     let reads_as_an_id = |at: usize| {
-        table
-            .rows
-            .first()
-            .is_some_and(|row| crate::request::looks_like_an_id(&display(&row[at])))
+        table.rows.first().is_some_and(|row| crate::request::looks_like_an_id(&display(&row[at])))
     };
     let is_a_date =
         |at: usize| table.rows.first().and_then(|row| row[at].as_str()).is_some_and(crate::text::is_a_date);
-    let best = candidates
-        .min_by_key(|(at, column)| (!is_a_key(column), is_a_date(*at), !reads_as_an_id(*at)));
+    let best =
+        candidates.min_by_key(|(at, column)| (!is_a_key(column), is_a_date(*at), !reads_as_an_id(*at)));
     best.map(|(_, column)| column.clone()).into_iter().collect()
 }
 
@@ -147,11 +144,12 @@ pub(crate) fn named_rows(tables: &[Table], entered: &[String]) -> Vec<NamedRow> 
 
 /// The rows between a named record and what was written: each points to the record, and a written row points to it.
 pub(super) fn rows_between(tables: &[Table], named: &[NamedRow], written: &[&RowChange]) -> Vec<NamedRow> {
-    let points = |references: &[Reference], column: &String, table: &str| {
-        match references.iter().find(|one| one.column == *column) {
-            Some(reference) => reference.table == table,
-            None => is_a_key(column) && kinship(column, table) > 0,
-        }
+    let points = |references: &[Reference], column: &String, table: &str| match references
+        .iter()
+        .find(|one| one.column == *column)
+    {
+        Some(reference) => reference.table == table,
+        None => is_a_key(column) && kinship(column, table) > 0,
     };
     let is_pointed_to = |table: &Table, key: &Value| {
         written.iter().any(|change| {
@@ -162,10 +160,14 @@ pub(super) fn rows_between(tables: &[Table], named: &[NamedRow], written: &[&Row
     let mut between = Vec::new();
     for (record, table) in named.iter().flat_map(|record| tables.iter().map(move |table| (record, table))) {
         let ([own], [key]) = (record.key.as_slice(), table.key.as_slice()) else { continue };
-        let (Some(id), Some(key_at)) = (record.row.get(own).map(display), table.column(key)) else { continue };
+        let (Some(id), Some(key_at)) = (record.row.get(own).map(display), table.column(key)) else {
+            continue;
+        };
         let columns = table.columns.iter().enumerate().filter(|_| table.name != record.table);
         for (at, by) in columns.filter(|(_, column)| points(&table.references, column, &record.table)) {
-            for row in table.rows.iter().filter(|row| equals(&id, &row[at]) && is_pointed_to(table, &row[key_at])) {
+            for row in
+                table.rows.iter().filter(|row| equals(&id, &row[at]) && is_pointed_to(table, &row[key_at]))
+            {
                 let (name, row) = (table.name.clone(), table.record(row));
                 let one = NamedRow { table: name, by: by.clone(), key: table.key.clone(), row };
                 between.extend((!between.contains(&one)).then_some(one));

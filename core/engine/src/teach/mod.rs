@@ -34,6 +34,8 @@ pub struct Notebook {
     changes: Vec<Change>,
     /// How many exchanges have gone out.
     released: usize,
+    /// How many changes are known to have their place among the events.
+    placed: usize,
 }
 
 impl Notebook {
@@ -102,6 +104,14 @@ impl Notebook {
             }
         }
         self.last_read = tables;
+    }
+
+    /// A read may overtake an input that is on its way, so a change has its place only once `is_quiet`.
+    pub fn place_changes(&mut self, is_quiet: bool) {
+        self.changes.iter_mut().skip(self.placed).for_each(|change| change.after_events = self.events.len());
+        if is_quiet {
+            self.placed = self.changes.len();
+        }
     }
 
     /// The source's own query now asks for other rows, so earlier reads cannot be compared with later ones.

@@ -52,7 +52,12 @@ pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], enter
         event
             .text
             .iter_mut()
-            .chain(event.dialog.iter_mut().flat_map(|dialog| dialog.text.iter_mut().chain([&mut dialog.message])))
+            .chain(
+                event
+                    .dialog
+                    .iter_mut()
+                    .flat_map(|dialog| dialog.text.iter_mut().chain([&mut dialog.message])),
+            )
             .for_each(|text| filter.text(text));
     }
     recording.meta.params.values_mut().for_each(|value| filter.text(value));
@@ -206,7 +211,9 @@ impl Filter<'_> {
             let plain = container(&text).map_or_else(|| text.clone(), |document| document.to_string());
             let holds_entered = self.entered.iter().filter(|entered| entered.len() > 3).any(|entered| {
                 let is_its = |form| Expected::in_form(entered, Some(form)).is(cell);
-                plain.contains(entered) || is_its(Form::RichText) || (entered.contains('.') && is_its(Form::FileName))
+                plain.contains(entered)
+                    || is_its(Form::RichText)
+                    || (entered.contains('.') && is_its(Form::FileName))
             });
             if self.is_typed(&text) || self.echoed.iter().any(|secret| crate::text::mentions(&text, secret)) {
                 *cell = Value::from(WITHHELD);

@@ -84,7 +84,8 @@ pub(super) fn allows(form: Form, text: &str, found: &str) -> bool {
 
 /// In lower case, and with `ascii` as an app spells them that keeps only ASCII.
 fn words(text: &str, ascii: bool) -> Vec<String> {
-    let text: String = if ascii { text.nfkd().filter(char::is_ascii).collect() } else { text.nfc().collect() };
+    let text: String =
+        if ascii { text.nfkd().filter(char::is_ascii).collect() } else { text.nfc().collect() };
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.map(str::to_lowercase).collect()
 }
@@ -107,9 +108,10 @@ fn is_the_file(name: &str, found: &str) -> bool {
         rest.concat() == own || shorter.is_some_and(|(_, rest)| rest.concat() == own)
     };
     extension == kept_extension
-        && [false, true].map(|ascii| words(&stem, ascii).concat()).iter().any(|own| {
-            !own.is_empty() && starts.clone().any(|start| is_it(own, &kept[start..]))
-        })
+        && [false, true]
+            .map(|ascii| words(&stem, ascii).concat())
+            .iter()
+            .any(|own| !own.is_empty() && starts.clone().any(|start| is_it(own, &kept[start..])))
 }
 
 /// An entered value in the form that the app keeps it in, if it has one.
@@ -158,16 +160,34 @@ mod tests {
         let draft = |text: &str| json!({"blocks": [{"key": "a1", "text": text, "type": "unstyled"}]});
         let quill = |text: &str| json!(json!({"ops": [{"insert": format!("{text}\n")}]}).to_string());
         let cases = [
-            ("Hello", json!("<p id=\"a>b\">Hello</p>"), "é <i>\nb", json!("<p>&eacute; &lt;i&gt;</p><p>b</p>"), json!("<p>é</p><p>b</p>")),
+            (
+                "Hello",
+                json!("<p id=\"a>b\">Hello</p>"),
+                "é <i>\nb",
+                json!("<p>&eacute; &lt;i&gt;</p><p>b</p>"),
+                json!("<p>é</p><p>b</p>"),
+            ),
             ("Hello", draft("Hello"), "Bye", draft("Bye"), draft("Bye now")),
             ("Hello", quill("Hello"), "Bye", quill("Bye"), quill("Goodbye")),
             ("17/03/2026", json!("Mar 17, 2026"), "04/05/2026", json!("May 4, 2026"), json!("Apr 5, 2026")),
             ("2026-03-17", json!(1_773_705_600), "1970-01-02", json!(86_400), json!(86_401)),
-            ("2026-03-17", json!("2026-03-17T00:00:00Z"), "2026-04-05", json!("2026-04-05T00:00:00Z"), json!("2026-04-05T01:00:00Z")),
+            (
+                "2026-03-17",
+                json!("2026-03-17T00:00:00Z"),
+                "2026-04-05",
+                json!("2026-04-05T00:00:00Z"),
+                json!("2026-04-05T01:00:00Z"),
+            ),
             ("12.5", json!("12,50 €"), "1234.5", json!("1.234,50 €"), json!("1,23 €")),
             ("12.5", json!("$12.50"), "1234", json!("$1,234.00"), json!("-$1,234.00")),
             ("In progress", json!("in_progress"), "On hold", json!("on_hold"), json!("on_hold_long")),
-            ("scan.pdf", json!("up/scan_x7Kp2Qa.pdf"), "lab é.pdf", json!("up/lab_e (1).pdf"), json!("up/lab_e_old.pdf")),
+            (
+                "scan.pdf",
+                json!("up/scan_x7Kp2Qa.pdf"),
+                "lab é.pdf",
+                json!("up/lab_e (1).pdf"),
+                json!("up/lab_e_old.pdf"),
+            ),
             ("Hello", json!("Hello\n"), "Bye", json!("Bye\n"), json!("Bye.\n")),
         ];
         for (shown, kept, next, right, wrong) in cases {
@@ -191,7 +211,12 @@ mod tests {
         let parts = vec![part("", Some(Form::AnyWord)), part(" Office (a+) ", None), amount];
         let expected = Expected::of(&ValueExpr { parts, ..ValueExpr::default() });
         assert!(expected.is_text("10:30  Office (a+)\t1,250.50\n"));
-        for text in ["1 Office:Rent (a+) 1250.5", "1 Office aa 1250.5", "1 Office (a+) 1250.55", "1 Office (a+) -1250.5"] {
+        for text in [
+            "1 Office:Rent (a+) 1250.5",
+            "1 Office aa 1250.5",
+            "1 Office (a+) 1250.55",
+            "1 Office (a+) -1250.5",
+        ] {
             assert!(!expected.is_text(text), "{text}");
         }
     }

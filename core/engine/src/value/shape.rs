@@ -62,7 +62,9 @@ fn pattern_of(part: &Expected, is_first: bool) -> String {
         (Some(Form::OtherLines), _) if is_first => r"(?:.*\n)?[ \t]*".to_owned(),
         (Some(Form::OtherLines), _) => r"[ \t]*(?:\n.*)?".to_owned(),
         (Some(Form::Decimal), Some(number)) => number_pattern(&number),
-        (Some(Form::Date), _) => part.text.split_inclusive(|c: char| !c.is_ascii_digit()).map(unpadded).collect(),
+        (Some(Form::Date), _) => {
+            part.text.split_inclusive(|c: char| !c.is_ascii_digit()).map(unpadded).collect()
+        }
         _ => {
             let mut pattern = String::new();
             for c in normal_text(&part.text).chars() {

@@ -5,12 +5,18 @@ use crate::compile::find_save::{Save, is_a_session};
 use crate::names::{is_a_save_stamp, is_an_index, is_bookkeeping};
 use crate::text::has_digit;
 use crate::value::{boolean, display};
-use oaf_model::check::{Allowance, Effect, EffectKind, Form, ValueExpr};
+use oaf_model::check::{Allowance, Effect, EffectKind, ValueExpr};
 use oaf_model::recording::{ChangeKind, RowChange};
 
-pub(super) fn all(beside: &[&Explained], saved: &[&Explained], save: &Save, effects: &[Effect]) -> Vec<Allowance> {
+pub(super) fn all(
+    beside: &[&Explained],
+    saved: &[&Explained],
+    save: &Save,
+    effects: &[Effect],
+) -> Vec<Allowance> {
     let mut scratch = scratch(saved, save, effects);
-    let is_ignored = |table: &String| scratch.iter().any(|one| one.table == *table && one.selector.is_empty());
+    let is_ignored =
+        |table: &String| scratch.iter().any(|one| one.table == *table && one.selector.is_empty());
     let mut allowed = counted(beside, &save.routine, effects);
     allowed.retain(|one| !is_ignored(&one.table));
     allowed.append(&mut scratch);
@@ -22,14 +28,21 @@ fn scratch(saved: &[&Explained], save: &Save, effects: &[Effect]) -> Vec<Allowan
     let indexes = save.rows.iter().filter(|row| is_an_index(&row.table));
     let mut scratch = Vec::new();
     for row in save.drafts.iter().chain(indexes) {
-        let holds_the_save = effects.iter().any(|effect| effect.table == row.table || effect.table.is_empty());
+        let holds_the_save =
+            effects.iter().any(|effect| effect.table == row.table || effect.table.is_empty());
         let selector = if holds_the_save {
-            let beside_it: Vec<_> = saved.iter().copied().filter(|one| one.change.table == row.table).collect();
+            let beside_it: Vec<_> =
+                saved.iter().copied().filter(|one| one.change.table == row.table).collect();
             mark(row, &beside_it).map(|mark| Fields::from([mark]))
         } else {
             (row.kind != ChangeKind::Changed || is_an_index(&row.table)).then(Fields::new)
         };
-        let one = selector.map(|selector| Allowance { table: row.table.clone(), selector, scratch: true, ..Allowance::default() });
+        let one = selector.map(|selector| Allowance {
+            table: row.table.clone(),
+            selector,
+            scratch: true,
+            ..Allowance::default()
+        });
         scratch.extend(one.filter(|one| !scratch.contains(one)));
     }
     scratch
@@ -37,7 +50,9 @@ fn scratch(saved: &[&Explained], save: &Save, effects: &[Effect]) -> Vec<Allowan
 
 /// What tells a draft, or the state of a screen, from the records in its table.
 fn mark(draft: &RowChange, saved: &[&Explained]) -> Option<(String, ValueExpr)> {
-    let in_saved = |column: &String| Vec::from_iter(saved.iter().map(|one| one.change.row.get(column).map(display).unwrap_or_default()));
+    let in_saved = |column: &String| {
+        Vec::from_iter(saved.iter().map(|one| one.change.row.get(column).map(display).unwrap_or_default()))
+    };
     let telling: Vec<_> = draft
         .row
         .iter()
@@ -46,14 +61,15 @@ fn mark(draft: &RowChange, saved: &[&Explained]) -> Option<(String, ValueExpr)> 
         .collect();
     let is_a_draft = |text: &str| text.to_lowercase().contains("draft");
     let by_name = telling.iter().filter(|(column, _)| is_a_draft(column)).find_map(|(column, text)| {
-        let any = ValueExpr { form: Some(Form::Present), ..ValueExpr::literal("(any value)") };
         match boolean(text) {
             Some(_) => Some((*column, ValueExpr::literal(text))),
-            None => in_saved(column).iter().all(String::is_empty).then_some((*column, any)),
+            None => in_saved(column).iter().all(String::is_empty).then_some((*column, super::present())),
         }
     });
     let by_word = || telling.iter().find(|(_, text)| text.eq_ignore_ascii_case("draft"));
-    let by_key = || telling.iter().find(|(column, text)| draft.key == std::slice::from_ref(*column) && !has_digit(text));
+    let by_key = || {
+        telling.iter().find(|(column, text)| draft.key == std::slice::from_ref(*column) && !has_digit(text))
+    };
     let fixed = || by_word().or_else(by_key).map(|(column, text)| (*column, ValueExpr::literal(text)));
     by_name.or_else(fixed).filter(|_| !saved.is_empty()).map(|(column, expr)| (column.clone(), expr))
 }

@@ -37,11 +37,18 @@ pub(super) fn open(change: &RowChange) -> Opened {
 fn list_members<'v>(value: &'v Value, path: String, members: &mut Vec<(String, &'v Value)>) {
     match value {
         Value::Array(items) => {
-            items.iter().enumerate().for_each(|(at, item)| list_members(item, format!("{path}/{at}"), members));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(at, item)| list_members(item, format!("{path}/{at}"), members));
         }
         Value::Object(fields) if long_number(value).is_none() => {
             for (name, field) in fields {
-                list_members(field, format!("{path}/{}", name.replace('~', "~0").replace('/', "~1")), members);
+                list_members(
+                    field,
+                    format!("{path}/{}", name.replace('~', "~0").replace('/', "~1")),
+                    members,
+                );
             }
         }
         _ => members.push((path, value)),

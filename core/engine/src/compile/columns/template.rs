@@ -8,7 +8,8 @@ use crate::value::{Decimal, dates, display, normal_text, same_number};
 use oaf_model::check::{Form, ValueExpr};
 use std::ops::Range;
 
-const CALENDAR_WORDS: &str = "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec AM PM";
+const CALENDAR_WORDS: &str =
+    "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec AM PM";
 
 type Span = (Range<usize>, ValueExpr);
 
@@ -16,7 +17,8 @@ type Span = (Range<usize>, ValueExpr);
 pub(super) fn of(demo: &Demo, text: &str, is_whole: bool) -> Option<ValueExpr> {
     let text = &*normal_text(text);
     let mut spans = entered_spans(demo, text);
-    let (first, last) = (spans.iter().map(|(at, _)| at.start).min()?, spans.iter().map(|(at, _)| at.end).max()?);
+    let (first, last) =
+        (spans.iter().map(|(at, _)| at.start).min()?, spans.iter().map(|(at, _)| at.end).max()?);
     let line_start = text[..first].rfind('\n').map_or(0, |at| at + 1);
     let line_end = text[last..].find('\n').map_or(text.len(), |at| last + at);
     let own = if is_whole { 0..text.len() } else { line_start..line_end };
@@ -32,7 +34,8 @@ pub(super) fn of(demo: &Demo, text: &str, is_whole: bool) -> Option<ValueExpr> {
         parts.extend(between(&text[done..at.start]).into_iter().chain([expr]));
         done = at.end;
     }
-    parts.extend(between(&text[done..own.end]).into_iter().chain((!is_whole).then(|| open(Form::OtherLines))));
+    parts
+        .extend(between(&text[done..own.end]).into_iter().chain((!is_whole).then(|| open(Form::OtherLines))));
     Some(ValueExpr { parts, ..ValueExpr::default() })
 }
 
@@ -88,7 +91,8 @@ fn places(one: &Entered, text: &str) -> Vec<Span> {
         spellings.push((formed(None), normal_text(&one.text).trim().to_owned()));
         spellings.push((formed(Some(Form::Upper)), one.text.to_uppercase()));
         spellings.push((formed(Some(Form::Lower)), one.text.to_lowercase()));
-        let as_date = |(formats, written)| (ValueExpr { date: Some(formats), ..formed(Some(Form::Date)) }, written);
+        let as_date =
+            |(formats, written)| (ValueExpr { date: Some(formats), ..formed(Some(Form::Date)) }, written);
         spellings.extend(dates::spellings(&one.text).map(as_date));
     }
     let mut places = Vec::new();
@@ -97,7 +101,9 @@ fn places(one: &Entered, text: &str) -> Vec<Span> {
         for written in [written, escaped] {
             // `10` is no value of its own in `10:30`.
             let is_a_time = |at: &Range<usize>| {
-                is_a_number && (text[..at.start].rsplit(' ').next().is_some_and(is_clock) || is_clock_after(&text[at.end..]))
+                is_a_number
+                    && (text[..at.start].rsplit(' ').next().is_some_and(is_clock)
+                        || is_clock_after(&text[at.end..]))
             };
             let found = occurrences(text, &written).map(|at| at..at + written.len());
             places.extend(found.filter(|at| !is_a_time(at)).map(|at| (at, expr.clone())));
@@ -114,11 +120,13 @@ fn is_clock_after(after: &str) -> bool {
     after.strip_prefix(':').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-/// What the app may have copied from the chosen record, such as its name: it is in the store, or in a list's cell.
+/// What the app may have copied from the chosen record, such as its name: it is in the store, a cell or a heading.
 fn about_the_record(demo: &Demo) -> Vec<String> {
     let stored = demo.named_rows().iter().flat_map(|named| named.row.values()).map(display);
-    let nodes = demo.recording.screens.iter().flat_map(|screen| &screen.nodes);
-    let shown = nodes.filter(|node| node.tag == "td").map(|node| tidy(&node.text)).filter(|text| text.contains(' '));
+    let shown = demo.trees.iter().flat_map(|tree| {
+        let is_a_detail = |&at: &usize| ["td", "dd", "h1", "h2"].contains(&tree.node(at).tag.as_str());
+        tree.all().filter(is_a_detail).map(|at| tidy(&tree.text(at)))
+    });
     let mut texts: Vec<_> = stored.chain(shown).filter(|text| text.len() > 2).collect();
     texts.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
     texts.dedup();

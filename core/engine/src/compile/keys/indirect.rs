@@ -1,15 +1,16 @@
 //! Keys that lead to the record by way of another row: its chart, which points to it, or its account, to which it points.
 
-use super::Link;
+use super::{Link, slots};
 use crate::compile::Demo;
 use crate::compile::find_save::{Save, cells};
 use crate::names::{is_a_key, kinship};
 use crate::value::{display, equals};
 use oaf_model::check::{Lookup, ValueExpr};
 use oaf_model::recording::{ChangeKind, NamedRow, RowChange};
+use oaf_model::traffic::Request;
 
 /// None where a saved row names the record outright. `known` are the links through the store and the page.
-pub(super) fn links(demo: &Demo, save: &Save, known: &[Link]) -> Vec<Link> {
+pub(super) fn links(demo: &Demo, save: &Save, known: &[Link], page: &Request) -> Vec<Link> {
     let has_a_value = |row: &&RowChange| {
         cells(row).any(|(_, cell)| demo.entered.iter().any(|one| one.is_data && one.is_within(cell)))
     };
@@ -28,14 +29,15 @@ pub(super) fn links(demo: &Demo, save: &Save, known: &[Link]) -> Vec<Link> {
     };
     let is_named_in = |link: &Link, row: &RowChange| {
         let id = record_of(link).and_then(|named| named.row.get(&named.by));
-        row.row.values().any(|cell| Some(cell) == id) || link.table.as_ref().is_some_and(|table| points(row, table, &link.text).is_some())
+        row.row.values().any(|cell| Some(cell) == id)
+            || link.table.as_ref().is_some_and(|table| points(row, table, &link.text).is_some())
     };
     if direct().any(|link| rows.iter().any(|row| is_named_in(link, row))) {
         return Vec::new();
     }
     let mut links = Vec::new();
     for (link, record) in direct().filter_map(|link| Some((link, record_of(link)?))) {
-        links.extend(demo.named_rows().iter().filter_map(|child| by_a_child(link, child, &rows, known)));
+        links.extend(demo.named_rows().iter().filter_map(|child| by_a_child(link, child, &rows, page)));
         links.extend(by_a_parent(link, record, &rows));
     }
     links
@@ -51,19 +53,18 @@ fn points<'r>(row: &'r RowChange, table: &str, key: &str) -> Option<&'r String> 
     row.row.iter().find(|(column, cell)| equals(key, cell) && is_for_it(column)).map(|(column, _)| column)
 }
 
-fn by_a_child(link: &Link, child: &NamedRow, rows: &[&RowChange], known: &[Link]) -> Option<Link> {
+fn by_a_child(link: &Link, child: &NamedRow, rows: &[&RowChange], page: &Request) -> Option<Link> {
     let ([column], first) = (child.key.as_slice(), link.expr.lookup.as_ref()?) else { return None };
     let key = display(child.row.get(column)?);
     let is_its = child.table != first.table && equals(&link.text, child.row.get(&child.by)?);
     let pointing = rows.iter().find_map(|row| points(row, &child.table, &key)).filter(|_| is_its)?;
     let names = vec![child.table.clone(), pointing.clone()];
     // A record may have several such rows. The page then says which, and the store that it is the record's.
-    let on_the_page = known.iter().filter(|other| other.expr.page.is_some() && other.text == key);
-    let kin = |other: &Link| other.names.iter().flat_map(|own| names.iter().map(|name| kinship(own, name))).max();
-    let picker = on_the_page.min_by_key(|other| (std::cmp::Reverse(kin(other)), other.is_hidden));
+    let is_kin = |name: &str| names.iter().any(|own| kinship(own, name) > 0);
+    let picker = slots(page).into_iter().find(|(_, name, value)| equals(&key, value) && is_kin(name));
     let lookup = Lookup {
         then: Some(Box::new(Lookup::new(&child.table, &child.by, column))),
-        picked_by: picker.and_then(|other| other.expr.page.clone()),
+        picked_by: picker.map(|(slot, ..)| slot),
         ..first.clone()
     };
     Some(onward(link, lookup, key, names, Some(child.table.clone())))
@@ -79,7 +80,8 @@ fn by_a_parent(link: &Link, record: &NamedRow, rows: &[&RowChange]) -> Vec<Link>
             let is_the_parent = row.kind == ChangeKind::Changed
                 && kinship(column, &row.table) > 0
                 && matches!(row.key.as_slice(), [own] if row.row.get(own) == Some(cell));
-            let shares_it = row.row.iter().any(|(other, also)| kinship(other, column) == 2 && equals(&key, also));
+            let shares_it =
+                row.row.iter().any(|(other, also)| kinship(other, column) == 2 && equals(&key, also));
             (is_the_parent || shares_it).then(|| is_the_parent.then(|| row.table.clone()))
         })?;
         let lookup = Lookup::new(&record.table, &record.by, column);
