@@ -211,7 +211,7 @@ fn is_compared(step: &Step, effects: &[Effect]) -> bool {
     };
     !step.secret
         && fields.any(|(column, expr)| {
-            by_value(expr)
+            expr.leaves().into_iter().any(by_value)
                 || (expr.literal.is_some()
                     && names.iter().any(|name| crate::names::kinship(name, column) > 0))
         })
