@@ -21,6 +21,7 @@ const STOP_LIMIT: Duration = Duration::from_secs(2);
 
 /// One thing that happened in a demonstration.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 pub enum Happening {
     /// An input, with the screen just before it. `i` and `t` are unset, and a password's text is real.
     Did { event: Event, screen: Screen },

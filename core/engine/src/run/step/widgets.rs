@@ -28,7 +28,7 @@ fn input(tree: &Tree, at: usize, gesture: Gesture) -> Input {
     super::obstacles::gesture_at(tree.screen, tree.node(at).uid, gesture)
 }
 
-pub(super) fn gesture(tree: &Tree, at: usize, step: &Step, inputs: &Inputs) -> Result<Gesture, Stop> {
+pub(super) fn gesture(tree: &Tree, at: usize, step: &Step, inputs: &mut Inputs) -> Result<Gesture, Stop> {
     let text = value(step, inputs);
     let unfit =
         |why: String| Stop::new(StopKind::WrongValue, format!("{} {why}", label(&step.target, inputs)));
@@ -52,6 +52,8 @@ pub(super) fn gesture(tree: &Tree, at: usize, step: &Step, inputs: &Inputs) -> R
         Some(Widget::Several) => {
             let options = tree.control(at).map_or(&[][..], |control| &control.options);
             let chosen = several::listed(&text, options).map_err(|why| unfit(format!("has {why}")))?;
+            // The app gets them in the select's order, and the checks must expect that.
+            inputs.params.extend(step.param.clone().map(|name| (name, several::value_of(&chosen))));
             Gesture::ChooseAll(chosen.iter().map(|option| option.value.clone()).collect())
         }
         Some(Widget::Suggestion(_)) | None => Gesture::Click,
