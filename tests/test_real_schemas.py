@@ -1,4 +1,4 @@
-"""Checks proposed for the ways in which real stores keep an entry. Each must confirm a save and refute a near miss."""
+"""Checks proposed for the ways real stores keep an entry. Each confirms a save and refutes a near miss."""
 
 import json
 from contextlib import ExitStack
@@ -62,7 +62,7 @@ def record(user, tmp_path):
 
 @pytest.fixture
 def holds(user):
-    """The save of `value` for P-200 is verified. With each change that the app then makes to the form, it is not."""
+    """A save of `value` for P-200 is verified, unless the app changes the form by one of `misses`."""
 
     def holds(app, value, *misses, again=None):
         task = user.compile()
@@ -150,7 +150,9 @@ def test_a_text_file_that_gains_a_block(record, holds):
         with open(app.files / "log.txt", "a") as log:
             log.write(f"\n#{len(app.saves) * 97} {number} {form['value']}\n    for {name:>20}\n")
 
-    app = record(Habit(save=[append]), "{app.files}/log.txt", seed=lambda app: (app.files / "log.txt").touch())
+    app = record(
+        Habit(save=[append]), "{app.files}/log.txt", seed=lambda app: (app.files / "log.txt").touch()
+    )
     holds(app, "Rent for May", {"ref": 3}, {"value": "Rent for May 2"})
 
 

@@ -75,7 +75,7 @@ class RealApp:
 
 
 def installed(name):
-    """The folder in which the script has installed and seeded the app. An edit to the script does so again."""
+    """Where the script has installed and seeded the app. After an edit to the script it does so again."""
     INSTALLED.mkdir(parents=True, exist_ok=True)
     folder, stamp = INSTALLED / name, INSTALLED / f"{name}.sha256"
     digest = hashlib.sha256(script_path(name).read_bytes()).hexdigest()
