@@ -15,7 +15,9 @@ UNTOUCHED = {"people": [(*person, "", "") for person in PEOPLE], "drafts": []}
 
 
 def saved():
-    people = [(*one[:3], ENTRY["phone"], ENTRY["note"]) if one[0] == 2 else one for one in UNTOUCHED["people"]]
+    people = [
+        (*one[:3], ENTRY["phone"], ENTRY["note"]) if one[0] == 2 else one for one in UNTOUCHED["people"]
+    ]
     return {"people": people, "drafts": []}
 
 
@@ -107,7 +109,10 @@ def test_a_preview_that_the_person_was_too_quick_for_is_not_taken_for_the_save(r
 def test_drafts_pass_and_a_late_save_is_waited_for_with_its_clean_up(run):
     app, report = run("draft", "VERIFIED")
     assert app.drafts > 0
-    assert [note.split(": ")[0] for note in report["fence"]["let_through"]] == ["PUT /drafts/2", "DELETE /drafts/2"]
+    assert [note.split(": ")[0] for note in report["fence"]["let_through"]] == [
+        "PUT /drafts/2",
+        "DELETE /drafts/2",
+    ]
 
 
 def test_a_draft_for_another_record_never_leaves(run):

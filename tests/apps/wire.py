@@ -94,11 +94,16 @@ class Handler(BaseHTTPRequestHandler):
     do_PUT = do_DELETE = do_POST
 
     def body(self):
-        raw, kind = self.rfile.read(int(self.headers.get("content-length", 0))), self.headers.get("content-type", "")
+        raw, kind = (
+            self.rfile.read(int(self.headers.get("content-length", 0))),
+            self.headers.get("content-type", ""),
+        )
         if "urlencoded" in kind:
             return dict(parse_qsl(raw.decode(), keep_blank_values=True))
         if "multipart" in kind:
-            message = email.message_from_bytes(f"content-type: {kind}\r\n\r\n".encode() + raw, policy=email.policy.HTTP)
+            message = email.message_from_bytes(
+                f"content-type: {kind}\r\n\r\n".encode() + raw, policy=email.policy.HTTP
+            )
             return {
                 part.get_param("name", header="content-disposition"): part.get_payload(decode=True).decode()
                 for part in message.iter_parts()

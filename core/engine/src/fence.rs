@@ -137,7 +137,8 @@ impl Fence {
                 Ok(leave) => leaves.push((call, leave)),
                 Err(Objection::Wrong(stop)) => return state.refuse(call, stop),
                 Err(Objection::Held(_)) if !saves.is_empty() => {
-                    let reason = "the page sent the save together with a call that the demonstration did not show";
+                    let reason =
+                        "the page sent the save together with a call that the demonstration did not show";
                     return state.refuse(call, Stop::new(StopKind::Screen, reason));
                 }
                 Err(Objection::Held(_)) if !self.origins().contains(&call.origin) => return Ruling::Hold,
@@ -147,7 +148,9 @@ impl Fence {
         let ruling = match saves.as_slice() {
             [] => Ruling::Pass,
             [save] => state.rule_save(save, self.traffic.save.as_ref().is_some_and(|save| save.on_change)),
-            [save, ..] => state.refuse(save, Stop::new(StopKind::Screen, "the page sent two saves in one request")),
+            [save, ..] => {
+                state.refuse(save, Stop::new(StopKind::Screen, "the page sent two saves in one request"))
+            }
         };
         if ruling != Ruling::Hold {
             leaves.into_iter().for_each(|(call, leave)| state.passed(call, &leave));
@@ -195,7 +198,9 @@ impl Fence {
     pub fn awaits_clean_up(&self) -> bool {
         let mut effects = self.traffic.harmless.iter().filter_map(|shape| shape.side_effect.as_ref());
         let state = self.state();
-        state.drafted && !state.cleaned_up && effects.any(|effect| effect.draft && effect.phase != Phase::BeforeSave)
+        state.drafted
+            && !state.cleaned_up
+            && effects.any(|effect| effect.draft && effect.phase != Phase::BeforeSave)
     }
 
     /// `demand` gives what a request must carry by now.
@@ -213,7 +218,8 @@ impl Fence {
 
     fn is_the_save(&self, call: &Request, state: &State) -> bool {
         self.traffic.save.as_ref().is_some_and(|save| {
-            fits(save, call, &self.app_origin) && !is_a_rehearsal(save, call, matches!(state.gate, Gate::Armed(_)))
+            fits(save, call, &self.app_origin)
+                && !is_a_rehearsal(save, call, matches!(state.gate, Gate::Armed(_)))
         })
     }
 
@@ -223,7 +229,9 @@ impl Fence {
 
     fn leave(&self, call: &Request, state: &State) -> Result<Leave<'_>, Objection> {
         if self.traffic.save.as_ref().is_some_and(|save| fits(save, call, &self.app_origin)) {
-            return Err(Objection::Held("it is like the save, but not the one that the demonstration showed"));
+            return Err(Objection::Held(
+                "it is like the save, but not the one that the demonstration showed",
+            ));
         }
         if is_read(&call.method) && reads(call) {
             return Ok(Leave::Read);
@@ -241,12 +249,15 @@ impl Fence {
             return wrong.map_or(Ok(Leave::Taught(shape)), |stop| Err(Objection::Wrong(stop)));
         };
         // A draft of a form in which no record has been chosen yet is nobody's.
-        let is_given = |demand: &&Demand| values_at(&demand.at, call).iter().any(|one| !display(one).is_empty());
+        let is_given =
+            |demand: &&Demand| values_at(&demand.at, call).iter().any(|one| !display(one).is_empty());
         if let Some(stop) = unmet(demands.into_iter().flatten().filter(is_given), call) {
             return Err(Objection::Wrong(stop));
         }
         match (&state.gate, effect.phase) {
-            _ if demands.is_none() && !shape.carries.is_empty() => Err(Objection::Held("a draft before the first step")),
+            _ if demands.is_none() && !shape.carries.is_empty() => {
+                Err(Objection::Held("a draft before the first step"))
+            }
             (Gate::Refused(_), _) => Err(Objection::Held("a draft in a run that is stopping")),
             (Gate::Spent, Phase::BeforeSave) => Err(Objection::Held("a draft after the save")),
             (Gate::Shut, Phase::AfterSave) => Err(Objection::Held("a clean-up before the save")),

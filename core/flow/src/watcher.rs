@@ -80,7 +80,9 @@ impl Watcher {
 
     fn read_first(&mut self, notebook: &mut Notebook) -> Result<()> {
         self.read(notebook);
-        self.failure.take().map_or(Ok(()), |why| Err(invalid(format!("the record source cannot be read: {why}"))))
+        self.failure
+            .take()
+            .map_or(Ok(()), |why| Err(invalid(format!("the record source cannot be read: {why}"))))
     }
 
     /// The person has given an input.
@@ -114,6 +116,7 @@ impl Watcher {
     }
 
     pub fn tick(&mut self, notebook: &mut Notebook, is_quiet: bool) {
+        notebook.place_changes(is_quiet);
         while self.source.is_none() || self.flying.iter().all(|flight| flight.left.elapsed() > LONGEST_TURN) {
             let Some((flight, hold)) = self.waiting.pop_front() else { break };
             if self.last_read.elapsed() > FRESH_READ {

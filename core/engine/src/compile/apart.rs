@@ -25,7 +25,9 @@ pub(super) fn tell_apart(
     let found =
         |request: &Request, name: &String| values_at(&Slot::Field(name.clone()), request).into_iter().next();
     // Where the save names its record, this names something else. With the save's own fields, it might be a record.
-    if !path_fits(&other.path, &saving.path) && asking.fields.iter().any(|(name, _)| found(saving, name).is_none()) {
+    if !path_fits(&other.path, &saving.path)
+        && asking.fields.iter().any(|(name, _)| found(saving, name).is_none())
+    {
         save.except.push(other.path.clone());
         return true;
     }
@@ -52,7 +54,8 @@ pub(super) fn tell_apart(
     let mut apart = false;
     for (name, value) in asking.fields.iter().filter(|(name, value)| is_fixed(name, value)) {
         // Numbered fields come and go with a form's lines, but a call's arguments keep their places.
-        let is_steady = !has_digit(name) || (call_name(asking).is_some() && name.matches(char::is_numeric).count() == 1);
+        let is_steady =
+            !has_digit(name) || (call_name(asking).is_some() && name.matches(char::is_numeric).count() == 1);
         match found(saving, name) {
             None if !has_digit(name) => {
                 save.marks.push(mark(name, None, true));
@@ -66,7 +69,11 @@ pub(super) fn tell_apart(
         }
         apart = true;
     }
-    let button = save.usual.as_ref().and_then(|usual| usual.button.clone()).filter(|name| found(asking, name).is_none());
+    let button = save
+        .usual
+        .as_ref()
+        .and_then(|usual| usual.button.clone())
+        .filter(|name| found(asking, name).is_none());
     let only_in_the_save = saving
         .fields
         .iter()

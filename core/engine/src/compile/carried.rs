@@ -40,12 +40,19 @@ pub(super) fn carries(demo: &Demo, request: &Request, keys: &[Key]) -> Vec<Carri
     }
     // Or within a segment, as in `NAME.json`.
     let params = entered.iter().filter(|one| one.expr.param.is_some()).map(|one| (&one.expr, &one.text));
-    for (expr, text) in keys.iter().map(|key| (&key.expr, &key.text)).chain(params).filter(|(_, text)| text.len() > 3) {
+    for (expr, text) in
+        keys.iter().map(|key| (&key.expr, &key.text)).chain(params).filter(|(_, text)| text.len() > 3)
+    {
         for (at, part) in request.path.iter().enumerate() {
             let Some((before, after)) = part.split_once(text.as_str()) else { continue };
-            let is_whole = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
+            let is_whole =
+                !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
             if is_whole && !has_digit(before) && !has_digit(after) && is_free(&Slot::Segment(at), &carries) {
-                let whole = Carried::new(Slot::Segment(at), Held::Value(expr.clone()), keys.iter().any(|key| key.is(expr)));
+                let whole = Carried::new(
+                    Slot::Segment(at),
+                    Held::Value(expr.clone()),
+                    keys.iter().any(|key| key.is(expr)),
+                );
                 carries.push(Carried { before: before.to_owned(), after: after.to_owned(), ..whole });
             }
         }
@@ -63,21 +70,34 @@ fn anywhere_in_its_list(slot: Slot) -> Slot {
     list_of(field).filter(is_named).map(|list| Slot::Field(format!("{list}{ANY_MEMBER}"))).unwrap_or(slot)
 }
 
-/// Whether the app sent this named value before any record was in sight, as it does a user's groups.
+/// Whether the app sent this named value before any record was chosen, as it does a user's groups.
 fn is_ambient(demo: &Demo, keys: &[Key], name: &str, value: &Value) -> bool {
     fn own_name(name: &str) -> &str {
         name.trim_start_matches("params").trim_start_matches(|c: char| c == '.' || c.is_ascii_digit())
     }
     let shows_a_key = |tree: &Tree| keys.iter().any(|key| !tree.holders(tree.all(), &key.text).is_empty());
-    let typed = demo.entered.iter().filter(|one| keys.iter().any(|key| key.is(&one.expr))).filter_map(|one| one.event);
-    let Some(in_sight) = demo.trees.iter().position(shows_a_key).into_iter().chain(typed).min() else { return false };
-    let earlier = demo.recording.exchanges.iter().filter(|exchange| exchange.after_events < in_sight);
+    let typed = demo
+        .entered
+        .iter()
+        .filter(|one| keys.iter().any(|key| key.is(&one.expr)))
+        .filter_map(|one| one.event);
+    let Some(in_sight) = demo.trees.iter().position(shows_a_key).into_iter().chain(typed).min() else {
+        return false;
+    };
+    let earlier = demo.recording.exchanges.iter().filter(|exchange| exchange.after_events <= in_sight);
     let mut fields = earlier.flat_map(|exchange| calls(&exchange.request)).flat_map(|call| call.fields);
-    !own_name(name).is_empty() && fields.any(|(other, sent)| own_name(&other) == own_name(name) && sent == *value)
+    // A list may open its first record by itself.
+    let may_be_a_key = own_name(name).is_empty() || is_a_bare_key(name) || names_a_party(own_name(name));
+    !may_be_a_key && fields.any(|(other, sent)| own_name(&other) == own_name(name) && sent == *value)
 }
 
 /// The record's surrogate keys.
-pub(super) fn keys_carried(demo: &Demo, request: &Request, saving: Saving, known: &[Carried]) -> Result<Vec<Carried>> {
+pub(super) fn keys_carried(
+    demo: &Demo,
+    request: &Request,
+    saving: Saving,
+    known: &[Carried],
+) -> Result<Vec<Carried>> {
     let Saving { save, links, filed_by, .. } = saving;
     let slots = slots(request);
     let is_rpc = request.fields.iter().any(|(name, _)| name == "jsonrpc" || name == "method");
@@ -97,15 +117,23 @@ pub(super) fn keys_carried(demo: &Demo, request: &Request, saving: Saving, known
             && !names_a_party(name);
         // A draft's own number. In the table that is saved, or in an address, it may be the record's.
         let is_in_the_saved_table = |row: &RowChange| {
-            row.kind != ChangeKind::Removed && save.rows.iter().any(|saved| saved.table == row.table && saved.kind == ChangeKind::Changed)
+            row.kind != ChangeKind::Removed
+                && save.rows.iter().any(|saved| saved.table == row.table && saved.kind == ChangeKind::Changed)
         };
-        let is_a_drafts = !is_segment && save.rows.iter().chain(&save.drafts).any(|row| {
-            (row.kind == ChangeKind::Removed || save.drafts.contains(row))
-                && kinship(&row.table, name) == 2
-                && !is_in_the_saved_table(row)
-                && save.routine.iter().any(|made| made.table == row.table)
-        });
-        let is_context = call_name(request).is_some() && is_ambient(demo, &links.keys, name, value);
+        let is_a_drafts = !is_segment
+            && save.rows.iter().chain(&save.drafts).any(|row| {
+                (row.kind == ChangeKind::Removed || save.drafts.contains(row))
+                    && kinship(&row.table, name) == 2
+                    && !is_in_the_saved_table(row)
+                    && save.routine.iter().any(|made| made.table == row.table)
+            });
+        let has_a_rival = || {
+            slots.iter().any(|(_, other, same)| {
+                same == value && !numbers_the_call(other) && !is_ambient(demo, &links.keys, other, same)
+            })
+        };
+        let is_context =
+            call_name(request).is_some() && is_ambient(demo, &links.keys, name, value) && has_a_rival();
         let is_another_key = fills_another || is_a_drafts || numbers_the_call(name) || is_context;
         let is_open = is_free(slot, known) && !is_another_key;
         Spot {
@@ -120,7 +148,8 @@ pub(super) fn keys_carried(demo: &Demo, request: &Request, saving: Saving, known
     for link in links.all.iter().filter(|link| !link.is_hidden) {
         let sighted = link.among(&spots, !known.iter().chain(&carries).any(|carried| carried.identity));
         unclear = unclear.or(sighted.is_unclear.then_some(link));
-        let carry = |at: usize| Carried::new(slots[at].0.clone(), Held::Value(link.expr.clone()), link.is_the_record);
+        let carry =
+            |at: usize| Carried::new(slots[at].0.clone(), Held::Value(link.expr.clone()), link.is_the_record);
         carries.extend(sighted.spots.into_iter().map(carry));
     }
     match unclear.filter(|_| !known.iter().chain(&carries).any(|carried| carried.identity)) {
@@ -185,7 +214,8 @@ pub(super) fn sent_back(
         let is_ours = demo.entered.iter().any(|one| one.kinship(column) == 2)
             || demo.recording.meta.secret_params.iter().any(|name| is_its(name));
         // A page may stamp a record that has no stamp yet.
-        let is_a_stamp = matches!(holds, Held::Stored(_)) && (column == "created" || is_an_edit_stamp(column) && cell.is_string());
+        let is_a_stamp = matches!(holds, Held::Stored(_))
+            && (column == "created" || is_an_edit_stamp(column) && cell.is_string());
         (is_free(&at, known) && !is_ours && !is_a_stamp).then(|| Carried::new(at, holds, false))
     };
     row.row.iter().filter(|(column, _)| !row.columns.contains(column)).filter_map(carried).collect()

@@ -16,12 +16,17 @@ pub(super) fn by_address(demo: &Demo, changes: &[Change]) -> Vec<Change> {
         let first = sorted.len();
         for row in &change.rows {
             let begun = 0..change.after_exchanges.min(exchanges.len());
-            let named = begun.clone().filter_map(|at| Some((addresses(&exchanges[at].request, row)?, at))).max();
+            let named =
+                begun.clone().filter_map(|at| Some((addresses(&exchanges[at].request, row)?, at))).max();
             let writes_elsewhere = |at: usize| {
-                changes.iter().any(|one| one.during == Some(at) && one.rows.iter().all(|its| its.table != row.table))
+                changes
+                    .iter()
+                    .any(|one| one.during == Some(at) && one.rows.iter().all(|its| its.table != row.table))
             };
             let is_about_a_sibling = |request: &Request| {
-                rows().any(|other| other.table == row.table && other != row && addresses(request, other).is_some())
+                rows().any(|other| {
+                    other.table == row.table && other != row && addresses(request, other).is_some()
+                })
             };
             let is_no_rival = |at: usize| {
                 let request = &exchanges[at].request;
@@ -56,19 +61,24 @@ pub(super) fn of_the_save(demo: &Demo, change: &Change) -> Result<Option<usize>>
     // A long poll or a heartbeat is under way at any time.
     let is_idle = |at: usize| {
         let Exchange { request, after_events, .. } = &exchanges[at];
-        let came_before = |other: &Exchange| other.after_events < entered_by && repeats(request, &other.request);
-        *after_events < entered_by || (carried(at) == 0 && !request.navigation && exchanges.iter().any(came_before))
+        let came_before =
+            |other: &Exchange| other.after_events < entered_by && repeats(request, &other.request);
+        *after_events < entered_by
+            || (carried(at) == 0 && !request.navigation && exchanges.iter().any(came_before))
     };
     let could_write = |at: usize| !reads(&exchanges[at].request) && !is_idle(at);
     let carries_all = |at: usize| !values.is_empty() && carried(at) == values.len();
-    if let Some(at) = change.during.filter(|&at| at < exchanges.len() && (could_write(at) || carries_all(at))) {
+    if let Some(at) = change.during.filter(|&at| at < exchanges.len() && (could_write(at) || carries_all(at)))
+    {
         return Ok(Some(at));
     }
     // The write came after its answer, so only what the requests carried can tell.
     let origin = crate::request::address(&demo.recording.meta.app_url).origin;
     let possible = |&at: &usize| {
         let is_for_the_app = exchanges[at].request.origin == origin || exchanges[at].request.navigation;
-        could_write(at) && !signs_in(demo, &exchanges[at]) && (is_for_the_app || carried(at) > 0 || values.is_empty())
+        could_write(at)
+            && !signs_in(demo, &exchanges[at])
+            && (is_for_the_app || carried(at) > 0 || values.is_empty())
     };
     let posts: Vec<_> = (0..change.after_exchanges.min(exchanges.len())).filter(possible).collect();
     let Some(best) = posts.iter().copied().max_by_key(|&at| carried(at)) else { return Ok(None) };
@@ -87,6 +97,11 @@ fn repeats(one: &Request, other: &Request) -> bool {
     let ticks = |name: &str| {
         ["_", "t", "ts"].contains(&name) || is_a_bare_key(name) || is_a_counter(name) || is_bookkeeping(name)
     };
-    (&one.method, &one.origin, &one.path, one.fields.len()) == (&other.method, &other.origin, &other.path, other.fields.len())
-        && one.fields.iter().zip(&other.fields).all(|(ours, theirs)| ours == theirs || (ours.0 == theirs.0 && ticks(&ours.0)))
+    (&one.method, &one.origin, &one.path, one.fields.len())
+        == (&other.method, &other.origin, &other.path, other.fields.len())
+        && one
+            .fields
+            .iter()
+            .zip(&other.fields)
+            .all(|(ours, theirs)| ours == theirs || (ours.0 == theirs.0 && ticks(&ours.0)))
 }

@@ -96,9 +96,13 @@ fn likeness(demo: &Demo, changes: &[Change], change: &Change) -> Likeness {
         return Likeness { values: 0, stays: false, by_a_post: false };
     }
     let is_ever = |row: &RowChange, kind| {
-        changes.iter().flat_map(|change| &change.rows).any(|other| other.kind == kind && is_same_row(row, other))
+        changes
+            .iter()
+            .flat_map(|change| &change.rows)
+            .any(|other| other.kind == kind && is_same_row(row, other))
     };
-    let stays = change.rows.iter().any(|row| !(is_ever(row, ChangeKind::Added) && is_ever(row, ChangeKind::Removed)));
+    let stays =
+        change.rows.iter().any(|row| !(is_ever(row, ChangeKind::Added) && is_ever(row, ChangeKind::Removed)));
     Likeness {
         values: written(demo, change).filter(|one| stays && !names_a_record(demo, one)).count(),
         stays,
@@ -111,7 +115,8 @@ fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
     let lasting =
         |change: &&Change| change.after_events > 0 && change.rows.iter().any(|row| !is_a_session(row));
     // Of equals, the last: a preview or a draft comes before the save.
-    let Some(best) = changes.iter().filter(lasting).max_by_key(|change| likeness(demo, changes, change)) else {
+    let Some(best) = changes.iter().filter(lasting).max_by_key(|change| likeness(demo, changes, change))
+    else {
         return Err(CompileError(
             "the record source did not change during the demonstration; check that --verify names the app's own store, and that you saved before the recording stopped".to_owned(),
         ));
@@ -121,9 +126,16 @@ fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
         let writes = Writes { demo, changes, main: later, save: later.during };
         later.during > best.during
             && likeness(demo, changes, later).values > 0
-            && best.during.is_some_and(|post| post < exchanges.len() && matches!(writes.explain(best, post), Ok(Lesser::Try | Lesser::Draft)))
+            && best.during.is_some_and(|post| {
+                post < exchanges.len()
+                    && matches!(writes.explain(best, post), Ok(Lesser::Try | Lesser::Draft))
+            })
     };
-    let main = changes.iter().filter(|change| change.during.is_some_and(|at| at < exchanges.len())).rfind(supersedes_it).unwrap_or(best);
+    let main = changes
+        .iter()
+        .filter(|change| change.during.is_some_and(|at| at < exchanges.len()))
+        .rfind(supersedes_it)
+        .unwrap_or(best);
     let exchange = causes::of_the_save(demo, main)?;
     let asked = exchange.map_or(main.after_events, |at| exchanges[at].after_events).min(demo.trees.len());
     if asked == 0 || exchange.is_some_and(|at| signs_in(demo, &exchanges[at])) {
@@ -173,28 +185,40 @@ impl Save {
         tables.dedup();
         let Some(table) = tables.first() else { return };
         let note = match kind {
-            Lesser::Draft => format!("The app keeps drafts in {table}. A run that stops before the save may leave one, and says so."),
-            _ => format!("{} also writes to {table}, even in a run that stops before the save.", label(&post.request)),
+            Lesser::Draft => format!(
+                "The app keeps drafts in {table}. A run that stops before the save may leave one, and says so."
+            ),
+            _ => format!(
+                "{} also writes to {table}, even in a run that stops before the save.",
+                label(&post.request)
+            ),
         };
         if kind != Lesser::Try && post.after_events <= self.after_events && !self.notes.contains(&note) {
             self.notes.push(note);
         }
         let removes = change.rows.iter().all(|row| row.kind == ChangeKind::Removed);
-        self.beside.push(Beside { exchange, kind, tables, with_the_save: removes && post.after_events >= self.after_events });
+        self.beside.push(Beside {
+            exchange,
+            kind,
+            tables,
+            with_the_save: removes && post.after_events >= self.after_events,
+        });
     }
 }
 
 /// How many events lead up to the last entry, if the rest of the first `events` only left its field.
 /// A plain element with a script may be a button, so a click on one counts only when `lenient`.
 pub(super) fn entry_before(demo: &Demo, events: usize, lenient: bool) -> Option<usize> {
-    const PLAIN: [&str; 12] = ["html", "body", "main", "form", "section", "fieldset", "label", "p", "h1", "h2", "h3", "h4"];
+    const PLAIN: [&str; 12] =
+        ["html", "body", "main", "form", "section", "fieldset", "label", "p", "h1", "h2", "h3", "h4"];
     let leaves_a_field = |&at: &usize| {
         let (event, tree) = (&demo.recording.events[at], &demo.trees[at]);
         let is_idle = |node| {
             tree.is_field(node) && tree.node(node).role == "textbox"
                 || !tree.is_pressable(node) && (lenient || PLAIN.contains(&tree.node(node).tag.as_str()))
         };
-        event.key.as_deref() == Some("Tab") || (event.kind == EventKind::Click && tree.by_uid(event.uid).is_some_and(is_idle))
+        event.key.as_deref() == Some("Tab")
+            || (event.kind == EventKind::Click && tree.by_uid(event.uid).is_some_and(is_idle))
     };
     let last = (0..events.min(demo.trees.len())).rfind(|at| !leaves_a_field(at))?;
     is_entry(&demo.recording.events[last]).then_some(last + 1)
@@ -230,23 +254,25 @@ fn from_traffic_alone(demo: &Demo) -> Result<Option<Save>> {
             && (weight(other) == weight(best) || other.after_events > best.after_events)
     };
     match posts.iter().find(|(_, other)| is_rival(other)) {
-        Some((_, other)) => {
-            Err(cannot_tell(&other.request, &best.request, "record again with --verify, so that the store shows which"))
-        }
+        Some((_, other)) => Err(cannot_tell(
+            &other.request,
+            &best.request,
+            "record again with --verify, so that the store shows which",
+        )),
         None => {
             let note = "With no record source, the save was told from the traffic alone.".to_owned();
             let after_events = best.after_events.min(demo.trees.len());
-            Ok(Some(Save {
-                exchange: Some(at),
-                after_events,
-notes: vec![note], ..Save::default()
-            }))
+            Ok(Some(Save { exchange: Some(at), after_events, notes: vec![note], ..Save::default() }))
         }
     }
 }
 
 pub(super) fn cannot_tell(one: &Request, other: &Request, fix: &str) -> CompileError {
-    CompileError(format!("the recording cannot tell which request saves, {} or {}; {fix}", label(one), label(other)))
+    CompileError(format!(
+        "the recording cannot tell which request saves, {} or {}; {fix}",
+        label(one),
+        label(other)
+    ))
 }
 
 /// A row that was added and then filled in counts as added.

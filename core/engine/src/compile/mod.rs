@@ -120,7 +120,10 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
         last.step.form = steps::still_on_screen(&demo, earlier, last.event);
         (last.step.risk, last.step.effects, last.step.audit) =
             (Risk::Irreversible, proposed.effects, proposed.audit);
-        workflow.traffic = shapes::traffic(&demo, Some(shapes::Saving { save, links: &links, event: last.event, filed_by: &filed_by }))?;
+        workflow.traffic = shapes::traffic(
+            &demo,
+            Some(shapes::Saving { save, links: &links, event: last.event, filed_by: &filed_by }),
+        )?;
         workflow.notes.extend(save.notes.iter().cloned());
         numbers = proposed.numbers;
     } else {

@@ -46,7 +46,8 @@ impl<'a> Writes<'a> {
             };
         }
         // One draft shows what the others of its kind are, which may hold only half a word.
-        let mut of_its_kind = self.by_posts().filter(|(_, other)| same_address(&other.request, &exchange.request));
+        let mut of_its_kind =
+            self.by_posts().filter(|(_, other)| same_address(&other.request, &exchange.request));
         if self.is_superseded(change) && of_its_kind.any(|(change, post)| self.is_a_draft(change, post)) {
             return Ok(Lesser::Draft);
         }
@@ -101,7 +102,8 @@ impl<'a> Writes<'a> {
 
     /// Whether nothing but filling in the form had been done since the request's last entry.
     fn follows_an_entry(&self, post: &Exchange) -> bool {
-        !post.request.navigation && super::find_save::entry_before(self.demo, post.after_events, true).is_some()
+        !post.request.navigation
+            && super::find_save::entry_before(self.demo, post.after_events, true).is_some()
     }
 
     fn is_a_try(&self, change: &Change, post: usize, save: usize) -> bool {
@@ -110,8 +112,10 @@ impl<'a> Writes<'a> {
             let slot = Slot::Field(name.clone());
             [early, last].into_iter().flat_map(|request| values_at(&slot, request)).any(|value| {
                 let is_its = |one: &Entered| one.is_within(&value) || one.kinship(name) == 2;
-                has_digit(&display(&value)) && display(&value).len() > 1 || self.demo.entered.iter().any(is_its)
-            }) || crate::names::is_a_counter(name) || crate::names::is_a_bare_key(name)
+                has_digit(&display(&value)) && display(&value).len() > 1
+                    || self.demo.entered.iter().any(is_its)
+            }) || crate::names::is_a_counter(name)
+                || crate::names::is_a_bare_key(name)
         };
         let differing = [(early, last), (last, early)]
             .into_iter()
@@ -131,23 +135,30 @@ impl<'a> Writes<'a> {
         let all_rows = || self.changes.iter().flat_map(|change| &change.rows);
         let comes_and_goes = |row: &RowChange| {
             let is_ever = |kind| all_rows().any(|other| other.kind == kind && is_same_row(other, row));
-            let is_cleared = self.main.rows.iter().any(|one| one.table == row.table && one.kind == ChangeKind::Removed);
+            let is_cleared =
+                self.main.rows.iter().any(|one| one.table == row.table && one.kind == ChangeKind::Removed);
             (is_ever(ChangeKind::Removed) && (is_ever(ChangeKind::Added) || row.kind != ChangeKind::Removed))
                 || (is_cleared && !self.is_saved_table(row))
         };
         let is_called_so = |row: &RowChange| {
-            let mut names = row.columns.iter().chain([&row.table]).chain(&post.request.path).map(String::as_str);
+            let mut names =
+                row.columns.iter().chain([&row.table]).chain(&post.request.path).map(String::as_str);
             names.any(names_a_draft) || call_name(&post.request).is_some_and(names_a_draft)
         };
         // It stays, beside the row that the save adds: the entry is there twice.
         let is_a_twin = |row: &RowChange| {
-            let edits = self.main.rows.iter().any(|one| one.kind == ChangeKind::Changed && self.holds_data(one));
+            let edits =
+                self.main.rows.iter().any(|one| one.kind == ChangeKind::Changed && self.holds_data(one));
             row.kind == ChangeKind::Added && self.is_saved_table(row) && !edits && !comes_and_goes(row)
         };
         let is_an_autosave = self.data(change).next().is_some() && self.follows_an_entry(post);
         let could_be_one = self.data(change).next().is_some() || self.follows_an_entry(post);
-        let shows_it = |row: &RowChange| !is_a_session(row) && (comes_and_goes(row) || (could_be_one && is_called_so(row)));
-        self.is_superseded(change) && !change.rows.iter().any(is_a_twin) && (is_an_autosave || change.rows.iter().any(shows_it))
+        let shows_it = |row: &RowChange| {
+            !is_a_session(row) && (comes_and_goes(row) || (could_be_one && is_called_so(row)))
+        };
+        self.is_superseded(change)
+            && !change.rows.iter().any(is_a_twin)
+            && (is_an_autosave || change.rows.iter().any(shows_it))
     }
 
     fn is_view_state(&self, row: &RowChange, post: &Exchange) -> bool {
@@ -155,11 +166,16 @@ impl<'a> Writes<'a> {
             ["ui", "pref", "prefs", "preference", "preferences", "recent", "layout", "presence", "locks"];
         let is_the_records = self.main.rows.iter().any(|saved| is_same_row(saved, row))
             || self.demo.named_rows().iter().any(|named| {
-                named.table == row.table && !row.key.is_empty() && row.key.iter().all(|key| named.row.get(key) == row.row.get(key))
+                named.table == row.table
+                    && !row.key.is_empty()
+                    && row.key.iter().all(|key| named.row.get(key) == row.row.get(key))
             });
         let exchanges = &self.demo.recording.exchanges;
-        let is_unasked = exchanges.iter().any(|other| other.after_events == 0 && same_address(&other.request, &post.request));
-        let rewrites = self.by_posts().filter(|(change, _)| change.rows.iter().any(|other| is_same_row(other, row)));
+        let is_unasked = exchanges
+            .iter()
+            .any(|other| other.after_events == 0 && same_address(&other.request, &post.request));
+        let rewrites =
+            self.by_posts().filter(|(change, _)| change.rows.iter().any(|other| is_same_row(other, row)));
         let is_called_so = row.table.to_lowercase().split(['_', '.']).any(|word| CALLED.contains(&word));
         !is_the_records
             && !self.holds_data(row)
@@ -174,7 +190,8 @@ fn names_a_draft(name: &str) -> bool {
 
 pub(super) fn is_same_row(one: &RowChange, other: &RowChange) -> bool {
     let same_key = |key: &String| one.row.get(key).is_some_and(|cell| Some(cell) == other.row.get(key));
-    one.table == other.table && if one.key.is_empty() { one.row == other.row } else { one.key.iter().all(same_key) }
+    one.table == other.table
+        && if one.key.is_empty() { one.row == other.row } else { one.key.iter().all(same_key) }
 }
 
 fn same_address(one: &Request, other: &Request) -> bool {

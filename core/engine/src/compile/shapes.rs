@@ -47,8 +47,14 @@ pub(super) fn traffic(demo: &Demo, saving: Option<Saving>) -> Result<Traffic> {
         {
             continue;
         }
-        for request in calls(&exchange.request).iter().filter(|call| save_at != Some(at) || sent.as_ref() != Some(call)) {
-            let mut carries = carries(demo, request, saving.filter(|_| is(Lesser::Draft)).map_or(&[], |one| &one.links.keys));
+        for request in
+            calls(&exchange.request).iter().filter(|call| save_at != Some(at) || sent.as_ref() != Some(call))
+        {
+            let mut carries = carries(
+                demo,
+                request,
+                saving.filter(|_| is(Lesser::Draft)).map_or(&[], |one| &one.links.keys),
+            );
             let mut shape = outline(demo, request, &origin, &carries);
             let mut is_at_its_own_address = true;
             if let (Some(save), Some(saving), Some(sent)) = (&mut traffic.save, saving, &sent) {
@@ -64,7 +70,8 @@ pub(super) fn traffic(demo: &Demo, saving: Option<Saving>) -> Result<Traffic> {
                     let fix = "they look alike, and only the second wrote. If the app refused the first, record again without that mistake";
                     return Err(cannot_tell(request, sent, fix));
                 }
-                is_at_its_own_address = !fits(&Shape { except: save.except.clone(), ..plain }, request, &origin);
+                is_at_its_own_address =
+                    !fits(&Shape { except: save.except.clone(), ..plain }, request, &origin);
             }
             // Another site's post that carries nothing entered, such as a page counter, is not needed.
             let is_needed = request.origin == origin
@@ -81,13 +88,18 @@ pub(super) fn traffic(demo: &Demo, saving: Option<Saving>) -> Result<Traffic> {
             if let Some(saving) = saving.filter(|_| beside.is_some() && is(Lesser::Draft)) {
                 carries.extend(keys_carried(demo, request, saving, &carries).unwrap_or_default());
                 // The page's own address is known only at the save.
-                carries.retain(|one| one.identity && matches!(&one.holds, Held::Value(expr) if expr.page.is_none()));
+                carries.retain(|one| {
+                    one.identity && matches!(&one.holds, Held::Value(expr) if expr.page.is_none())
+                });
             } else {
                 // A preview or a suggestion is sent while the form is still half filled.
-                carries.retain(|one| request.navigation && matches!(&one.holds, Held::Value(expr) if expr.param.is_some()));
+                carries.retain(|one| {
+                    request.navigation && matches!(&one.holds, Held::Value(expr) if expr.param.is_some())
+                });
             }
             // A draft holds whatever its record does.
-            let is_open = reads(request) || (is_at_its_own_address && (is(Lesser::Draft) || is(Lesser::ViewState)));
+            let is_open =
+                reads(request) || (is_at_its_own_address && (is(Lesser::Draft) || is(Lesser::ViewState)));
             shape.fields = (!is_open).then(|| known_fields(demo, exchange, request));
             shape.side_effect = beside.map(|beside| side_effect(beside, save_at));
             add(&mut traffic.harmless, Shape { carries, ..shape });
@@ -106,7 +118,10 @@ pub(super) fn traffic(demo: &Demo, saving: Option<Saving>) -> Result<Traffic> {
 fn saving_call(demo: &Demo, at: usize) -> Request {
     let exchanges = &demo.recording.exchanges;
     let came_earlier = |call: &Request| {
-        exchanges[..at].iter().flat_map(|other| calls(&other.request)).any(|other| call_name(&other) == call_name(call))
+        exchanges[..at]
+            .iter()
+            .flat_map(|other| calls(&other.request))
+            .any(|other| call_name(&other) == call_name(call))
     };
     let mut writers = calls(&exchanges[at].request);
     writers.retain(|call| !reads(call));
@@ -130,8 +145,12 @@ fn save_shape(demo: &Demo, saving: Saving, request: &Request, origin: &str) -> R
             shape.marks.push(Mark { field: field.clone(), value: None, absent: false });
         }
         // A call that takes a list of records must name no second one.
-        let second = list_of(field).filter(|_| carried.identity && field.ends_with(".0")).map(|list| format!("{list}.1"));
-        let is_unused = |second: &String| *second != "params.1" && values_at(&Slot::Field(second.clone()), request).is_empty();
+        let second = list_of(field)
+            .filter(|_| carried.identity && field.ends_with(".0"))
+            .map(|list| format!("{list}.1"));
+        let is_unused = |second: &String| {
+            *second != "params.1" && values_at(&Slot::Field(second.clone()), request).is_empty()
+        };
         shape.marks.extend(second.filter(is_unused).map(|field| Mark { field, value: None, absent: true }));
     }
     let is_sent = |name: &&String| request.fields.iter().any(|(field, _)| field == *name);
@@ -160,7 +179,8 @@ fn side_effect(beside: &Beside, save_at: Option<usize>) -> SideEffect {
 /// Joins the shape to one of its kind. A kind must carry only what each of its requests did.
 fn add(known: &mut Vec<Shape>, shape: Shape) {
     let same_kind = |other: &&mut Shape| {
-        (&other.method, &other.origin, &other.path, &other.marks) == (&shape.method, &shape.origin, &shape.path, &shape.marks)
+        (&other.method, &other.origin, &other.path, &other.marks)
+            == (&shape.method, &shape.origin, &shape.path, &shape.marks)
     };
     let Some(kind) = known.iter_mut().find(same_kind) else { return known.push(shape) };
     let is_a_draft = |shape: &Shape| shape.side_effect.as_ref().is_some_and(|effect| effect.draft);
@@ -174,7 +194,8 @@ fn add(known: &mut Vec<Shape>, shape: Shape) {
             } else {
                 kind.carries.retain(|carried| shape.carries.contains(carried));
             }
-            kind.fields = kind.fields.take().zip(shape.fields).map(|(one, other)| sorted([one, other].concat()));
+            kind.fields =
+                kind.fields.take().zip(shape.fields).map(|(one, other)| sorted([one, other].concat()));
             kind.side_effect = match (kind.side_effect.take(), shape.side_effect) {
                 (Some(one), Some(other)) => Some(SideEffect {
                     tables: sorted([one.tables, other.tables].concat()),
@@ -196,9 +217,12 @@ fn outline(demo: &Demo, request: &Request, app_origin: &str, carries: &[Carried]
         .filter_map(Value::as_str)
         .filter(|text| text.contains([' ', '-']));
     let slugs: Vec<_> = stored.map(slug).collect();
-    let pattern = |(at, part): (usize, &String)| match carries.iter().find(|one| one.at == Slot::Segment(at)) {
+    let pattern = |(at, part): (usize, &String)| match carries.iter().find(|one| one.at == Slot::Segment(at))
+    {
         Some(one) => format!("/{}*{}", spelled(&one.before), spelled(&one.after)),
-        None if looks_like_an_id(part) || (!part.is_empty() && slugs.contains(&slug(part))) => "/*".to_owned(),
+        None if looks_like_an_id(part) || (!part.is_empty() && slugs.contains(&slug(part))) => {
+            "/*".to_owned()
+        }
         None => format!("/{}", spelled(part)),
     };
     let is_parsed = graphql_operation(request).is_some();

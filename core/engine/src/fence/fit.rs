@@ -32,13 +32,18 @@ pub(crate) fn spelled(segment: &str) -> String {
 pub(crate) fn path_fits(pattern: &str, path: &[String]) -> bool {
     let pattern = pattern.strip_prefix('/').unwrap_or(pattern).split('/');
     let segment_fits = |(wanted, found): (&str, &String)| match wanted.split_once('*') {
-        Some((before, after)) => spelled(found).strip_prefix(before).is_some_and(|rest| rest.ends_with(after)),
+        Some((before, after)) => {
+            spelled(found).strip_prefix(before).is_some_and(|rest| rest.ends_with(after))
+        }
         None => wanted == spelled(found),
     };
     pattern.clone().count() == path.len() && pattern.zip(path).all(segment_fits)
 }
 
-fn unknown_fields<'r>(known: &'r [String], request: &'r Request) -> impl Iterator<Item = &'r (String, Value)> {
+fn unknown_fields<'r>(
+    known: &'r [String],
+    request: &'r Request,
+) -> impl Iterator<Item = &'r (String, Value)> {
     // Members of a field that holds JSON belong to that field.
     let is_known = move |name: &str| {
         known.iter().any(|k| name == k || name.strip_prefix(k).is_some_and(|rest| rest.starts_with('.')))
@@ -53,7 +58,9 @@ pub(super) fn is_a_rehearsal(save: &Shape, request: &Request, is_armed: bool) ->
     let says_so = |(name, value): &(String, Value)| {
         let name = name.rsplit('.').next().unwrap_or(name).to_lowercase().replace(['_', '-'], "");
         let is_set = crate::value::boolean(&display(value)) == Some(true);
-        is_set && ["preview", "draft", "isdraft", "autosave", "dryrun", "validate", "validateonly"].contains(&&*name)
+        is_set
+            && ["preview", "draft", "isdraft", "autosave", "dryrun", "validate", "validateonly"]
+                .contains(&&*name)
     };
     let is_by_script = usual.form && !request.navigation;
     let lacks = |button: &String| request.fields.iter().all(|(name, _)| name != button);

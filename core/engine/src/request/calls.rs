@@ -8,16 +8,84 @@ use std::collections::BTreeMap;
 
 /// A name that starts with one of these says that the call only reads,
 const READING: [&str; 17] = [
-    "get", "read", "search", "list", "find", "count", "fetch", "query", "lookup", "look", "load", "describe",
-    "autocomplete", "suggest", "ping", "onchange", "exists",
+    "get",
+    "read",
+    "search",
+    "list",
+    "find",
+    "count",
+    "fetch",
+    "query",
+    "lookup",
+    "look",
+    "load",
+    "describe",
+    "autocomplete",
+    "suggest",
+    "ping",
+    "onchange",
+    "exists",
 ];
 /// unless it goes on with one of these, as `getOrCreate` and `get_next_number` do.
 const NOT_ONLY_READING: [&str; 58] = [
-    "and", "or", "then", "next", "new", "create", "add", "insert", "append", "write", "save", "store", "put", "set",
-    "update", "upsert", "edit", "modify", "patch", "replace", "rename", "move", "copy", "merge", "delete",
-    "remove", "unlink", "destroy", "clear", "purge", "reset", "archive", "mark", "lock", "unlock", "reserve",
-    "allocate", "assign", "generate", "increment", "pop", "consume", "submit", "send", "post", "publish", "approve",
-    "confirm", "cancel", "close", "commit", "apply", "import", "sync", "run", "execute", "exec", "sql",
+    "and",
+    "or",
+    "then",
+    "next",
+    "new",
+    "create",
+    "add",
+    "insert",
+    "append",
+    "write",
+    "save",
+    "store",
+    "put",
+    "set",
+    "update",
+    "upsert",
+    "edit",
+    "modify",
+    "patch",
+    "replace",
+    "rename",
+    "move",
+    "copy",
+    "merge",
+    "delete",
+    "remove",
+    "unlink",
+    "destroy",
+    "clear",
+    "purge",
+    "reset",
+    "archive",
+    "mark",
+    "lock",
+    "unlock",
+    "reserve",
+    "allocate",
+    "assign",
+    "generate",
+    "increment",
+    "pop",
+    "consume",
+    "submit",
+    "send",
+    "post",
+    "publish",
+    "approve",
+    "confirm",
+    "cancel",
+    "close",
+    "commit",
+    "apply",
+    "import",
+    "sync",
+    "run",
+    "execute",
+    "exec",
+    "sql",
 ];
 
 /// The calls of a batch, each as if it had been sent alone. Empty for any other request.
@@ -134,10 +202,20 @@ mod tests {
     #[test]
     fn only_a_plain_name_of_a_read_is_one() {
         let call = |method| post(json!({"jsonrpc": "2.0", "method": method}));
-        for method in ["visits.list", "getAllergies", "party.fields_view_get", "Patients/Search", "on_change_with"] {
+        for method in
+            ["visits.list", "getAllergies", "party.fields_view_get", "Patients/Search", "on_change_with"]
+        {
             assert!(reads(&call(method)), "{method}");
         }
-        let writes = ["markRead", "getOrCreate", "get_next_number", "search.delete", "findAndModify", "budget", "call"];
+        let writes = [
+            "markRead",
+            "getOrCreate",
+            "get_next_number",
+            "search.delete",
+            "findAndModify",
+            "budget",
+            "call",
+        ];
         for method in writes {
             assert!(!reads(&call(method)), "{method}");
         }
@@ -153,7 +231,10 @@ mod tests {
         let operation = |body| graphql_operation(&post(body)).map(str::to_owned);
         assert_eq!(operation(json!({"query": both, "operationName": "A"})).as_deref(), Some("query"));
         assert_eq!(operation(json!({"query": both, "operationName": "B"})).as_deref(), Some("mutation pay"));
-        assert_eq!(operation(json!({"query": "# query\nmutation { a: pay b: pay }"})).as_deref(), Some("mutation pay pay"));
+        assert_eq!(
+            operation(json!({"query": "# query\nmutation { a: pay b: pay }"})).as_deref(),
+            Some("mutation pay pay")
+        );
         for unsure in [both, "mutation { ...F } fragment F on Mutation { pay }", "{ a", &"{a".repeat(5000)] {
             assert!(!reads(&post(json!({"query": unsure}))) && operation(json!({"query": unsure})).is_none());
         }

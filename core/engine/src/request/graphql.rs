@@ -9,7 +9,12 @@ pub(super) const QUERY: &str = "query";
 
 /// Lists the operation that will run, and the arguments that are written into a mutation's text.
 /// Adds nothing for a text that is no document, or whose operation is not certain.
-pub(super) fn describe<'t>(field: &str, text: &'t str, chosen: Option<&str>, fields: &mut Vec<(String, Value)>) {
+pub(super) fn describe<'t>(
+    field: &str,
+    text: &'t str,
+    chosen: Option<&str>,
+    fields: &mut Vec<(String, Value)>,
+) {
     let Ok(document) = parse_query::<&str>(text) else { return };
     let mut operations = document.definitions.iter().filter_map(|definition| match definition {
         Definition::Operation(operation) => Some(operation),
@@ -51,10 +56,15 @@ fn literals<'a>(name: String, argument: &Argument<'a, &'a str>, fields: &mut Vec
         Argument::Boolean(flag) => Value::from(*flag),
         Argument::Null => Value::Null,
         Argument::List(items) => {
-            return items.iter().enumerate().for_each(|(at, item)| literals(format!("{name}.{at}"), item, fields));
+            return items
+                .iter()
+                .enumerate()
+                .for_each(|(at, item)| literals(format!("{name}.{at}"), item, fields));
         }
         Argument::Object(members) => {
-            return members.iter().for_each(|(key, member)| literals(format!("{name}.{key}"), member, fields));
+            return members
+                .iter()
+                .for_each(|(key, member)| literals(format!("{name}.{key}"), member, fields));
         }
     };
     fields.push((name, value));
