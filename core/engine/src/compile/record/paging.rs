@@ -72,6 +72,10 @@ fn turns_a_page(demo: &Demo, draft: &Draft, next: &Draft, wanted: &Target) -> bo
         ["pagina", "pager", "paging"].iter().any(|word| class.contains(word))
     });
     let is_repeated = next.step.action == Action::Click && next.step.target.name == draft.step.target.name;
+    let stays_below = rows.iter().all(|&row| row < draft.node)
+        && new.iter().all(|key| !old.contains(key))
+        && after.all().any(|at| after.is_pressable(at) && after.name(at) == draft.step.target.name);
     turn_of(before, draft.node).is_some()
-        || !row::is_shown(before, wanted, &demo.inputs) && (is_marked || is_repeated || new.starts_with(&old))
+        || !row::is_shown(before, wanted, &demo.inputs)
+            && (is_marked || is_repeated || stays_below || new.starts_with(&old))
 }
