@@ -7,6 +7,7 @@ use oaf_model::check::{Effect, ValueExpr};
 use oaf_model::target::Subject;
 use oaf_model::traffic::{Held, Slot};
 use oaf_model::workflow::{Action, ParamKind, Step, Workflow};
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -82,7 +83,10 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
                     .flat_map(|row| &row.keys)
                     .any(|key| key.value.param.as_ref() == Some(name))
         };
-        if !workflow.steps.iter().any(|step| step.param.as_ref() == Some(name) || chooses(step)) {
+        let enters = |step: &Step| {
+            step.param.as_ref() == Some(name) || names(&json!([step.widget, step.dialog]), name)
+        };
+        if !workflow.steps.iter().any(|step| enters(step) || chooses(step)) {
             let message = format!(
                 "No step enters <{name}> or picks a row by it, so a run with another value will stop."
             );
@@ -215,4 +219,31 @@ fn is_compared(step: &Step, effects: &[Effect]) -> bool {
                 || (expr.literal.is_some()
                     && names.iter().any(|name| crate::names::kinship(name, column) > 0))
         })
+}
+
+/// A parameter given another value than the demonstration's, although neither the program nor the record
+/// `source` uses it. The run would save the old value, and no check would notice.
+pub fn ignored_param<'a>(
+    workflow: &'a Workflow,
+    given: &oaf_model::Params,
+    source: &Value,
+) -> Option<&'a str> {
+    let mut changed =
+        workflow.params.iter().filter(|(name, shown)| given.get(*name).is_some_and(|value| value != *shown));
+    let program = json!([workflow.steps, workflow.traffic]);
+    let ignored =
+        changed.find(|(name, _)| !names(&program, name) && !source.to_string().contains(name.as_str()));
+    ignored.filter(|_| !workflow.is_anchored()).map(|(name, _)| name.as_str())
+}
+
+/// Whether anything in this part of a program stands for the parameter's value.
+fn names(part: &Value, param: &str) -> bool {
+    match part {
+        Value::Object(members) => {
+            members.iter().any(|(key, one)| (key == "param" && one == param) || names(one, param))
+        }
+        Value::Array(items) => items.iter().any(|one| names(one, param)),
+        Value::String(text) => text.contains(&format!("{{{param}}}")),
+        _ => false,
+    }
 }

@@ -8,6 +8,7 @@ use crate::gate::Gate;
 use crate::result::RunResult;
 use crate::session::SavedSession;
 use oaf_engine::inputs::Inputs;
+use oaf_engine::lint::ignored_param;
 use oaf_engine::ports::{Approver, RecordSource, Surface, SurfaceError};
 use oaf_engine::request::address;
 use oaf_engine::run::{Job, Progress, Runner, SignIn, World, parts, preflight};
@@ -224,6 +225,11 @@ impl Run {
         };
         let mut inputs = Inputs::for_program(workflow, params, &secret)
             .map_err(|problems| invalid(problems.join("; ")))?;
+        if let Some(name) = ignored_param(workflow, &inputs.params, &serde_json::json!(deployment.effects)) {
+            return Err(invalid(format!(
+                "nothing in this program uses the parameter {name}, so its recorded value would be saved; record the task again, and enter or click that value"
+            )));
+        }
         if let Some((name, path)) = inputs.files().iter().find(|(_, path)| !std::path::Path::new(path).is_file()) {
             return Err(invalid(format!("parameter {name} must be the path of a file to upload, and {path:?} is none")));
         }
