@@ -47,7 +47,16 @@ pub(super) fn param_of(recording: &Recording, event: &Event, text: &str) -> Opti
         .param
         .clone()
         .filter(|name| event.secret || params.get(name).is_some_and(|value| value == text));
-    let is_telling = text.chars().count() > 2 && event.kind == EventKind::Type;
+    // A short value, such as a count, tells only if one field took it and one unplaced parameter has it.
+    let is_alone = || {
+        let mut holders = params.iter().filter(|(_, value)| *value == text).map(|(name, _)| name);
+        let (Some(name), None) = (holders.next(), holders.next()) else { return false };
+        let is_a_rival = |other: &Event| {
+            other.param.as_ref() == Some(name) || (other.text == event.text && other.uid != event.uid)
+        };
+        !text.is_empty() && !recording.events.iter().any(is_a_rival)
+    };
+    let is_telling = event.kind == EventKind::Type && (text.chars().count() > 2 || is_alone());
     marked.or_else(|| {
         params.iter().find(|(_, value)| is_telling && *value == text).map(|(name, _)| name.clone())
     })
