@@ -84,11 +84,12 @@ fn find_in_documents(demo: &Demo, links: &Links, save: &Save, rows: &mut [Explai
         if missing.is_empty() || opened.origins.is_empty() {
             continue;
         }
-        let Explained { mut identity, mut values, .. } = explain(demo, links, save, &opened.change);
+        let Explained { mut identity, values, .. } = explain(demo, links, save, &opened.change);
         // A document is written whole, so the record's id in it is no edit.
-        identity.extend(
-            values.extract_if(.., |name, expr| opened.origins.contains_key(name) && links.is_key(expr)),
-        );
+        let is_the_id =
+            |(name, expr): &(String, ValueExpr)| opened.origins.contains_key(name) && links.is_key(expr);
+        let (ids, mut values): (Fields, Fields) = values.into_iter().partition(is_the_id);
+        identity.extend(ids);
         if count_of(&missing, &Vec::from_iter(values.values().chain(identity.values()))) == 0 {
             continue;
         }
@@ -226,8 +227,12 @@ fn explain<'r>(demo: &Demo, links: &'r Links, save: &Save, change: &'r RowChange
     let is_written = |column: &String| is_added || change.columns.contains(column);
     let entered: Vec<&Entered> = demo.entered.iter().collect();
     let mut kept = Fields::new();
-    for binding in bind(&entered, &places) {
+    for mut binding in bind(&entered, &places) {
         let (column, one) = (places[binding.place].0.clone(), binding.entered);
+        // A name that was kept as it is may be respelt in another run, or be taken by then.
+        if one.kind == "file" {
+            binding.expr.form = Some(Form::FileName);
+        }
         let signs_in = one.expr.param.is_none()
             && one.event.is_some_and(|event| {
                 demo.recording.events.iter().skip(event).take(4).any(|next| next.secret)
