@@ -1,4 +1,4 @@
-"""One contact form (wire.html) whose save travels in many ways. `kind` says which, and `fault` what goes wrong."""
+"""One contact form (wire.html) whose save travels in many ways. `kind` says which."""
 
 import base64
 import email

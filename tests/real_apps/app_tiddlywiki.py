@@ -1,4 +1,4 @@
-"""TiddlyWiki: rewrite a note and tag it. Drafts are records, and the save leaves after the screen has changed."""
+"""TiddlyWiki: rewrite a note and tag it. Drafts are records, and the save leaves late."""
 
 import json
 from urllib.parse import quote

@@ -135,6 +135,7 @@ impl Carried {
 /// Where the value that a request must carry comes from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "a program holds a few of these, and most are values")]
 pub enum Held {
     Value(ValueExpr),
     /// This column of the row being changed, which the form sends back untouched.

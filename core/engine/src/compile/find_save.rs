@@ -171,9 +171,6 @@ fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
         let was_tried = save.beside.iter().any(|one| one.kind == Lesser::Try);
         save.after_events = entry_before(demo, asked, was_tried).unwrap_or(asked);
     }
-    if exchange.is_none() {
-        save.notes.push("The save is no request that can be checked as it leaves; it may travel over a WebSocket. A run checks the screen, and gives the saving input at most once.".to_owned());
-    }
     Ok(save)
 }
 
