@@ -3,9 +3,9 @@
 use crate::run_flags::{self, AtGate, ReferenceFlags};
 use crate::signals::Signals;
 use crate::{DONE, Outcome, STOPPED, terminal};
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use openadapt_flow::{
-    ApprovalMode, Approver, Gate, Hooks, Params, Profile, Progress, Proposal, Run, RunOptions, RunResult,
+    ApprovalMode, Approver, Hooks, Params, Profile, Progress, Proposal, Run, RunOptions, RunResult,
 };
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -23,13 +23,25 @@ pub struct Args {
     /// Names this entry; one id gives at most one save
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
-    /// each_item asks at the terminal before each save [default for `run`]
-    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["each_item".into(), "not_gated".into(), PossibleValue::new("problems_only").hide(true)])
-        .map(|mode| if mode == "not_gated" { ApprovalMode::NotGated } else { ApprovalMode::EachItem }))]
+    /// each_item asks before each save [default for `run`]
+    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["each_item", "problems_only", "not_gated"]).map(|mode| match mode.as_str() {
+        "not_gated" => ApprovalMode::NotGated,
+        "problems_only" => ApprovalMode::ProblemsOnly,
+        _ => ApprovalMode::EachItem,
+    }))]
     approval_mode: Option<ApprovalMode>,
     /// How long to wait for that yes
     #[arg(long, value_name = "SECONDS", default_value_t = 900.0)]
     approval_wait: f64,
+    /// Take only a signed answer, from the roster with this root [default: $OPENADAPT_APPROVER_ROOT]
+    #[arg(long, value_name = "HEX")]
+    approver_root: Option<String>,
+    /// The folder with that roster [default: $OPENADAPT_JIT_KEY_DIR or ~/.openadapt/jit]
+    #[arg(long, value_name = "DIR")]
+    key_dir: Option<PathBuf>,
+    /// Who started this run, and so may not approve it
+    #[arg(long, value_name = "NAME")]
+    started_by: Option<String>,
     /// [default: standard]
     #[arg(long, value_parser = PossibleValuesParser::new(["demo", "standard", "regulated"]).map(|name| match name.as_str() {
         "demo" => Profile::Demo,
@@ -107,6 +119,10 @@ fn run(args: Args, replay: bool) -> Outcome {
     (options.policy, options.viewport) = (args.policy, args.viewport);
     (options.session, options.sign_in) = (args.session, args.sign_in);
     options.save_healed_to = args.save_healed_to;
+    let wants_a_signature = args.approver_root.is_some() || args.key_dir.is_some();
+    let approvals = &mut options.approvals;
+    (approvals.approver_root, approvals.key_dir) = (args.approver_root, args.key_dir);
+    (approvals.wait, approvals.started_by) = (Some(wait), args.started_by);
     args.reference.apply(&mut options)?;
     if options.request_id.is_none() {
         options.request_id = options.run_dir.as_deref().and_then(run_flags::reserved_by_the_agent);
@@ -118,30 +134,24 @@ fn run(args: Args, replay: bool) -> Outcome {
     let run = Run::prepare(&options)?;
     run.warnings().iter().for_each(|warning| warn!("warning: {warning}"));
     let is_gated = run.approval_mode() != ApprovalMode::NotGated;
-    if is_gated && args.reference.wants_a_signed_yes() {
-        let why = "a run takes no signed approvals, so --approver-root, --key-dir and --approver-policy cannot be honoured; leave them out to be asked at the terminal";
-        return Err(AtGate(Gate::Approval, why).into());
-    }
     if args.dry_run {
         say!("The bundle, the parameters and the set-up are in order. A run would:");
         run.steps().iter().zip(1..).for_each(|(step, number)| say!("  {number}. {step}"));
         if is_gated {
-            say!("It would ask before saving, so it needs a terminal or --approval-mode not_gated.");
+            say!("It would ask before saving, so it needs a terminal, an approver or --approval-mode not_gated.");
         }
         say!("This was a dry run. Nothing was written.");
         return Ok(DONE);
-    }
-    if is_gated && !terminal::has_a_person() {
-        let why = "each save needs approval, and there is no terminal to ask at; run this at a terminal, or add --approval-mode not_gated";
-        return Err(AtGate(Gate::Approval, why).into());
     }
 
     let signals = Signals::catch()?;
     let canceled = || signals.raised();
     let (mut approver, mut progress) =
         (AtTheTerminal { wait, canceled: &canceled, timed_out: false }, show_progress);
-    let hooks = Hooks::default().approver(&mut approver).progress(&mut progress).canceled(&canceled);
-    let result = run.execute(hooks)?;
+    let hooks = Hooks::default().progress(&mut progress).canceled(&canceled);
+    // A yes at the terminal must not stand in for one that had to be signed.
+    let at_the_terminal = terminal::has_a_person() && !wants_a_signature;
+    let result = run.execute(if at_the_terminal { hooks.approver(&mut approver) } else { hooks })?;
     show_result(&result);
     Ok(if result.is_success() { DONE } else { STOPPED })
 }
@@ -160,6 +170,7 @@ pub fn explain(run: &Path) -> Outcome {
 pub fn show_progress(progress: Progress<'_>) {
     match progress {
         Progress::Step { number, of, intent } => say!("  [{number}/{of}] {intent}"),
+        Progress::AwaitingAnswer => say!("  waiting for a signed answer; see `item-approval show` on the run's folder"),
         Progress::ReadingBack => say!("  reading the record back"),
         _ => {}
     }

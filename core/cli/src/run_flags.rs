@@ -43,8 +43,6 @@ struct Needless {
     #[arg(long, hide = true)]
     hold_on_halt: Option<f64>,
     #[arg(long, hide = true)]
-    started_by: Option<String>,
-    #[arg(long, hide = true)]
     cloud_execution_id: Option<String>,
 }
 
@@ -61,10 +59,6 @@ struct Lacking {
     qualification_authority_file: Option<PathBuf>,
     #[arg(long, hide = true)]
     strict_templates: bool,
-    #[arg(long, hide = true)]
-    approver_root: Option<String>,
-    #[arg(long, hide = true)]
-    key_dir: Option<PathBuf>,
     #[arg(long, hide = true)]
     approver_policy: Option<PathBuf>,
 }
@@ -89,6 +83,7 @@ impl ReferenceFlags {
                 !lacking.worklist.is_empty(),
                 "--worklist is not supported; make one run for each row, each with its own --request-id",
             ),
+            (lacking.approver_policy.is_some(), "--approver-policy is not supported; only people on the roster can approve"),
             (
                 lacking.drift.is_some(),
                 "--drift is not supported; `tutorial --break-it` and `demo` show a run on a faulty app",
@@ -121,12 +116,6 @@ impl ReferenceFlags {
         options.source.base_url.clone_from(&self.effects_base_url);
         options.source.root.clone_from(&self.effects_root);
         Ok(())
-    }
-
-    /// A yes at the terminal must not stand in for one that had to be signed.
-    pub fn wants_a_signed_yes(&self) -> bool {
-        let Lacking { approver_root, key_dir, approver_policy, .. } = &self.lacking;
-        approver_root.is_some() || key_dir.is_some() || approver_policy.is_some()
     }
 }
 

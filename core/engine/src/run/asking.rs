@@ -34,10 +34,14 @@ impl Runner<'_> {
         if self.world.approver.as_ref().is_some_and(|approver| approver.wants_a_picture()) {
             proposal.screenshot_png = self.screenshot(surface);
         }
-        while self.approved.is_none() {
+        for turn in 0.. {
             self.approved = self.world.approver.as_deref_mut().map_or(Some(false), |approver| approver.poll(&proposal));
             self.check_cancel()?;
-            self.world.clock.sleep(if self.approved.is_none() { ASK_AGAIN } else { Duration::ZERO });
+            match (self.approved, turn) {
+                (Some(_), _) => break,
+                (None, 0_u64) => (self.world.progress)(super::Progress::AwaitingAnswer),
+                (None, _) => self.world.clock.sleep(ASK_AGAIN),
+            }
         }
         let why_not = self.world.approver.as_ref().and_then(|approver| approver.why_not());
         if self.approved == Some(true) { Ok(()) } else { Err(not_approved(why_not)) }

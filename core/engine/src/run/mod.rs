@@ -69,6 +69,8 @@ pub enum Progress<'a> {
         intent: &'a str,
     },
     ReadingBack,
+    /// The approver has been asked, and has not answered at once.
+    AwaitingAnswer,
 }
 
 pub struct Runner<'a> {

@@ -64,11 +64,6 @@ fn read(mut value: Value) -> Result<(Deployment, Vec<Problem>), Problem> {
         return Err(Problem::at(&["unresolved"], message));
     }
     no_placeholder(&value)?;
-    // Nothing here can tell a problem from a routine save, so each one is shown to a person.
-    let asks_for_problems_only = value["runtime"]["approval_mode"] == "problems_only";
-    if asks_for_problems_only {
-        value["runtime"]["approval_mode"] = json!("each_item");
-    }
     let deployment = convert(&value)?;
 
     let mut unused = Vec::new();
@@ -76,9 +71,7 @@ fn read(mut value: Value) -> Result<(Deployment, Vec<Problem>), Problem> {
     let api_is_off = value["actuation"]["api"] != true;
     unused.retain(|path| !(HARMLESS.contains(&path.as_str()) || path == "actuation" && api_is_off));
     let warnings = unused.iter().map(|path| warning(path, value.get(path).is_some()));
-    let stricter = asks_for_problems_only
-        .then(|| Ok(Problem::at(&["runtime", "approval_mode"], "problems_only is run as each_item")));
-    Ok((deployment, warnings.chain(stricter).collect::<Result<_, _>>()?))
+    Ok((deployment, warnings.collect::<Result<_, _>>()?))
 }
 
 fn no_placeholder(value: &Value) -> Result<(), Problem> {
