@@ -10,7 +10,7 @@ use crate::workflow::Dialog;
 use crate::{Params, is_default};
 use serde::{Deserialize, Serialize};
 
-pub const RECORDING_FORMAT: u32 = 1;
+pub const RECORDING_FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {

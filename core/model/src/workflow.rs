@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 pub const SCHEMA_VERSION: u32 = 2;
 /// The version of the fields that we add to the schema.
-pub const PROGRAM_FORMAT: u32 = 1;
+pub const PROGRAM_FORMAT: u32 = 2;
 
 /// A compiled program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -44,7 +44,7 @@ fn a_recording_reads_back_and_is_never_overwritten() {
         refused(bundle::check_target(&rec), "not empty");
         refused(bundle::read(&rec), "compile it first");
         assert_eq!(recording::read(&rec).unwrap(), made);
-        edit(&rec.join("meta.json"), "\"recording_format\": 1", "\"recording_format\": 9");
+        edit(&rec.join("meta.json"), "\"recording_format\": 2", "\"recording_format\": 9");
         refused(recording::read(&rec), "upgrade");
         edit(&rec.join("meta.json"), "\"recording_format\": 9,", "");
         refused(recording::read(&rec), "Python");
@@ -68,8 +68,8 @@ fn a_bundle_survives_reformatting_but_not_editing() {
         ("claims", "notes", "changed after compile"),
         ("\"intent\"", "\"extra\": 1, \"intent\"", "changed after compile"),
         ("\"match\"", "\"mach\"", "did you mean `match`?"),
-        ("\"program_format\": 1", "\"program_format\": 2", "upgrade"),
-        ("\"program_format\": 1,", "", "Python"),
+        ("\"program_format\": 2", "\"program_format\": 9", "upgrade"),
+        ("\"program_format\": 2,", "", "Python"),
     ] {
         fs::write(file, original.replace(from, to)).unwrap();
         refused(bundle::read(dir), words);
