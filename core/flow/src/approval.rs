@@ -46,12 +46,14 @@ impl ApprovalOptions {
             Some(root) => Roster::find_pinned(key_dir, Some(root)),
             None => Roster::find(key_dir, given),
         };
-        let roster = roster.map_err(|why| refuse(&why.message))?;
+        let mut roster = roster.map_err(|why| refuse(&why.message))?;
+        roster.0.heads.extend(deployed.head.clone());
         if roster.0.root.is_none() {
             return Err(refuse(NOBODY));
         }
         let people = roster.list().map_err(|why| refuse(&why.message))?;
-        let started = |name: &String| self.started_by.as_ref().is_some_and(|by| by.trim().eq_ignore_ascii_case(name));
+        let started =
+            |name: &String| self.started_by.as_ref().is_some_and(|by| by.trim().eq_ignore_ascii_case(name));
         if people.keys().all(started) {
             return Err(refuse("nobody could answer: the roster has only whoever started this run"));
         }
@@ -79,7 +81,11 @@ impl SignedApproval {
     fn ask(&self, proposal: &Proposal) -> std::result::Result<Request, Refusal> {
         let field = |(label, after): &(String, String)| Field {
             label: label.clone(),
-            before: proposal.replaced.iter().find(|(same, _)| same == label).map(|(_, before)| before.clone()),
+            before: proposal
+                .replaced
+                .iter()
+                .find(|(same, _)| same == label)
+                .map(|(_, before)| before.clone()),
             after: Some(after.clone()),
         };
         let lines = |lines: Vec<&str>| Some(lines.join("\n")).filter(|text| !text.is_empty());

@@ -78,6 +78,9 @@ pub struct ApproversSection {
     pub root_public_key: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub key_dir: Option<String>,
+    /// The number and hash of an entry that the roster must still hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub head: Option<(usize, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
