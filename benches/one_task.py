@@ -110,10 +110,12 @@ class Arm:
     def peak_mb(self, app):
         """In a run of its own, since looking slows it down."""
         own = whole = 0
-        with app.one_save(), started(self.argv(app, f"run-{next(numbers)}"), **self.options) as child:
+        argv = self.argv(app, self.folder / f"run-{next(numbers)}")
+        with app.one_save(), started(argv, stderr=subprocess.DEVNULL, **self.options) as child:
             deadline = time.monotonic() + LIMIT_S
             while child.poll() is None and time.monotonic() < deadline:
                 own, whole = map(max, (own, whole), memory_mb(child.pid))
+                time.sleep(0.05)
         return own, whole
 
     def start_up_s(self):
@@ -176,7 +178,7 @@ def compare(folder, wheel, rounds, warm_runs):
         for arm, python in zip(arms, (with_playwright, reference), strict=False):
             app.reset()
             teach = [python, TASK / "teach.py", arm.name, BROWSER, app.url, app.database]
-            subprocess.run(teach, check=True, timeout=LIMIT_S, stdout=subprocess.DEVNULL, **arm.options)
+            subprocess.run(teach, check=True, timeout=LIMIT_S, capture_output=True, **arm.options)
         for _, arm in itertools.product(range(rounds + 1), arms):
             arm.time(app)
         print(f"{'':<10} whole s  steps s  start-up s  peak MB  with browser  installed MB")

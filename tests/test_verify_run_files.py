@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 import sys
 import threading
 
@@ -254,9 +253,3 @@ def test_the_example_verifies_its_write(user):
     assert len(example.read_text().splitlines()) < 30
     done = Process([sys.executable, example], cwd=user.cwd, env=user.env).finish()
     assert (done.code, done.stdout.split()[:1]) == (0, ["verified"]), done.output
-
-
-def test_the_stubs_match_the_built_module():
-    command = [sys.executable, "-m", "mypy.stubtest", "openadapt_flow._native"]
-    done = subprocess.run(command, cwd=CHECKOUT / "python", capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -26,6 +26,8 @@ __all__ = [
     "load_guard_task",
     "check_identity",
     "guard_next_step",
+    "BackendRecorder",
+    "draft_deployment",
     "Relay",
     "RelayCall",
     "ScriptRecorder",
@@ -215,9 +217,10 @@ def replay_workflow(
 ) -> str: ...
 def run_bundle(request: object, deployed: object, source: object) -> str: ...
 
+@final
 class BackendRecorder:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         backend: object,
         out_dir: object,
         app_url: str | None,
@@ -225,7 +228,7 @@ class BackendRecorder:
         interval_s: float,
         stable_frames: int,
         timeout_s: float,
-    ) -> None: ...
+    ) -> BackendRecorder: ...
     def click(self, x: float, y: float, double: bool) -> None: ...
     def type_text(self, text: str, param: str | None) -> None: ...
     def press(self, key: str) -> None: ...

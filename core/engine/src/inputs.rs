@@ -187,7 +187,7 @@ impl Inputs {
 
     pub(crate) fn conceal_stop(&self, stop: Stop) -> Stop {
         let found = stop.found.iter().map(|text| self.conceal(text)).collect();
-        Stop::new(stop.kind, self.conceal(&stop.reason)).expected(self.conceal(&stop.expected), found)
+        Stop { reason: self.conceal(&stop.reason), expected: self.conceal(&stop.expected), found, ..stop }
     }
 }
 

@@ -38,7 +38,9 @@ impl TrackRecord {
     }
 
     pub fn standing_problem(&self) -> Option<String> {
-        let Some(runs) = self.runs() else { return Some("How the last runs went cannot be read.".to_owned()) };
+        let Some(runs) = self.runs() else {
+            return Some("How the last runs went cannot be read.".to_owned());
+        };
         let is_a_problem = |went: &&Went| **went != Went::Well;
         if runs.contains(&Went::Badly) {
             return Some(format!("One of the last {RUNS_KEPT} runs was in doubt, or met a changed screen."));
@@ -64,7 +66,10 @@ impl TrackRecord {
             let mut runs = self.runs().unwrap_or_else(|| vec![Went::Badly]);
             runs.push(went);
             runs.drain(..runs.len().saturating_sub(RUNS_KEPT));
-            files::replace(&self.0, &serde_json::to_vec(&Stored { track_record_format: TRACK_RECORD_FORMAT, runs })?)
+            files::replace(
+                &self.0,
+                &serde_json::to_vec(&Stored { track_record_format: TRACK_RECORD_FORMAT, runs })?,
+            )
         };
         write().err().map(|why| format!("{} was not written: {why}", self.0.display()))
     }
