@@ -17,7 +17,7 @@ test: lint test-rust test-e2e
 lint: system $(TOOLS)
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(BIN)/ruff format --check python tests bindings-tests examples
+	$(BIN)/ruff format --check python tests benches bindings-tests examples
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
@@ -67,6 +67,7 @@ test-web: system $(TOOLS)
 
 # Seven third-party apps, which the first run installs under .cache. Choose one with ARGS="-k fava".
 test-apps: system $(TOOLS)
+	scripts/install-system.sh node
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m apps tests/real_apps $(ARGS)
 
@@ -93,7 +94,7 @@ test-install: system $(TOOLS)
 
 format: $(TOOLS)
 	cargo fmt --all
-	$(BIN)/ruff format python tests bindings-tests examples
+	$(BIN)/ruff format python tests benches bindings-tests examples
 
 system:
 	scripts/install-system.sh compiler browser git openssl

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs, from Debian's packages, whichever of the named needs this machine lacks.
-# Usage: install-system.sh [browser] [c-tools] [compiler] [git] [openssl] [python]
+# Usage: install-system.sh [browser] [c-tools] [compiler] [git] [node] [openssl] [python]
 set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
@@ -19,6 +19,7 @@ for need in "$@"; do
       has cargo || { echo "Rust is missing. Install it from https://rustup.rs and try again." >&2; exit 1; }
       has cc || packages+=(build-essential) ;;
     git) has git || packages+=(git) ;;
+    node) has npm || packages+=(nodejs npm) ;;
     openssl) has openssl || packages+=(openssl) ;;
     python) python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv) ;;
     *) echo "install-system.sh: unknown need '$need'" >&2; exit 2 ;;

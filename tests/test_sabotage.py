@@ -64,7 +64,7 @@ def test_the_simulator_catches_an_engine_that(name, engine):
     assert source.count(sound) == 1, "the engine has changed, so this break must be written again"
     (engine / file).write_text(source.replace(sound, broken))
     try:
-        simulate = ["cargo", "run", "--locked", "--target-dir", COPY / "target", "-p", "oaf-sim", "--", "10000"]
+        simulate = ["cargo", "run", "--locked", "--target-dir", COPY / "target", "-poaf-sim", "10000"]
         done = subprocess.run(simulate, cwd=COPY / "source", capture_output=True, text=True, timeout=850)
     finally:
         (engine / file).write_text(source)

@@ -39,9 +39,11 @@ def test_a_signed_yes_saves_once_and_serves_no_other_run(user, clinic, claim_tas
 
 
 def test_a_stranger_and_the_starter_cannot_answer_and_a_no_writes_nothing(user, clinic, claim_task, people):
-    assert "nobody could answer" in user.run(claim_task, CLAIM, "--started-by", "ann.okafor", gated=True).is_refused()
+    her_own = user.run(claim_task, CLAIM, "--started-by", "ann.okafor", gated=True)
+    assert "nobody could answer" in her_own.is_refused()
     run, _ = asking(user, claim_task)
-    assert people.answer(run.folder, key=people.quick_key("stranger"))["code"] == "human_approver_unregistered"
+    stranger = people.quick_key("stranger")
+    assert people.answer(run.folder, key=stranger)["code"] == "human_approver_unregistered"
     assert people.answer(run.folder, "decline", "--reason", "wrong_values")["ok"]
     assert run.ends("HALTED_BEFORE_EFFECT")["approval"]["decision"] == "declined"
     assert clinic.is_untouched()

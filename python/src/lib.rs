@@ -1,7 +1,7 @@
 //! `openadapt_flow._native`: hands Python's calls to the Rust code, and decides nothing.
 
-mod clients;
 mod backend;
+mod clients;
 mod effects;
 mod emit;
 mod guard;

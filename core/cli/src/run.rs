@@ -138,7 +138,9 @@ fn run(args: Args, replay: bool) -> Outcome {
         say!("The bundle, the parameters and the set-up are in order. A run would:");
         run.steps().iter().zip(1..).for_each(|(step, number)| say!("  {number}. {step}"));
         if is_gated {
-            say!("It would ask before saving, so it needs a terminal, an approver or --approval-mode not_gated.");
+            say!(
+                "It would ask before saving, so it needs a terminal, an approver or --approval-mode not_gated."
+            );
         }
         say!("This was a dry run. Nothing was written.");
         return Ok(DONE);
@@ -170,7 +172,9 @@ pub fn explain(run: &Path) -> Outcome {
 pub fn show_progress(progress: Progress<'_>) {
     match progress {
         Progress::Step { number, of, intent } => say!("  [{number}/{of}] {intent}"),
-        Progress::AwaitingAnswer => say!("  waiting for a signed answer; see `item-approval show` on the run's folder"),
+        Progress::AwaitingAnswer => {
+            say!("  waiting for a signed answer; see `item-approval show` on the run's folder")
+        }
         Progress::ReadingBack => say!("  reading the record back"),
         _ => {}
     }

@@ -83,7 +83,10 @@ impl ReferenceFlags {
                 !lacking.worklist.is_empty(),
                 "--worklist is not supported; make one run for each row, each with its own --request-id",
             ),
-            (lacking.approver_policy.is_some(), "--approver-policy is not supported; only people on the roster can approve"),
+            (
+                lacking.approver_policy.is_some(),
+                "--approver-policy is not supported; only people on the roster can approve",
+            ),
             (
                 lacking.drift.is_some(),
                 "--drift is not supported; `tutorial --break-it` and `demo` show a run on a faulty app",

@@ -50,7 +50,11 @@ pub(crate) fn unavailable(cause: impl ToString) -> Error {
 }
 
 pub(crate) fn canceled() -> Error {
-    Error { kind: ErrorKind::Canceled, message: "interrupted before there was a result".to_owned(), gate: None }
+    Error {
+        kind: ErrorKind::Canceled,
+        message: "interrupted before there was a result".to_owned(),
+        gate: None,
+    }
 }
 
 pub(crate) fn refused(refusal: oaf_engine::save::Refusal) -> Error {

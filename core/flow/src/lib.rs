@@ -15,9 +15,9 @@
 //! # Ok::<(), openadapt_flow::Error>(())
 //! ```
 
+mod anchored;
 mod approval;
 pub mod attention;
-mod anchored;
 pub mod backend;
 mod bind;
 mod certify;
@@ -29,9 +29,9 @@ mod error;
 mod files;
 mod gate;
 pub mod guard;
+mod healed;
 #[doc(hidden)]
 pub mod host;
-mod healed;
 mod record;
 mod result;
 mod run;

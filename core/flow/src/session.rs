@@ -53,7 +53,9 @@ impl SignIn {
         }
         let (session, _) = self.window.look();
         if is_empty(&session) {
-            return Err(invalid("the app left no cookie or stored value, so there is no session to save; sign in before you close the window"));
+            return Err(invalid(
+                "the app left no cookie or stored value, so there is no session to save; sign in before you close the window",
+            ));
         }
         oaf_trust::session::write(&self.file, &session, &files::env).map_err(unavailable)
     }
@@ -70,7 +72,9 @@ impl SavedSession {
     /// A missing file is an empty session if something `can_sign_in`.
     pub fn open(file: &Path, url: &str, browser: &BrowserOptions, can_sign_in: bool) -> Result<Self> {
         if browser.cdp_endpoint.is_some() {
-            return Err(invalid("a running browser has its own session; leave out --session or --browser-cdp-endpoint"));
+            return Err(invalid(
+                "a running browser has its own session; leave out --session or --browser-cdp-endpoint",
+            ));
         }
         let (origin, name) = (address(url).origin, file.display());
         oaf_trust::session::check_target(file, &files::env).map_err(invalid)?;

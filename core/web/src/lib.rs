@@ -30,8 +30,8 @@ pub use find::find_browser;
 pub use hand::Hand;
 pub use readback::PageReader;
 pub use recorder::{Happening, Hold, Recorder};
-pub use session::{Jar, SignInWindow};
 pub use relay::{Relay, RelayCall};
+pub use session::{Jar, SignInWindow};
 pub use surface::WebSurface;
 pub use warm::Standby;
 

@@ -50,7 +50,8 @@ impl Jar {
 
     /// Notes the storages too. Only for just after a sign-in: later they may hold a record's values.
     pub(crate) fn note_all(&self, browser: &Arc<Browser>) {
-        let Some((origin, local, of_tab)) = self.note_cookies(browser).then(|| storages(browser)).flatten() else {
+        let Some((origin, local, of_tab)) = self.note_cookies(browser).then(|| storages(browser)).flatten()
+        else {
             return;
         };
         let session = &mut lock(&self.0).session;
@@ -80,7 +81,8 @@ impl Browser {
         let source = format!("({RESTORE_STORAGE})(...{})", json!([origin, local_storage, session_storage]));
         let script = self.call(&tab, page::AddScriptToEvaluateOnNewDocumentParams::new(source))?;
         let loaded = self.navigate(url);
-        self.cdp.tell(&tab, page::RemoveScriptToEvaluateOnNewDocumentParams::new(text(&script["identifier"])));
+        self.cdp
+            .tell(&tab, page::RemoveScriptToEvaluateOnNewDocumentParams::new(text(&script["identifier"])));
         loaded
     }
 }
@@ -91,8 +93,8 @@ fn active_session(browser: &Browser) -> Option<String> {
 
 /// All of a browser that is ours, an identity provider's among them; of someone else's, only the app's.
 fn cookies(browser: &Arc<Browser>, origin: String) -> Option<Vec<Value>> {
-    let (tab, id, url) =
-        browser.look(|tabs| tabs.active().map(|tab| (tab.session.clone(), tab.target.clone(), tab.url.clone())))?;
+    let (tab, id, url) = browser
+        .look(|tabs| tabs.active().map(|tab| (tab.session.clone(), tab.target.clone(), tab.url.clone())))?;
     let reply = if browser.launched {
         let about = target::GetTargetInfoParams { target_id: Some(id.into()) };
         let about = browser.call_unless(BROWSER, about, BRIEF_LIMIT, |_| false).ok()?;

@@ -62,7 +62,7 @@ class PlaywrightBackend:
         try:
             from playwright.sync_api import sync_playwright
         except ImportError:
-            raise ImportError("Playwright is not installed; pip install 'openadapt-flow[browser]'") from None
+            raise ImportError("Playwright is not installed; pip install playwright") from None
         with ExitStack() as opened:
             chromium = opened.enter_context(sync_playwright()).chromium
             named = os.environ.get("OPENADAPT_FLOW_BROWSER", "") not in ("", "auto", "bundled")

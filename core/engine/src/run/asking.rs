@@ -35,7 +35,8 @@ impl Runner<'_> {
             proposal.screenshot_png = self.screenshot(surface);
         }
         for turn in 0.. {
-            self.approved = self.world.approver.as_deref_mut().map_or(Some(false), |approver| approver.poll(&proposal));
+            self.approved =
+                self.world.approver.as_deref_mut().map_or(Some(false), |approver| approver.poll(&proposal));
             self.check_cancel()?;
             match (self.approved, turn) {
                 (Some(_), _) => break,
@@ -63,11 +64,13 @@ impl Runner<'_> {
             }
         }
         let steps = &self.job.workflow.steps;
-        let is_saved = |entry: &&Step| entry.param.is_some() || entry.id == step.id || step.form.contains(&entry.id);
+        let is_saved =
+            |entry: &&Step| entry.param.is_some() || entry.id == step.id || step.form.contains(&entry.id);
         let entries = steps.iter().filter(|entry| entry.enters_a_value() && !entry.secret).filter(is_saved);
         let label = |entry: &Step| entry.field_label.clone().unwrap_or_default();
         let before = |entry: &Step| {
-            let takes_it = |value: &oaf_model::check::ValueExpr| entry.param.is_some() && value.param == entry.param;
+            let takes_it =
+                |value: &oaf_model::check::ValueExpr| entry.param.is_some() && value.param == entry.param;
             let effect = step.effects.iter().find(|effect| effect.value.as_ref().is_some_and(takes_it))?;
             Some((label(entry), display(stored.iter().find_map(|row| row.get(effect.field.as_ref()?))?)))
         };
@@ -93,7 +96,10 @@ impl Runner<'_> {
         let mut earlier = self.first.iter().chain([&self.attempt]);
         let all = [
             (unchecked, "The save will not be read back."),
-            (look.aim.row.is_none() && look.aim.sightings.is_empty(), "The screen does not say which record is open."),
+            (
+                look.aim.row.is_none() && look.aim.sightings.is_empty(),
+                "The screen does not say which record is open.",
+            ),
             (repaired, "The screen has changed since the task was shown."),
             (repeats_a_row, "A row with these values is already there."),
             (earlier.any(|attempt| attempt.is_a_retry()), "This request was tried before."),

@@ -1,9 +1,9 @@
 //! Runs a program on a surface. [`Runner::run`] walks the steps; `step` does an ordinary one, and
 //! `saving` takes the save through [`crate::save`].
 
-mod parts;
 mod anchored;
 mod asking;
+mod parts;
 mod report;
 mod saving;
 mod sign_in;
@@ -186,13 +186,15 @@ impl<'a> Runner<'a> {
     }
 
     /// `steps` follow `before` others, in a program that has `of`.
-    fn steps(&mut self, surface: &mut dyn Surface, steps: &[Step], before: usize, of: usize) -> Result<(), Stop> {
+    fn steps(
+        &mut self,
+        surface: &mut dyn Surface,
+        steps: &[Step],
+        before: usize,
+        of: usize,
+    ) -> Result<(), Stop> {
         for (index, step) in steps.iter().enumerate() {
-            (self.world.progress)(Progress::Step {
-                number: before + index + 1,
-                of,
-                intent: &step.intent,
-            });
+            (self.world.progress)(Progress::Step { number: before + index + 1, of, intent: &step.intent });
             let began = self.world.clock.elapsed();
             let mut result = StepResult {
                 step_id: step.id.clone(),
