@@ -76,6 +76,9 @@ pub struct Event {
     /// The text is withheld, and `param` names the secret.
     #[serde(skip_serializing_if = "is_default")]
     pub secret: bool,
+    /// The typing began in the field's text, and not in place of it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub amends: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub key: Option<String>,
     /// Of `Control`, `Alt`, `Meta` and `Shift`.

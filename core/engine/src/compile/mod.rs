@@ -7,6 +7,7 @@
 //!
 //! [`Demo`] is what they all read.
 
+mod amended;
 mod apart;
 mod banners;
 mod calls;
@@ -84,6 +85,7 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
             "the task uses {what}, which cannot be replayed; show it another way"
         )));
     }
+    amended::refuse(&demo, end)?;
     demo.entered.retain(|one| one.event.is_none_or(|event| event < end));
     if let Some(save) = &save {
         let is_data: Vec<_> = demo.entered.iter().map(|one| save.took_as_data(&demo, one)).collect();

@@ -64,8 +64,9 @@ function flushEdit() {
   const text = valueOf(edit.field);
   if (text === edit.value) return;
   const { screen, uid, hover } = edit.sight;
+  const amends = edit.amends === true;
   if (edit.reported) send({ is: "retyped", text });
-  else send({ is: "did", event: { kind: "type", uid, hover, text, secret: isSecret(edit.field) }, screen });
+  else send({ is: "did", event: { kind: "type", uid, hover, text, amends, secret: isSecret(edit.field) }, screen });
   Object.assign(edit, { value: text, reported: true });
 }
 
@@ -91,6 +92,16 @@ function endEdit() {
 const isRedrawn = (old, field) =>
   !isAlive(old) && tagOf(old) === tagOf(field) && ["id", "name"].some((key) => attr(old, key) && attr(old, key) === attr(field, key));
 
+/** Whether the next key would leave none of the field's text. */
+function isWhollySelected(field) {
+  const length = (text) => text.replace(/\s/g, "").length;
+  const selected =
+    typeof field.selectionStart === "number"
+      ? field.value.slice(field.selectionStart, field.selectionEnd)
+      : String(field.getRootNode().getSelection?.() ?? "");
+  return length(selected) >= length(valueOf(field));
+}
+
 /** Until the next task, a change to the field is the person's, even if the page's handler makes it. */
 function openEdit(field, alreadyChanged) {
   if (edit && isRedrawn(edit.field, field)) edit.field = field;
@@ -100,6 +111,7 @@ function openEdit(field, alreadyChanged) {
   }
   const current = edit;
   if (!current.open && !alreadyChanged) current.value = valueOf(field);
+  if (!current.reported && !alreadyChanged) current.amends = current.amends !== false && !isWhollySelected(field);
   current.open = true;
   clearTimeout(current.timer);
   current.timer = setTimeout(() => edit === current && closeEdit());
