@@ -3,8 +3,9 @@
 use crate::inputs::rewrite;
 use crate::names::{is_a_key, kinship};
 use crate::screen::Tree;
+use crate::screen::row::ROW_ROLES;
 use crate::teach::{chosen_label, is_entry};
-use crate::text::{id_in, is_an_amount, is_an_id};
+use crate::text::{id_in, is_an_amount, is_an_id, mentions};
 use crate::value::{Expected, equals, same_number};
 use oaf_model::check::{Form, Lookup, ValueExpr};
 use oaf_model::recording::{Event, EventKind, Recording};
@@ -54,12 +55,42 @@ pub(super) fn param_of(recording: &Recording, event: &Event, text: &str) -> Opti
         let is_a_rival = |other: &Event| {
             other.param.as_ref() == Some(name) || (other.text == event.text && other.uid != event.uid)
         };
-        !text.is_empty() && !recording.events.iter().any(is_a_rival)
+        !text.is_empty()
+            && !recording.events.iter().any(is_a_rival)
+            && !is_placed_elsewhere(recording, event, name, text)
     };
     let is_telling = event.kind == EventKind::Type && (text.chars().count() > 2 || is_alone());
     marked.or_else(|| {
         params.iter().find(|(_, value)| is_telling && *value == text).map(|(name, _)| name.clone())
     })
+}
+
+/// Whether something other than the field that `typed` went to accounts for a parameter: a field of its
+/// name, or a clicked link or row that shows its value. The typed text then equals it by chance.
+fn is_placed_elsewhere(recording: &Recording, typed: &Event, name: &str, text: &str) -> bool {
+    const MOST_CARD_NODES: usize = 60;
+    let (mut is_placed, mut is_its_field) = (false, false);
+    for (event, screen) in recording.events.iter().zip(&recording.screens) {
+        let tree = Tree::new(screen);
+        let Some(at) = tree.by_uid(event.uid) else { continue };
+        if std::ptr::eq(event, typed) {
+            let field = tree.control(at).cloned().unwrap_or_default();
+            is_its_field = field.kind == "search"
+                || [&field.field, &tree.name(at)].iter().any(|own| kinship(own, name) > 0);
+            is_placed |= tree.all().filter(|other| *other != at).any(|other| {
+                tree.control(other).is_some_and(|control| control.field == name && control.value == text)
+            });
+        } else if matches!(event.kind, EventKind::Click | EventKind::DoubleClick) && !tree.is_field(at) {
+            let is_a_card = |up: &usize| {
+                tree.subtree(*up).len() <= MOST_CARD_NODES && !tree.subtree(*up).any(|one| tree.is_field(one))
+            };
+            let card = || tree.lineage(at).take(4).take_while(is_a_card).last();
+            let around = tree.closest(at, &ROW_ROLES).or_else(card).unwrap_or(at);
+            is_placed |= tree.subtree(around).any(|inside| mentions(&tree.node(inside).text, text))
+                || tree.node(at).href.split(['/', '=', '&', '?', '#']).any(|part| part == text);
+        }
+    }
+    is_placed && !is_its_field
 }
 
 /// The parameter that was typed into a prompt, which has no field to be named by.
@@ -279,10 +310,8 @@ impl Entered {
 
     /// Whether `found` is this value or has it inside.
     pub fn is_within(&self, found: &Value) -> bool {
-        let inside = || {
-            self.text.chars().count() > 3
-                && found.as_str().is_some_and(|text| crate::text::mentions(text, &self.text))
-        };
+        let inside =
+            || self.text.chars().count() > 3 && found.as_str().is_some_and(|text| mentions(text, &self.text));
         self.kind != "checkbox" && !self.text.is_empty() && (self.expr_for(found).is_some() || inside())
     }
 }

@@ -57,6 +57,9 @@ impl Links {
         all.extend(on_the_page(demo, &keys, url, page));
         all.retain(|link| !link.text.is_empty());
         all.extend(indirect::links(demo, save, &all, page));
+        if !all.iter().any(|link| link.is_the_record && !link.is_hidden) {
+            all.extend(keys.iter().filter_map(|key| short_key(key, save)));
+        }
         all.sort_by_key(|link| (link.expr.lookup.is_none(), link.is_hidden));
         Self { keys, all, page: page.clone() }
     }
@@ -104,6 +107,24 @@ fn through_the_store(named: &NamedRow, one: &Entered, save: &Save, keys: &[Key])
         Link { expr, text: display(cell), names: names.clone(), table, is_the_record, is_hidden: false }
     };
     named.row.iter().filter(|(column, _)| **column != named.by).filter(identifies).map(link).collect()
+}
+
+/// A record that was opened by its own primary key, where that is too short to be known by its value alone.
+fn short_key(key: &Key, save: &Save) -> Option<Link> {
+    let param = key.expr.param.clone().filter(|_| key.text.chars().count() <= 2)?;
+    let mut edited = save.rows.iter().filter(|row| row.kind == ChangeKind::Changed);
+    let row = edited.find(|row| match row.key.as_slice() {
+        [column] => row.row.get(column).is_some_and(|cell| equals(&key.text, cell)),
+        _ => false,
+    })?;
+    Some(Link {
+        expr: key.expr.clone(),
+        text: key.text.clone(),
+        names: vec![param, row.table.clone()],
+        table: Some(row.table.clone()),
+        is_the_record: true,
+        is_hidden: false,
+    })
 }
 
 /// The keys in the page's address, and the hidden field that is called after the record.
