@@ -278,7 +278,8 @@ impl<'a> Scale<'a> {
         } else if is_a_plain_link(self.tree, one) && (one.row.is_some() || !target.link.contains('*')) {
             !wording::is_contrary(old, new) && (one.row.is_none() || wording::is_same_act(old, new))
         } else {
-            in_place && self.is_a_command() && wording::is_reworded(old, new)
+            let is_only_text = self.is_a_drawn_button() && !self.tree.is_pressable(one.node);
+            in_place && self.is_a_command() && !is_only_text && wording::is_reworded(old, new)
         }
     }
 
@@ -311,7 +312,15 @@ impl<'a> Scale<'a> {
     }
 
     fn is_a_command(&self) -> bool {
-        ["button", "link", "menuitem", "a"].contains(&self.target.role.as_str())
+        ["button", "link", "menuitem", "a"].contains(&self.target.role.as_str()) || self.is_a_drawn_button()
+    }
+
+    /// A plain element that stands for a button, unlike a cell or a drop-down, which is called after what it holds.
+    fn is_a_drawn_button(&self) -> bool {
+        let class = self.target.class.to_lowercase();
+        let is_styled = class.contains("btn") || class.contains("button");
+        ["div", "span"].contains(&self.target.role.as_str())
+            && (wording::is_a_save(&self.name) || is_styled && wording::names_an_act(&self.name))
     }
 
     /// A program that kept no look-alikes is matched only as it was when it was compiled.

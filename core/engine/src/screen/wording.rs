@@ -54,6 +54,11 @@ pub fn names_an_act(name: &str) -> bool {
     parse(name).0 != 0 || is_contrary("", name)
 }
 
+/// Whether it begins with a verb that is never a record's status, as "Done" or "Open" may be.
+pub fn is_a_save(name: &str) -> bool {
+    words(name).first().is_some_and(|word| is_in("save submit send apply", word))
+}
+
 /// Whether `new` has a word such as "delete" that `old` lacks.
 pub fn is_contrary(old: &str, new: &str) -> bool {
     let (old, new) = (words(old), words(new));
