@@ -33,12 +33,14 @@ def fill(page, field, text):
     page.fill(field, text)
 
 
-def test_text_added_to_a_records_own_is_not_compiled(user, kennel):
+@pytest.mark.parametrize("field", ["textarea", "[contenteditable]"])
+def test_text_added_to_a_records_own_is_not_compiled(user, kennel, field):
     def add(page):
-        page.click("textarea")
+        page.click(field)
         page.keyboard.press("End")
         page.keyboard.type(" Walked.")
 
+    kennel.changes = [] if field == "textarea" else ["editor"]
     user.record(kennel.url, editing(add), "--verify", kennel.store.source, "--param", "tag=D-410")
     done = user.call("compile", "rec", "--out", "bundle", "--name", "task", "--accept-checks")
     assert done.code != 0

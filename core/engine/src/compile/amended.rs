@@ -3,7 +3,8 @@
 
 use super::entered::is_overwritten;
 use super::{CompileError, Demo, Result};
-use crate::text::{quoted, tidy};
+use crate::screen::locate::{describe, label};
+use crate::text::tidy;
 use crate::value::{Decimal, display};
 use oaf_model::recording::{ChangeKind, EventKind};
 
@@ -15,14 +16,13 @@ pub(super) fn refuse(demo: &Demo, end: usize) -> Result<()> {
     match (0..end).find_map(|index| amended_field(demo, index)) {
         None => Ok(()),
         Some(field) => Err(CompileError(format!(
-            "the task keeps text that was already in {}, and a run would write it over another record's own. \
-             Record again: select all of the field's text and type the whole value, or add a new note or comment instead",
-            quoted(&field)
+            "the task keeps text that was already in {field}, and a run would write it over another record's own. \
+             Record again: select all of the field's text and type the whole value, or add a new note or comment instead"
         ))),
     }
 }
 
-/// The field's name, if event `index` is the last of some edits that all kept what it first held.
+/// What the field is called, if event `index` is the last of some edits that all kept what it first held.
 fn amended_field(demo: &Demo, index: usize) -> Option<String> {
     let events = &demo.recording.events;
     let last = events.get(index).filter(|event| event.amends && event.widget.is_none() && !event.secret)?;
@@ -45,7 +45,8 @@ fn amended_field(demo: &Demo, index: usize) -> Option<String> {
         _ => false,
     };
     let is_text = held.chars().any(char::is_alphanumeric) && Decimal::parse(&held).is_none();
-    (may_be_the_records && is_text && keeps(&held, &tidy(last.text.as_deref()?))).then(|| tree.name(node))
+    (may_be_the_records && is_text && keeps(&held, &tidy(last.text.as_deref()?)))
+        .then(|| label(&describe(tree, node), &demo.inputs))
 }
 
 /// A line that no existing row holds is the form's own beginning, such as `INV-`.
