@@ -35,6 +35,14 @@ def test_a_checkbox_inside_its_label_ends_checked_however_it_starts(case):
         assert case.saves(note=f"Starts {start}") == [(f"Starts {start}", "true")]
 
 
+@pytest.mark.parametrize("pressed", ["#urgent", "label"])
+def test_a_switch_that_the_page_draws_ends_on_however_it_starts(case, pressed):
+    case.teach("switch", lambda page: (page.click(pressed), note_and_save(page)), "note")
+    for start in ("off", "on"):
+        case.app.setting = start
+        assert case.saves(note=f"Starts {start}") == [(f"Starts {start}", "true")]
+
+
 def test_an_empty_parameter_empties_a_field_that_heeds_only_real_edits(case):
     def show(page):
         page.click("#memo", click_count=3)

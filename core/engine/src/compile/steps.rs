@@ -115,7 +115,7 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
         let target = describe(&demo.trees[event], node);
         let action = match target.role.as_str() {
             "combobox" | "radio" => Action::SelectOption,
-            "checkbox" => Action::SetChecked,
+            "checkbox" | "switch" => Action::SetChecked,
             _ => Action::Type,
         };
         let (param, text, field_label) = (Some(name.clone()), Some(text.clone()), Some(name.clone()));

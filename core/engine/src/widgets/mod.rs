@@ -8,6 +8,7 @@ pub(crate) mod drag;
 pub(crate) mod mask;
 pub(crate) mod several;
 pub(crate) mod suggestion;
+mod switch;
 
 use crate::inputs::Inputs;
 use crate::screen::locate::{Found, describe, locate};
@@ -32,8 +33,16 @@ pub fn fold(events: &mut [Event], screens: &[Screen], params: &mut Vec<String>) 
     let trees: Vec<_> = screens.iter().map(Tree::new).collect();
     let count = events.len().min(trees.len());
     let mut tape = Tape { events: &mut events[..count], trees: &trees, params };
-    for kind in [calendar::fold, suggestion::fold, mask::fold, drag::fold, fold_file, fold_download, fold_tab]
-    {
+    for kind in [
+        switch::fold,
+        calendar::fold,
+        suggestion::fold,
+        mask::fold,
+        drag::fold,
+        fold_file,
+        fold_download,
+        fold_tab,
+    ] {
         for at in 0..count {
             kind(&mut tape, at);
         }

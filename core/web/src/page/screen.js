@@ -56,7 +56,18 @@ function isSecret(element) {
   return oncePasswords.has(element);
 }
 
+/** A switch or checkbox that the page draws itself, with no real one inside. */
+const isDrawnToggle = (element, tag) =>
+  tag !== "input" &&
+  getAttribute(element, "aria-checked") !== null &&
+  matches(element, "[role=switch], [role=checkbox]") &&
+  !matches(element, ":has(input)");
+
 function controlOf(element, tag, labelsOf) {
+  if (isDrawnToggle(element, tag)) {
+    const label = nameOf(element, tag) || labelOf(element, labelsOf(element));
+    return { kind: "checkbox", field: attr(element, "name"), label, checked: attr(element, "aria-checked") === "true" };
+  }
   const editable = isEditor(element);
   if (!editable && !FIELD_TAGS.has(tag) && tag !== "button") return undefined;
   const kind = editable ? "editable" : tag === "select" && !element.multiple ? tag : String(element.type);
