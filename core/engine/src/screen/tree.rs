@@ -17,6 +17,9 @@ fn is_a_heading(node: &Node) -> bool {
     node.role == "heading" || node.tag == "legend"
 }
 
+/// The row that holds a table's column headings, and those headings.
+type Columns = Rc<(usize, Vec<String>)>;
+
 pub struct Tree<'a> {
     pub screen: &'a Screen,
     /// One past each node's last descendant.
@@ -25,8 +28,8 @@ pub struct Tree<'a> {
     last_headings: Vec<Option<usize>>,
     /// The same, leaving out those of a part of the page that has ended.
     headings: Vec<Option<usize>>,
-    /// The column headings of each table that has been asked about, and the row that holds them.
-    pub(super) columns: RefCell<BTreeMap<usize, Rc<(usize, Vec<String>)>>>,
+    /// Of each table that has been asked about.
+    pub(super) columns: RefCell<BTreeMap<usize, Columns>>,
 }
 
 impl<'a> Tree<'a> {
