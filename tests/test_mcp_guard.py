@@ -44,14 +44,15 @@ def test_one_save_is_allowed_and_confirmed_even_across_a_restart(serve, user, bi
         assert private not in "".join(first.heard + second.heard)
 
 
-def test_a_wrong_write_is_not_verified_and_its_values_stay_here(serve, billing):
+def test_a_double_write_is_not_verified_and_its_values_stay_here(serve, billing):
     with serve(*UNGATED) as agent:
         guard_id = agent.call("guard_begin", **BEGIN)["guard_id"]
         agent.call("guard_commit", guard_id=guard_id)
-        billing.write(memo="Misspelt")
+        billing.write()
+        billing.write()
         result = agent.call("guard_confirm", guard_id=guard_id)
     assert (result["verdict"], result["retry_allowed"]) == ("REFUTED", False)
-    assert "Misspelt" not in "".join(agent.heard)
+    assert "C-2247" not in "".join(agent.heard)
 
 
 def test_by_default_a_person_must_approve(serve, billing, approvers):

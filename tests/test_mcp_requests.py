@@ -1,4 +1,4 @@
-"""One request id gives at most one save through `serve`, across repeats, races, crashes and leaving clients."""
+"""One request id gives at most one save through `serve`, across repeats, races and crashes."""
 
 import json
 import signal

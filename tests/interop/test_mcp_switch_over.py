@@ -50,7 +50,7 @@ def test_sandbox_requests_are_honoured_in_both_directions(user, their_server):
 def test_saves_that_the_reference_finished_or_left_open_are_not_made_again(
     user, clinic, relay, claim_task, reference_python, their_server
 ):
-    # Their server lists a bundle of its own with the same card and inputs, and has our command make each save.
+    # Their server lists a bundle of its own with the same card and inputs, and our command makes each save.
     operator = Operator(user, claim_task)
     subprocess.run([reference_python, "-I", "-c", WRITE_BUNDLE, json.dumps(SHOWN)], cwd=user.cwd, check=True)
     shutil.copy(operator.bundle / "openadapt-card.json", user.cwd / "theirs")

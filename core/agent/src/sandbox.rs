@@ -132,9 +132,11 @@ impl Sandbox {
         // Bound but not listening, so it refuses connections and no other program can take the port.
         let closed = tokio::net::TcpSocket::new_v4()?;
         closed.bind(([127, 0, 0, 1], 0).into())?;
-        let url = if query.is_some() { app.url() } else { format!("http://{}/", closed.local_addr()?) };
         let run_dir = asked.run_dir.unwrap_or_default();
-        let mut options = triage_run(&url, query.unwrap_or_default(), &bundle, &run_dir, asked.params);
+        let mut options = triage_run(&app.url(), query.unwrap_or_default(), &bundle, &run_dir, asked.params);
+        if query.is_none() {
+            options.url = Some(format!("http://{}/", closed.local_addr()?));
+        }
         (options.request_id, options.headed) = (asked.request_id, asked.headed);
         // A run that is taken up again after a crash has a new app, so its old ledger would mislead.
         (options.ledger, options.screenshot) = (Some(scratch.path().join("ledger.db")), false);
