@@ -17,6 +17,8 @@ CASES = {
     "app_offline": ("did_not_run", "app_unreachable"),
 }
 UNGATED = ("--approval-mode", "not_gated")
+# The amount is stored as a number, so the tool's schema asks for one.
+INPUTS = {**CLAIM, "amount": float(CLAIM["amount"])}
 
 
 class Served:
@@ -94,9 +96,9 @@ def test_the_sandbox_cases_run_on_our_engine_in_any_order(agent, user):
 
 
 def test_a_new_bundle_is_done_in_production_and_saved_once(production, clinic, user):
-    first = production.run(CLAIM, "claim-0001")
+    first = production.run(INPUTS, "claim-0001")
     assert (*ending(first), first["proof"]) == ("done", "saved_and_checked", "local"), first
-    again = production.run(CLAIM, "claim-0001")
+    again = production.run(INPUTS, "claim-0001")
     assert (again["replayed"], again["run_id"]) == (True, first["run_id"])
     assert clinic.new_claims() == [row(CLAIM)]
     assert production.call("list_needs_attention")["items"] == []
@@ -107,7 +109,7 @@ def test_a_new_bundle_is_done_in_production_and_saved_once(production, clinic, u
 
 def test_a_look_alike_needs_review_and_shows_no_value(production, clinic):
     clinic.set_fault("only-look-alike")
-    result = production.run(CLAIM)
+    result = production.run(INPUTS)
     assert ending(result) == ("needs_review", "record_not_confirmed"), result
     assert clinic.is_untouched()
     item = production.call("get_attention_item", attention_id=result["needs_attention_id"])
@@ -119,21 +121,21 @@ def test_a_look_alike_needs_review_and_shows_no_value(production, clinic):
 def test_an_app_that_is_down_can_be_tried_again(production, clinic):
     clinic.stop()
     try:
-        down = production.run(CLAIM, "claim-0002")
+        down = production.run(INPUTS, "claim-0002")
     finally:
         clinic.start()
     assert (down["outcome"], down["safe_to_retry"], down["next_step"]) == ("did_not_run", True, "retry"), down
-    assert production.run(CLAIM, "claim-0002")["outcome"] == "done"
+    assert production.run(INPUTS, "claim-0002")["outcome"] == "done"
     assert clinic.new_claims() == [row(CLAIM)]
 
 
 def test_a_lost_save_is_entered_again_only_under_a_new_id(production, clinic):
     clinic.set_fault("drop-write")
-    assert ending(production.run(CLAIM, "claim-0003")) == ("not_sure_if_saved", "save_not_confirmed")
+    assert ending(production.run(INPUTS, "claim-0003")) == ("not_sure_if_saved", "save_not_confirmed")
     clinic.set_fault("none")
-    assert production.run(CLAIM, "claim-0003")["outcome"] == "not_sure_if_saved"
+    assert production.run(INPUTS, "claim-0003")["outcome"] == "not_sure_if_saved"
     assert clinic.new_claims() == []
-    assert production.run(CLAIM, "claim-0004")["outcome"] == "done"
+    assert production.run(INPUTS, "claim-0004")["outcome"] == "done"
     assert clinic.new_claims() == [row(CLAIM)]
 
 
@@ -149,7 +151,7 @@ def test_a_refusal_reaches_the_caller_by_name(agent, user, claim_task, clinic, f
     (user.cwd / "strict.yaml").write_text("require_system_effects_for: [click]")
     (user.cwd / "no-source.yaml").write_text(f"backend: {{url: '{clinic.url}'}}")
     with in_production(agent, user, claim_task, *flags) as served:
-        result = served.run(CLAIM)
+        result = served.run(INPUTS)
     assert (*ending(result), result["failed_checks"]) == ("did_not_run", "not_ready_to_run", [check])
     assert clinic.is_untouched()
 
@@ -174,5 +176,5 @@ def test_a_request_that_the_reference_reserved_is_still_taken(user, reference_py
 def test_the_alias_release_starts_and_serves(beside_our_wheel, user, claim_task, clinic):
     alias = beside_our_wheel("openadapt-agent==2.2.1")
     with in_production(alias, user, claim_task, *UNGATED) as served:
-        assert served.run(CLAIM)["outcome"] == "done"
+        assert served.run(INPUTS)["outcome"] == "done"
     assert clinic.new_claims() == [row(CLAIM)]

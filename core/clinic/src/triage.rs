@@ -55,7 +55,7 @@ pub const DEMONSTRATION: [Move; 5] = [
     Move::Click("#save-encounter"),
 ];
 
-const PATIENTS: [&str; 3] = ["p1", "p2", "p3"];
+const PATIENTS: [(&str, &str); 3] = [("p1", "Jane Sample"), ("p2", "Omar Example"), ("p3", "Lena Madeup")];
 const GATEWAY_WAIT: Duration = Duration::from_secs(1);
 const PAGE: &str = concat!(
     "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\"><title>Triage desk</title>",
@@ -132,10 +132,11 @@ impl Store {
 
     fn add(&mut self, body: &[u8]) -> Option<Value> {
         let sent: Value = serde_json::from_slice(body).ok()?;
-        let patient = sent.get("patient_id")?.as_str().filter(|id| PATIENTS.contains(id))?;
+        let (patient, name) = PATIENTS.into_iter().find(|(id, _)| sent["patient_id"] == *id)?;
         let (kind, note) = (sent.get("type")?.as_str()?, sent.get("note")?.as_str()?);
         self.last_id += 1;
-        let record = json!({ "id": self.last_id, "patient_id": patient, "type": kind, "note": note });
+        let record =
+            json!({ "id": self.last_id, "patient_id": patient, "patient": name, "type": kind, "note": note });
         self.records.push(record.clone());
         Some(record)
     }
