@@ -50,6 +50,8 @@ class App(RealApp):
         page.get_by_role("button", name="Sign in").click()
         page.get_by_role("link", name=self.shown["title"], exact=True).click()
         page.click("#id_day")
+        # Wagtail takes what the form holds in its first two seconds as unchanged, and would save no draft.
+        page.wait_for_timeout(3000)
         page.keyboard.type(self.shown["day"])
         page.click(".public-DraftEditor-content", position={"x": 400, "y": 10})
         with page.expect_response(lambda reply: reply.request.method == "POST" and "/edit/" in reply.url):

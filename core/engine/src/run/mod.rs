@@ -3,6 +3,7 @@
 
 mod anchored;
 mod asking;
+mod mirrors;
 mod parts;
 mod report;
 mod saving;

@@ -41,6 +41,7 @@ impl Runner<'_> {
     ) -> Result<(), Stop> {
         let began = self.world.clock.elapsed();
         let mut look = self.look(surface, step, step.action == Action::Click)?;
+        self.await_mirrors(surface, step);
         if self.world.approver.is_some() {
             look = self.look(surface, step, false)?;
             self.ask(surface, step, &look)?;
@@ -149,7 +150,7 @@ impl Runner<'_> {
     }
 
     /// `None` for what only the store could tell, in a run that has none.
-    fn demand(&self, carried: &Carried, stored: Option<&Record>) -> Result<Option<Demand>, Stop> {
+    pub(super) fn demand(&self, carried: &Carried, stored: Option<&Record>) -> Result<Option<Demand>, Stop> {
         let (mut expected, kind) = match &carried.holds {
             Held::Value(expr) if expr.lookup.is_some() && self.world.source.is_none() => return Ok(None),
             Held::Value(expr) => {
