@@ -198,3 +198,7 @@ def test_a_start_that_cannot_work_is_refused_by_name(user, flags, named):
     assert (done.code, done.stdout) == (2, "")
     assert named in done.stderr
     assert list(user.home.iterdir()) == []
+
+
+def test_the_help_names_the_flags(user):
+    assert "--approval-mode" in user.succeeds("serve", "--help")

@@ -72,7 +72,13 @@ pub struct Args {
 }
 
 #[derive(Parser)]
-#[command(name = "--extra-run-arg", no_binary_name = true, disable_help_flag = true, about = None)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct ExtraRunArgs {
+    #[command(flatten)]
+    run: EachRun,
+}
+
+#[derive(clap::Args)]
 struct EachRun {
     /// each_item stops every run at its save, since this server cannot ask anyone [default: the deploy file's, or each_item]
     #[arg(long, value_name = "MODE", value_parser = approval_mode())]
@@ -162,7 +168,7 @@ pub fn main(mut args: Args) -> Outcome {
     if let Some(refusal) = args.lacking.0.take() {
         return Err(refusal.into());
     }
-    let extra = EachRun::try_parse_from(&args.extra_run_arg).map_err(|why| {
+    let extra = ExtraRunArgs::try_parse_from(&args.extra_run_arg).map(|extra| extra.run).map_err(|why| {
         format!(
             "--extra-run-arg: {}",
             why.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ")
