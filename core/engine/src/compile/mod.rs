@@ -106,7 +106,7 @@ pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflo
         params: recording.meta.params.clone(),
         ..Workflow::default()
     };
-    let left_out = recording.events.len().saturating_sub(end);
+    let left_out = recording.events.len().saturating_sub(end + calls::leading_on(&demo, end));
     if left_out > 0 {
         workflow.notes.push(format!(
             "A run ends with the save, so {} after it will not be repeated.",
