@@ -125,6 +125,21 @@ def test_a_shared_ledger_joins_the_server_to_the_command(operator, user, clinic,
     assert clinic.new_claims() == [row(CLAIM), row(OTHER)]
 
 
+def test_a_book_that_fails_during_a_save_leaves_it_in_doubt(operator, clinic, relay):
+    hold = relay.hold(SAVE, "reply")
+    with operator.serve("--url", relay.url) as agent:
+        call = agent.start_run(ID, CLAIM)
+        hold.wait()
+        lock = operator.runs / "openadapt-agent" / "book.lock"
+        lock.with_name("loop").symlink_to(lock.name)
+        lock.with_name("loop").replace(lock)
+        try:
+            assert told(call.result()) == INTERRUPTED
+        finally:
+            hold.release()
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
 def test_a_damaged_record_of_a_request_starts_nothing(operator, clinic):
     with operator.serve() as agent:
         run_id = agent.run(ID, CLAIM)["run_id"]

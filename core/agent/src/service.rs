@@ -139,7 +139,8 @@ impl Service {
             }
             Begun::RetryLimit => return refuse(Reason::RetryLimit.into()),
         };
-        let found = self.get(run.run_id(), wait)?;
+        // The run may be saving by now, so a failure to look must not say that nothing was started.
+        let found = self.get(run.run_id(), wait).unwrap_or_default();
         let mut result = found.unwrap_or_else(|| Ending::from(Reason::Interrupted).result(&run.subject));
         if replayed {
             result["replayed"] = json!(true);
