@@ -56,6 +56,13 @@ class Recorder:
     def double_click(self, x: int, y: int) -> None:
         self._record(self._recorder.click, x, y, True)
 
+    def right_click(self, x: int, y: int) -> None:
+        self._record(self._on_a_page("a right click").point, "right_click", x, y)
+
+    def drag(self, x: int, y: int, end_x: int, end_y: int) -> None:
+        """A run drops it on the place with the same name, so the end point needs one."""
+        self._record(self._on_a_page("a drag").point, "drag", x, y, end_x, end_y)
+
     def type_text(self, text: str, param: str | None = None) -> None:
         """Types where the focus is. With `param`, a run types that parameter's value instead."""
         self._record(self._recorder.type_text, text, param)
@@ -73,14 +80,18 @@ class Recorder:
         """Answers the next dialog that the page raises. A run gives it the same answer."""
         if response not in ("accept", "dismiss"):
             raise ValueError(f"a dialog's response is accept or dismiss, not {response!r}")
-        if not isinstance(self._recorder, _PageRecorder):
-            raise NotImplementedError("dialogs can be recorded only on a Playwright page in Chromium")
+        self._on_a_page("a dialog")
         self._backend.page.once("dialog", lambda dialog: getattr(dialog, response)())
 
     def finish(self) -> Path:
         """Writes the recording, and leaves the page open."""
         self._recorder.finish()
         return self._out
+
+    def _on_a_page(self, what: str) -> "_PageRecorder":
+        if not isinstance(self._recorder, _PageRecorder):
+            raise NotImplementedError(f"{what} can be recorded only on a Playwright page in Chromium")
+        return self._recorder
 
     def _record(self, call: Callable[..., object], *arguments: object) -> None:
         call(*arguments)
@@ -119,6 +130,9 @@ class _PageRecorder:
     def click(self, x: int, y: int, double: bool) -> None:
         click = partial(self._backend.click, x, y, **({"double": True} if double else {}))
         self._call(click, "double_click" if double else "click")
+
+    def point(self, gesture: str, *place: int) -> None:
+        self._call(partial(getattr(self._backend, gesture), *place), "click")
 
     def type_text(self, text: str, param: str | None) -> None:
         self._call(lambda: self._backend.type_text(text), "type", text, param)

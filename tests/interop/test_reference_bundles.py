@@ -236,7 +236,7 @@ def test_a_look_alike_in_the_portal_writes_nothing(user, portal, made, monkeypat
 def test_a_wizard_with_a_key_of_the_users_and_a_row_with_no_locator(user, portal, made):
     user.succeeds("bind-record-checks", made / "wizard/bundle", *binding(user, owner="1"), "-o", "bound")
     task = Task(None, user.cwd / "bound")
-    assert "OPENADAPT_FLOW_IDENTITY_SALT" in user.run(task, CLAIM, *portal.flags).report()["summary"]
+    assert "OPENADAPT_FLOW_IDENTITY_SALT" in user.run(task, CLAIM, *portal.flags).is_refused()
     user.env["OPENADAPT_FLOW_IDENTITY_SALT"] = "another key"
     user.run(task, CLAIM, *portal.flags).ends("REJECTED_POLICY")
     assert portal.claims() == []

@@ -140,7 +140,7 @@ class Replayer:
     def _start_url(self, origin: str | None, entry_url: str | None) -> str | None:
         """The page's own address, unless it is blank, as after a run that had to discard it."""
         shown = getattr(getattr(self.backend, "page", self.backend), "url", None)
-        if not (isinstance(shown, str) and shown.startswith("http")):
+        if not (isinstance(shown, str) and shown.startswith(("http", "file:"))):
             return entry_url
         if origin and not f"{shown}/".startswith(origin.rstrip("/") + "/"):
             raise ValueError(f"the page is not at the execution_origin {origin}; open the app there first")

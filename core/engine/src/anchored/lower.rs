@@ -2,9 +2,8 @@
 
 use super::is_a_press;
 use crate::text::quoted;
-use crate::value::same_number;
 use oaf_model::anchor::{Anchor, Anchored, OnUnmet, Predicate};
-use oaf_model::check::{Effect, Risk, ValueExpr};
+use oaf_model::check::{Effect, Risk};
 use oaf_model::workflow::{Action, ParamSpec, Step, Workflow};
 use oaf_model::{Params, parse};
 use serde_json::{Value, json};
@@ -163,21 +162,9 @@ fn lower_step(written: &Value, params: &Params) -> Result<Step, String> {
         let is_a_button = step.saves() && !step.enters_a_value() && structural.role == "textbox";
         step.target.role = if is_a_button { "button".to_owned() } else { structural.role.clone() };
     }
-    for effect in &mut step.effects {
-        effect.selector.values_mut().chain(&mut effect.value).for_each(|expr| as_this_runs(expr, params));
-    }
+    super::literals::bind_params(&mut step.effects, params);
     anchored.may_write = step.saves();
     Ok(Step { anchored: Some(Box::new(anchored)), ..step })
-}
-
-/// A mined check may hold the demonstration's value, as the store printed it, where this run's is meant.
-fn as_this_runs(expr: &mut ValueExpr, params: &Params) {
-    let Some(literal) = expr.literal.as_ref().filter(|literal| literal.len() > 2) else { return };
-    let is_it =
-        |example: &String| example == literal || (literal.contains('.') && same_number(example, literal));
-    if let [(name, _)] = params.iter().filter(|(_, example)| is_it(example)).collect::<Vec<_>>()[..] {
-        (expr.literal, expr.param) = (None, Some(name.clone()));
-    }
 }
 
 /// `Control+a` as a key and its modifiers, named as in `KeyboardEvent.key`.

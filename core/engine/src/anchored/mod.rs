@@ -8,6 +8,7 @@ pub(crate) mod expect;
 pub(crate) mod find;
 pub(crate) mod form;
 pub(crate) mod identity;
+pub(crate) mod literals;
 mod lower;
 pub mod mine;
 pub(crate) mod opened;
@@ -73,6 +74,15 @@ pub struct Candidate {
 
 pub(crate) fn anchor(step: &Step) -> Option<&Anchor> {
     step.anchored.as_ref()?.anchor.as_ref()
+}
+
+/// Without the key that its identities were hashed with, a program can confirm no row.
+pub fn check_salt(workflow: &Workflow) -> Result<(), String> {
+    let mut templates = workflow.steps.iter().filter_map(anchor).map(|anchor| &anchor.identity_template);
+    if templates.any(|one| one.key.is_empty() && !(one.structured.is_empty() && one.tokens.is_empty())) {
+        return Err(format!("this bundle's identities are hashed with a key of yours; set {SALT_VARIABLE}"));
+    }
+    Ok(())
 }
 
 /// Whether the step acts in a record's row, and is no click into one of its fields.

@@ -2,9 +2,15 @@
 
 use super::Demo;
 use super::steps::Draft;
-use oaf_model::recording::Call;
+use crate::request::reads;
+use crate::screen::locate::{describe, label, locate};
+use crate::screen::row::ROW_ROLES;
+use oaf_model::recording::{Call, EventKind};
 use oaf_model::workflow::{Action, Step};
 use std::collections::BTreeMap;
+
+/// The save is done by then, so a control that does not come is not worth a long wait.
+const LATER_TIMEOUT_S: f64 = 5.0;
 
 /// The program's steps. An input that no call accounts for alone is kept, with an id such as `step_003_1`.
 pub(super) fn steps(demo: &Demo, mut drafts: Vec<Draft>) -> Vec<Step> {
@@ -16,6 +22,7 @@ pub(super) fn steps(demo: &Demo, mut drafts: Vec<Draft>) -> Vec<Step> {
         draft.step.append = draft.step.action == Action::Type && meta.appends(draft.event);
     }
     watch_appended(demo, &mut drafts);
+    let save = drafts.last().filter(|last| last.step.saves()).map(|last| last.event);
     let mut drafts = drafts.into_iter().peekable();
     let (mut steps, mut renamed) = (Vec::new(), BTreeMap::new());
     let mut add = |mut step: Step, id: String| {
@@ -29,7 +36,9 @@ pub(super) fn steps(demo: &Demo, mut drafts: Vec<Draft>) -> Vec<Step> {
             add(draft.step, extras.next().unwrap_or_default());
         }
         let own = drafts.next_if(|draft| call.events.contains(&draft.event));
-        add(own.map_or_else(|| implied(demo, call), |draft| draft.step), id.clone());
+        let is_later = save.is_some_and(|save| call.events.start > save);
+        let own = own.map(|draft| draft.step).or_else(|| way_on(demo, call).filter(|_| is_later));
+        add(own.unwrap_or_else(|| implied(demo, call)), id.clone());
         let is_last = number + 1 == meta.calls.len();
         while let Some(draft) = drafts.next_if(|draft| is_last || draft.event < call.events.end) {
             add(draft.step, extras.next().unwrap_or_default());
@@ -49,8 +58,10 @@ fn watch_appended(demo: &Demo, drafts: &mut [Draft]) {
     for (at, draft) in earlier.iter().enumerate().filter(|(_, draft)| draft.step.append) {
         let (document, uid) = field(draft.event);
         let mut later = earlier.iter().skip(at + 1).filter(|later| later.step.enters_a_value());
+        // A run must find the field, so one on an earlier pane of the page does not count.
         let held = tree
             .by_uid(uid)
+            .filter(|node| locate(tree, &draft.step.target, &demo.inputs).is_ok_and(|it| it.node == *node))
             .and_then(|node| tree.control(node))
             .filter(|_| *document == tree.screen.document);
         if held.zip(draft.step.text.as_ref()).is_some_and(|(control, text)| control.value.ends_with(text))
@@ -60,6 +71,29 @@ fn watch_appended(demo: &Demo, drafts: &mut [Draft]) {
             save.step.form.push(draft.step.id.clone());
         }
     }
+}
+
+/// How many of the inputs from `end` on a run makes after its save.
+pub(super) fn leading_on(demo: &Demo, end: usize) -> usize {
+    let is_later = |call: &&Call| call.events.start >= end && call.action != Action::Scroll;
+    demo.recording.meta.calls.iter().filter(is_later).map_while(|call| way_on(demo, call)).count()
+}
+
+/// A click after the save that only leads on, such as back to the list. The script's next run starts from there.
+fn way_on(demo: &Demo, call: &Call) -> Option<Step> {
+    let at = call.events.start;
+    let (event, tree) = (demo.recording.events.get(at)?, demo.trees.get(at)?);
+    let node = tree.by_uid(event.uid)?;
+    let mut sent = demo.recording.exchanges.iter().filter(|exchange| exchange.after_events == at + 1);
+    let target = describe(tree, node);
+    let leads_on = call.events.len() == 1
+        && event.kind == EventKind::Click
+        && (event.dialog.is_none() && event.widget.is_none())
+        && (tree.is_pressable(node) && !tree.is_field(node) && tree.closest(node, &ROW_ROLES).is_none())
+        && sent.all(|exchange| reads(&exchange.request))
+        && locate(tree, &target, &demo.inputs).is_ok_and(|found| found.node == node);
+    let intent = format!("click {}", label(&target, &Default::default()));
+    leads_on.then(|| Step { intent, target, timeout_s: LATER_TIMEOUT_S, ..implied(demo, call) })
 }
 
 fn implied(demo: &Demo, call: &Call) -> Step {

@@ -3,6 +3,7 @@
 use super::View;
 use crate::anchored::find::{Found, anchors, find, trouble};
 use crate::anchored::form::{is_a_toggle, option_for};
+use crate::anchored::literals::Chosen;
 use crate::anchored::opened::Opened;
 use crate::anchored::{By, Candidate, Search, anchor, is_a_press, opens_a_row};
 use crate::fence::untaught::Moment;
@@ -68,6 +69,19 @@ impl View<'_> {
             watch: found.candidate.row.into_iter().filter(|_| found.record.is_some()).collect(),
             dialog: step.dialog.clone(),
         }
+    }
+
+    /// The value of the option that `text` means. A parameter's choice is noted for the record check.
+    fn choose(&mut self, step: &Step, list: &Control, text: &str) -> Result<String, Stop> {
+        let now = option_for(list, text)?.value.clone();
+        if let Some((name, example)) = step.param.as_ref().and_then(|it| self.values.shown.get_key_value(it))
+            && let Ok(shown) = option_for(list, example)
+        {
+            let names = vec![name.clone(), list.field.clone(), list.label.clone()];
+            self.walk.chosen.retain(|earlier| earlier.names != names);
+            self.walk.chosen.push(Chosen { names, shown: shown.value.clone(), now: now.clone() });
+        }
+        Ok(now)
     }
 
     /// The whole value of a text field once `text` has been typed into it.
@@ -191,7 +205,7 @@ impl Runner<'_> {
             let (found, tree) = (view.target(step)?, view.tree);
             let at = tree.by_uid(found.candidate.uid).filter(|at| tree.is_field(*at));
             let (whole, is_a_list) = match at.and_then(|at| tree.control(at)) {
-                Some(list) if list.kind == "select" => (option_for(list, &text)?.value.clone(), true),
+                Some(list) if list.kind == "select" => (view.choose(step, list, &text)?, true),
                 Some(field) => {
                     let is_ours = view.walk.form.has(&tree.screen.document, found.candidate.uid);
                     (view.after_typing(field, is_ours, is_saved, &text)?, false)

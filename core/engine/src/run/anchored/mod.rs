@@ -9,8 +9,9 @@ use crate::anchored::expect::{Sight, describe};
 use crate::anchored::find::{anchors, trouble};
 use crate::anchored::form::Form;
 use crate::anchored::identity::Values;
+use crate::anchored::literals::{Chosen, follow_choices};
 use crate::anchored::opened::Opened;
-use crate::anchored::{SALT_VARIABLE, anchor, payload};
+use crate::anchored::{anchor, payload};
 use crate::fence::Passage;
 use crate::fence::untaught::Moment;
 use crate::inputs::Inputs;
@@ -34,6 +35,7 @@ pub(super) struct Walk {
     /// The control that was clicked last, with its document, while nothing has moved the focus since.
     clicked: Option<(String, Uid)>,
     caret: input::Caret,
+    chosen: Vec<Chosen>,
     /// The store as it was before anything could have written.
     untouched: Option<Prepared>,
     /// An irreversible step was given to a surface that shows no requests.
@@ -42,7 +44,7 @@ pub(super) struct Walk {
     /// How the save's target was found, and whether its screen confirmed the record.
     at_the_save: (&'static str, bool),
     /// The steps after the save.
-    later: Vec<StepResult>,
+    pub later: Vec<StepResult>,
 }
 
 /// One observation, with all that is needed to judge it.
@@ -95,24 +97,12 @@ impl Runner<'_> {
 
     fn check_setup(&self) -> Result<(), Stop> {
         let workflow = self.job.workflow;
-        let mut templates = workflow.steps.iter().filter_map(anchor).map(|anchor| &anchor.identity_template);
         let weakest = workflow.save_step().and_then(|save| save.anchored.as_ref()?.weakest_tier);
-        let lack = if templates
-            .any(|one| one.key.is_empty() && !(one.structured.is_empty() && one.tokens.is_empty()))
-        {
-            format!("this bundle's identities are hashed with a key of yours; set {SALT_VARIABLE}")
-        } else if self
-            .world
-            .source
-            .as_ref()
-            .zip(weakest)
-            .is_some_and(|(source, weakest)| source.tier() > weakest)
-        {
-            "the record source is weaker than the bundle's `minimum_readback`".to_owned()
-        } else {
-            return Ok(());
-        };
-        Err(Stop::new(StopKind::Platform, lack))
+        if self.world.source.as_ref().zip(weakest).is_some_and(|(source, weakest)| source.tier() > weakest) {
+            let lack = "the record source is weaker than the bundle's `minimum_readback`";
+            return Err(Stop::new(StopKind::Platform, lack));
+        }
+        Ok(())
     }
 
     /// Whether the steps after the save may run. They are not checked, so a save in doubt ends the run.
@@ -157,7 +147,9 @@ impl Runner<'_> {
                 anchors(view.surface)?.scroll(by).map_err(trouble)
             })?;
         } else if step.saves() {
-            self.anchored_save(surface, step, result)?;
+            let mut save = step.clone();
+            follow_choices(&mut save.effects, &self.walk.chosen);
+            self.anchored_save(surface, &save, result)?;
         } else if step.enters_a_value() {
             self.type_into(surface, step, result)?;
         } else {
@@ -261,11 +253,11 @@ impl Runner<'_> {
     /// Adds what only this kind of run knows.
     pub(super) fn amend_anchored(&self, report: &mut Report) {
         let (steps, later) = (&self.job.workflow.steps, &self.walk.later);
+        report.steps_not_reached.drain(..later.len().min(report.steps_not_reached.len()));
+        report.results.extend(later.iter().cloned());
         if !self.job.workflow.is_anchored() {
             return;
         }
-        report.steps_not_reached.drain(..later.len().min(report.steps_not_reached.len()));
-        report.results.extend(later.iter().cloned());
         report.rung_counts.clear();
         for resolution in report.results.iter().filter_map(|result| result.resolution.as_ref()) {
             *report.rung_counts.entry(resolution.rung.clone()).or_default() += 1;
