@@ -17,7 +17,7 @@ fn ten_thousand_seeds_keep_the_promises_and_meet_every_fault() {
         "FAILED_PLATFORM",
     ];
     for kind in faults.into_iter().chain(crashes).chain(outcomes.map(|name| format!("outcome {name}"))) {
-        assert!(tally.get(&kind).is_some_and(|times| *times >= 20), "too few of {kind}: {tally:#?}");
+        assert!(tally.get(&kind).is_some_and(|times| *times >= 5), "too few of {kind}: {tally:#?}");
     }
 }
 

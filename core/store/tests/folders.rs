@@ -1,6 +1,6 @@
 //! Recordings, bundles and run folders on a real disk.
 
-use oaf_model::check::{Effect, EffectKind, ValueExpr};
+use oaf_model::check::{Effect, EffectKind, Risk, ValueExpr};
 use oaf_model::config::Deployment;
 use oaf_model::recording::{Event, RECORDING_FORMAT, Recording, StoreLog};
 use oaf_model::report::{EffectFinding, FieldCheck, Judgement, Report, Stop, StopKind};
@@ -25,7 +25,8 @@ fn edit(path: &Path, from: &str, to: &str) {
 fn workflow() -> Workflow {
     let effect =
         Effect::new(EffectKind::RecordWritten, "claims", [("né".into(), ValueExpr::param("x"))].into());
-    let save = Step { id: "step_000".into(), effects: vec![effect], ..Step::default() };
+    let save =
+        Step { id: "step_000".into(), risk: Risk::Irreversible, effects: vec![effect], ..Step::default() };
     Workflow { name: "add-claim".into(), steps: vec![save], ..Workflow::default() }
 }
 
@@ -69,7 +70,7 @@ fn a_bundle_survives_reformatting_but_not_editing() {
         ("\"intent\"", "\"extra\": 1, \"intent\"", "changed after compile"),
         ("\"match\"", "\"mach\"", "did you mean `match`?"),
         ("\"program_format\": 2", "\"program_format\": 9", "upgrade"),
-        ("\"program_format\": 2,", "", "Python"),
+        ("\"program_format\": 2,", "", "changed after compile"),
     ] {
         fs::write(file, original.replace(from, to)).unwrap();
         refused(bundle::read(dir), words);

@@ -221,7 +221,7 @@ impl Browser {
             tabs.list.push(Tab::new(id.to_owned(), session.clone(), Phase::Loaded));
         });
         self.set_up_tab(&session);
-        self.call(BROWSER, auto_attach("page")).map(drop)
+        self.call(BROWSER, auto_attach(&["page"])).map(drop)
     }
 
     /// Pauses every request to these origins, or with none every request.
@@ -252,6 +252,9 @@ impl Browser {
 
     fn attached(&self, parent: &str, attached: &Attached) {
         let Attached { session_id: session, target_info: target, waiting_for_debugger: is_new } = attached;
+        if target.r#type == "worker" {
+            return self.cdp.tell(session, runtime::RunIfWaitingForDebuggerParams::default());
+        }
         let mut tabs = lock(&self.tabs);
         if tabs.list.is_empty() && !is_new {
             // The answer to `adopt`, which sets the tab up itself.
@@ -328,7 +331,8 @@ impl Browser {
             install(include_str!("page/witness.js"), None);
         }
         if recording || self.lent.is_none() {
-            self.cdp.tell(session, auto_attach("iframe"));
+            // A worker that is left out would wait for us all the same, for ever.
+            self.cdp.tell(session, auto_attach(&["iframe", "worker"]));
         }
         install(PAGE_SCRIPT, Some(channel.clone()));
         self.cdp.tell(session, binding);
@@ -336,8 +340,8 @@ impl Browser {
 }
 
 /// New targets of this type wait for us, so that our script is there before theirs.
-fn auto_attach(kind: &str) -> target::SetAutoAttachParams {
-    let filter = serde_json::from_value(json!([{"type": kind}])).ok();
+fn auto_attach(kinds: &[&str]) -> target::SetAutoAttachParams {
+    let filter = serde_json::from_value(kinds.iter().map(|kind| json!({"type": kind})).collect()).ok();
     target::SetAutoAttachParams {
         auto_attach: true,
         wait_for_debugger_on_start: true,

@@ -1,6 +1,7 @@
 //! Runs a program on a surface. [`Runner::run`] walks the steps; `step` does an ordinary one, and
 //! `saving` takes the save through [`crate::save`].
 
+mod afterwards;
 mod anchored;
 mod asking;
 mod mirrors;
@@ -177,6 +178,7 @@ impl<'a> Runner<'a> {
         let fine =
             ended.is_ok() && (!saved || self.attempt.standing().outcome() != Outcome::ReconciliationRequired);
         let picture = if fine && !always_screenshot { None } else { self.screenshot(surface) };
+        self.lead_on(surface);
         let discarded = surface.close();
         match ended {
             Err(stop) => self.end_unsaved(stop, discarded),

@@ -41,7 +41,8 @@ impl Run {
         options.source.apply(&mut deployment.effects);
         crate::healed::check(options)?;
         admit(options, workflow, &deployment)?;
-        let url = app_url(options, &deployment, &config)?;
+        oaf_engine::anchored::check_salt(workflow).map_err(invalid)?;
+        let url = app_url(options, &deployment, &config, host.is_some())?;
         check_request_id(options)?;
         let profile = if options.replay {
             Profile::Demo
@@ -125,7 +126,8 @@ fn admit(options: &RunOptions, workflow: &Workflow, deployment: &Deployment) -> 
     Ok(())
 }
 
-fn app_url(options: &RunOptions, deployment: &Deployment, config: &Path) -> Result<String> {
+/// A host's own page may be a local file.
+fn app_url(options: &RunOptions, deployment: &Deployment, config: &Path, of_host: bool) -> Result<String> {
     if let Some(kind) = deployment.backend.kind.as_ref().filter(|kind| *kind != "web") {
         return Err(invalid(format!(
             "{}: backend.kind is {kind:?}, but only web is supported",
@@ -139,7 +141,7 @@ fn app_url(options: &RunOptions, deployment: &Deployment, config: &Path) -> Resu
                 .at(Gate::Surface)
         })?
         .clone();
-    if !address(&url).origin.starts_with("http") {
+    if !(address(&url).origin.starts_with("http") || (of_host && url.starts_with("file:"))) {
         return Err(invalid(format!("the app's address {url:?} must begin with http:// or https://")));
     }
     Ok(url)

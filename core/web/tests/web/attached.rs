@@ -108,8 +108,9 @@ fn records_in_the_open_tab_and_leaves_it_working() {
         theirs.evaluate(&tab, "kind.value = 'b'; kind.dispatchEvent(new Event('change', {bubbles: true}))");
         theirs.evaluate(&tab, "file.click(); go.click()");
     });
+    // A chooser in which no file was chosen is no input.
     let save = ["Click #go", "POST /save", "Answered Some(200)"];
-    assert_eq!(lines, [&["Select #kind b", "Unsupported # a file chooser"][..], &save].concat());
+    assert_eq!(lines, [&["Select #kind b"][..], &save].concat());
     let hand = recorder.hand();
     let lines = story(&mut recorder, "Answered Some(200)", || {
         hand.click("#next").unwrap();
