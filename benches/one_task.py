@@ -196,7 +196,7 @@ def compare(folder, wheel, rounds, warm_runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheel", type=Path, help="ours, from a release build")
-    parser.add_argument("--rounds", type=int, default=9, help="the median of this many is shown")
+    parser.add_argument("--rounds", type=int, default=5, help="the median of this many is shown")
     parser.add_argument("--warm-runs", type=int, default=1000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
