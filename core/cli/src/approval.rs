@@ -1,15 +1,24 @@
-//! `item-approval` answers a guard's request, and `jit` keeps the keys and roster that make an answer count.
+//! `item-approval` lists and answers requests for approval, in JSON, for scripts.
 
+mod in_person;
+mod jit;
+
+pub use in_person::{ask, confirm_in_person, new_key, person_key};
+pub use jit::{Jit, jit};
+
+use crate::terminal::shell_word;
 use crate::{DONE, Outcome, REFUSED};
-use openadapt_flow::trust::{self, Answer, PersonKey, Refusal, Roster};
-use std::path::PathBuf;
+use openadapt_flow::ApprovalOptions;
+use openadapt_flow::trust::{self, Answer, Delegate, Refusal, Roster};
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct RosterArgs {
     /// The folder with approvers.json [default: $OPENADAPT_JIT_KEY_DIR or ~/.openadapt/jit]
     #[arg(long)]
     key_dir: Option<PathBuf>,
-    /// The public key that the roster must descend from [default: $OPENADAPT_APPROVER_ROOT]
+    /// The public key that the roster must descend from [default: $OPENADAPT_APPROVER_ROOT, or `approver setup`'s]
     #[arg(long, value_name = "HEX")]
     approver_root: Option<String>,
     /// An entry that the roster must still hold
@@ -22,6 +31,19 @@ impl RosterArgs {
         let roster = Roster::find(self.key_dir.as_deref(), self.approver_root.as_deref())?;
         Ok(self.approver_head.iter().fold(roster, |roster, (seq, sha256)| roster.extending(*seq, sha256)))
     }
+
+    /// Only what was given, for a run that names its own roster.
+    pub fn options(&self) -> ApprovalOptions {
+        let mut options = ApprovalOptions::default();
+        (options.key_dir, options.approver_root) = (self.key_dir.clone(), self.approver_root.clone());
+        options
+    }
+
+    /// The caller's roster, or the one that the run names if the caller knows of none.
+    fn for_run(&self, run_dir: &Path) -> trust::Result<Roster> {
+        let roster = self.roster()?;
+        if roster.root().is_none() && self.key_dir.is_none() { Roster::of_run(run_dir) } else { Ok(roster) }
+    }
 }
 
 fn head(text: &str) -> Result<(usize, String), &'static str> {
@@ -32,7 +54,7 @@ fn head(text: &str) -> Result<(usize, String), &'static str> {
 
 #[derive(clap::Subcommand)]
 pub enum ItemApproval {
-    /// List the requests in a guard's folder
+    /// List the requests in a run's or a guard's folder
     Show {
         run_dir: PathBuf,
         /// Also those that are declined, used or expired
@@ -60,15 +82,30 @@ pub struct Reply {
     /// As `show` printed it, so that you answer what you saw
     #[arg(long)]
     request_sha256: String,
-    /// Must be human
+    /// human or automation [default: automation for a delegate, else human]
     #[arg(long)]
-    decided_by: String,
-    /// desktop_run_it or decision_portal
+    decided_by: Option<String>,
+    /// desktop_run_it or decision_portal; for a delegate, local_cli, mcp or webhook [default: the first]
     #[arg(long)]
-    route: String,
-    /// Your key, from `jit keygen`. Its passphrase is read from OPENADAPT_JIT_KEY_PASSPHRASE
-    #[arg(long)]
+    route: Option<String>,
+    /// Your key [default: the one from `approver setup`]
+    #[arg(long, value_name = "PEM")]
     approver_key: Option<PathBuf>,
+    /// Have the calling program sign, through one line of JSON each way
+    #[arg(long, value_parser = ["stdio"], requires = "approver_public_key", conflicts_with = "approver_key")]
+    approver_signer: Option<String>,
+    /// The key that it signs with
+    #[arg(long, value_name = "HEX", requires = "approver_signer")]
+    approver_public_key: Option<String>,
+    /// Answer as an agent or a system, under the run's grant
+    #[arg(long, value_name = "KIND", requires = "delegate_id", conflicts_with_all = ["approver_key", "approver_signer"])]
+    delegate_kind: Option<String>,
+    /// As the grant names it
+    #[arg(long, value_name = "ID", requires = "delegate_kind")]
+    delegate_id: Option<String>,
+    /// Whom the delegate acts for
+    #[arg(long, value_name = "ID", requires = "delegate_kind")]
+    on_behalf_of: Option<String>,
     /// Changes nothing: the signature says who answered
     #[arg(long, hide = true)]
     unauthenticated: bool,
@@ -77,103 +114,72 @@ pub struct Reply {
 }
 
 pub fn item_approval(verb: ItemApproval) -> Outcome {
-    let result = match verb {
+    Ok(print_json(match verb {
         ItemApproval::Show { run_dir, all, roster } => {
-            roster.roster().and_then(|roster| roster.requests(&run_dir, all))
+            roster.for_run(&run_dir).and_then(|roster| roster.requests(&run_dir, all))
         }
         ItemApproval::Approve(reply) => answer(reply, None),
         ItemApproval::Decline { reply, reason } => answer(reply, Some(reason)),
-    };
+    }))
+}
+
+/// Returns the exit status.
+pub fn print_json(result: trust::Result<String>) -> u8 {
     let status = if result.is_ok() { DONE } else { REFUSED };
     say!("{}", result.unwrap_or_else(|refusal| refusal.to_json()));
-    Ok(status)
+    status
+}
+
+pub fn explained(Refusal { code, message }: Refusal) -> String {
+    format!("{message} ({code})")
+}
+
+/// What a waiting run prints. `None` is a run in the default folder.
+pub fn how_to_answer(run_dir: Option<&Path>) -> String {
+    let folder = run_dir.map(|dir| format!(" {}", shell_word(&dir.to_string_lossy()))).unwrap_or_default();
+    format!("waiting for a signed answer; an approver gives it with: openadapt-flow approver answer{folder}")
 }
 
 fn answer(reply: Reply, decline: Option<String>) -> trust::Result<String> {
-    let unsigned = || Refusal::new("human_answer_unsigned", "an answer must be signed; give --approver-key");
-    let key = PersonKey::load(&reply.approver_key.ok_or_else(unsigned)?)?;
+    let (run_dir, roster) = (&reply.run_dir, reply.roster.for_run(&reply.run_dir)?);
     let mut answer = Answer::new(reply.request_id, reply.request_sha256);
-    (answer.decline, answer.decided_by, answer.route) = (decline, reply.decided_by, reply.route);
-    reply.roster.roster()?.answer(&reply.run_dir, &answer, &key)
+    answer.decline = decline;
+    if let Some((kind, id)) = reply.delegate_kind.zip(reply.delegate_id) {
+        if reply.decided_by.is_some_and(|by| by != "automation") {
+            return Err(Refusal::new(
+                "answer_fields_inconsistent",
+                "a delegate's answer is decided by automation",
+            ));
+        }
+        let mut delegate = Delegate::new(id);
+        (delegate.kind, delegate.on_behalf_of) = (kind, reply.on_behalf_of);
+        delegate.route = reply.route.unwrap_or(delegate.route);
+        return roster.answer_as(run_dir, &answer, &delegate);
+    }
+    answer.decided_by = reply.decided_by.unwrap_or(answer.decided_by);
+    answer.route = reply.route.unwrap_or(answer.route);
+    if let Some(public_key) = reply.approver_public_key.map(|key| key.to_lowercase()) {
+        return roster.answer_through(run_dir, &answer, &public_key, &|text| caller_signs(&public_key, text));
+    }
+    let key = person_key(reply.approver_key.as_deref()).map_err(|why| match why.code {
+        "approver_not_set_up" => {
+            Refusal::new("human_answer_unsigned", "an answer must be signed; give --approver-key")
+        }
+        _ => why,
+    })?;
+    roster.answer(run_dir, &answer, &key)
 }
 
-#[derive(clap::Subcommand)]
-pub enum Jit {
-    /// Make a person's key, encrypted under OPENADAPT_JIT_KEY_PASSPHRASE
-    Keygen {
-        #[arg(long)]
-        out: PathBuf,
-        #[arg(long, hide = true)]
-        key_dir: Option<PathBuf>,
-    },
-    /// Keep the roster of people who may approve
-    #[command(subcommand)]
-    Approver(Approver),
-}
-
-#[derive(clap::Subcommand)]
-pub enum Approver {
-    /// Start the roster with its first approver, the root
-    Init {
-        #[arg(long, value_name = "NAME")]
-        principal: String,
-        #[arg(long)]
-        key: PathBuf,
-        #[command(flatten)]
-        roster: RosterArgs,
-    },
-    /// Add a person
-    Add(Change),
-    /// Remove a person
-    Remove(Change),
-    /// Print each approver's name and public key
-    List(RosterArgs),
-}
-
-#[derive(clap::Args)]
-pub struct Change {
-    #[arg(long, value_name = "NAME")]
-    principal: String,
-    #[arg(long, value_name = "HEX")]
-    public_key: String,
-    /// The key of someone who is on the roster
-    #[arg(long)]
-    signer_key: PathBuf,
-    #[command(flatten)]
-    roster: RosterArgs,
-}
-
-pub fn jit(verb: Jit) -> Outcome {
-    say!("{}", keep_roster(verb).map_err(|Refusal { code, message }| format!("{message} ({code})"))?);
-    Ok(DONE)
-}
-
-fn keep_roster(verb: Jit) -> trust::Result<String> {
-    Ok(match verb {
-        Jit::Keygen { out, .. } => {
-            format!("wrote {}; public key {}", out.display(), PersonKey::create(&out)?.public_key())
-        }
-        Jit::Approver(Approver::Init { principal, key, roster }) => {
-            let (roster, key) = (roster.roster()?, PersonKey::load(&key)?);
-            roster.init(&principal, &key)?;
-            format!(
-                "{principal} is the root of the new roster in {}. Whoever checks answers must name that root:\n\
-                 export OPENADAPT_APPROVER_ROOT={}",
-                roster.key_dir().display(),
-                key.public_key()
-            )
-        }
-        Jit::Approver(Approver::Add(Change { principal, public_key, signer_key, roster })) => {
-            let signer = roster.roster()?.add(&principal, &public_key, &PersonKey::load(&signer_key)?)?;
-            format!("add: {principal}, signed by {signer}")
-        }
-        Jit::Approver(Approver::Remove(Change { principal, public_key, signer_key, roster })) => {
-            let signer = roster.roster()?.remove(&principal, &public_key, &PersonKey::load(&signer_key)?)?;
-            format!("remove: {principal}, signed by {signer}")
-        }
-        Jit::Approver(Approver::List(roster)) => {
-            let people = roster.roster()?.list()?;
-            people.iter().map(|(name, key)| format!("{name}\t{key}")).collect::<Vec<_>>().join("\n")
-        }
-    })
+fn caller_signs(public_key: &str, message: &[u8]) -> trust::Result<String> {
+    let hex: String = message.iter().map(|byte| format!("{byte:02x}")).collect();
+    say!(
+        "{}",
+        json!({"schema": "openadapt-flow.approver-sign-request/v1", "public_key": public_key, "message_hex": hex})
+    );
+    let reply: Value = serde_json::from_str(&in_person::line()).unwrap_or_default();
+    let signature =
+        reply["signature"].as_str().filter(|_| reply["schema"] == "openadapt-flow.approver-sign-response/v1");
+    signature.map(|signature| format!("ed25519:{}", signature.trim_start_matches("ed25519:"))).ok_or_else(
+        || Refusal::new("approver_signature_unavailable", "the calling program gave no signature"),
+    )
 }

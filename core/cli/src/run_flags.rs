@@ -60,7 +60,7 @@ struct Lacking {
     #[arg(long, hide = true)]
     strict_templates: bool,
     #[arg(long, hide = true)]
-    approver_policy: Option<PathBuf>,
+    approver_webhook: Option<String>,
 }
 
 /// A refusal that the command makes by itself, and that clients know by its gate.
@@ -84,8 +84,9 @@ impl ReferenceFlags {
                 "--worklist is not supported; make one run for each row, each with its own --request-id",
             ),
             (
-                lacking.approver_policy.is_some(),
-                "--approver-policy is not supported; only people on the roster can approve",
+                lacking.approver_webhook.is_some(),
+                "--approver-webhook is not supported; under --approver-policy, your system can answer with \
+                 `item-approval approve --delegate-kind system`",
             ),
             (
                 lacking.drift.is_some(),

@@ -35,6 +35,7 @@ pub use oaf_engine::guard::Identity;
 pub use result::{GuardResult, GuardVerdict, what_to_do};
 pub use task::Task;
 
+use crate::approval::{Answerers, Saves, step_class};
 use crate::sources::lock;
 use crate::trust::{PersonKey, Roster};
 use crate::verify::{Verifier, VerifyConfig};
@@ -46,6 +47,7 @@ use oaf_model::Params;
 use oaf_model::check::Effect;
 use oaf_model::config::ApprovalMode;
 use oaf_store::ledger::SqliteLedger;
+use oaf_trust::grant::SignedGrant;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -60,14 +62,16 @@ pub struct GuardOptions {
     pub identity_scope: Option<String>,
     /// A ledger to share, in place of `ledger.db` in `state_dir`.
     pub ledger: Option<PathBuf>,
-    /// Whose signed answers count. By default the environment says.
+    /// Whose signed answers count. By default the environment says, or else `approver setup`.
     pub roster: Option<Roster>,
+    /// A signed grant that lets named agents or systems answer.
+    pub grant: Option<PathBuf>,
 }
 
 impl GuardOptions {
     pub fn new(state_dir: impl Into<PathBuf>) -> Self {
         let (state_dir, approval) = (state_dir.into(), ApprovalMode::EachItem);
-        Self { state_dir, approval, identity_scope: None, ledger: None, roster: None }
+        Self { state_dir, approval, identity_scope: None, ledger: None, roster: None, grant: None }
     }
 }
 
@@ -80,12 +84,13 @@ pub struct GuardedSave {
     approval: ApprovalMode,
     scope: Option<Scope>,
     roster: Option<Roster>,
+    grant: Option<SignedGrant>,
     source: Option<SharedSource>,
     approver: Option<Arc<Mutex<Box<dyn Approver>>>>,
 }
 
 impl GuardedSave {
-    /// Touches nothing.
+    /// Writes nothing.
     pub fn new(config: &VerifyConfig, options: &GuardOptions) -> Result<Self> {
         // Absolute, so that a change of working folder cannot lead to another ledger.
         let absolute =
@@ -98,6 +103,7 @@ impl GuardedSave {
             approval: options.approval,
             scope: scope(options.identity_scope.as_deref())?,
             roster: options.roster.clone(),
+            grant: options.grant.as_deref().map(SignedGrant::load).transpose().map_err(bad_config)?.flatten(),
             source: None,
             approver: None,
         })
@@ -119,15 +125,20 @@ impl GuardedSave {
         Self { approver: Some(Arc::new(Mutex::new(approver))), ..self }
     }
 
-    /// Whether this task will wait for a signed answer. If so and nobody could give one, a refusal with the fix.
+    /// Whether this task may wait for a signed answer. If so and nobody could give one, a refusal with the fix.
     pub fn needs_signed_answer(&self, task: &Task) -> Result<bool> {
         if !self.is_gated(task) || self.approver.is_some() {
             return Ok(false);
         }
-        let fix = "each save needs a yes, and nobody could give one. Make a roster with `openadapt-flow jit keygen` and \
-            `jit approver init`, or supply an approver, or set approval to not_gated";
-        let explain = |why: Refusal| Refusal::new(why.code, format!("{fix} ({why})"));
-        self.roster().and_then(|roster| roster.list()).map(|_| true).map_err(explain)
+        self.check_answerers(None).map(|_| true)
+    }
+
+    /// Refuses if a save by `agent_id` may need a signed answer, and nobody could give one. Returns warnings.
+    pub fn check_approvers(&self, agent_id: &str) -> Result<Vec<String>> {
+        if self.approval == ApprovalMode::NotGated || self.approver.is_some() {
+            return Ok(Vec::new());
+        }
+        self.check_answerers(Some(&asking::actor(agent_id))).map(Vec::from_iter)
     }
 
     /// The content of `tasks/ID.json`, or `None` if no permit stands for the task.
@@ -144,6 +155,7 @@ impl GuardedSave {
             schema_version: NOTES_SCHEMA.to_owned(),
             guard_id: format!("guard-{}", crate::clock::random_hex::<16>().map_err(ledger_refusal)?),
             agent_id: agent_id.to_owned(),
+            is_a_retry: self.folder.latest_notes(task.id()).is_some(),
             since: ledger.head().map_err(ledger_refusal)?,
             execution: Some(crate::verify::new_execution().map_err(ledger_refusal)?),
             ..Notes::default()
@@ -236,6 +248,22 @@ impl GuardedSave {
 
     fn is_gated(&self, task: &Task) -> bool {
         self.approval != ApprovalMode::NotGated || task.cites_sources()
+    }
+
+    fn answerers(&self) -> Result<Answerers> {
+        Ok(Answerers { roster: self.roster()?, grant: self.grant.clone() })
+    }
+
+    fn check_answerers(&self, started_by: Option<&str>) -> Result<Option<String>> {
+        self.answerers()?.check(&Saves {
+            workflow: asking::WORKFLOW,
+            classes: vec![self.step_class()],
+            started_by,
+        })
+    }
+
+    fn step_class(&self) -> &'static str {
+        step_class(false, &self.config.0.effects)
     }
 
     fn roster(&self) -> Result<Roster> {

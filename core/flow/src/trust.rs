@@ -1,18 +1,25 @@
-//! Seals on reports and files, the roster of approvers, and their answers. See `docs/seals.md`.
+//! Seals on reports and files (`docs/seals.md`), and approvers and their answers (`docs/approvals.md`).
 //!
 //! Documents go in and out as JSON text. Keys and folders that are not named come from the environment.
 
+mod grants;
+mod people;
+mod requests;
+
+pub use grants::Grant;
+pub use oaf_trust::Refusal;
+pub use oaf_trust::approval::{Field, Status};
+pub use oaf_trust::names::UNIDENTIFIED_AGENT;
+pub use oaf_trust::setup::Setup;
+pub use people::{PersonKey, Roster};
+pub use requests::{Answer, Delegate, Request};
+
 use oaf_model::parse;
 use oaf_store::files;
-use oaf_trust::approval::{ApprovalStore, Reply};
-use oaf_trust::roster::Approvers;
 use oaf_trust::seal::{self, Seal};
-use oaf_trust::{ApproverKey, Registry, SealKey, process_env, timestamp};
+use oaf_trust::{Registry, SealKey, process_env, timestamp};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-pub use oaf_trust::Refusal;
 
 pub type Result<T> = std::result::Result<T, Refusal>;
 
@@ -133,115 +140,6 @@ pub(crate) fn seal_report(run_dir: &Path) -> Option<String> {
         None => format!("set {TSA_CERT} to the authority's certificate"),
     };
     Some(format!("the seal has no timestamp: {why}"))
-}
-
-/// A person's key. Its passphrase comes from `OPENADAPT_JIT_KEY_PASSPHRASE`.
-pub struct PersonKey(pub(crate) ApproverKey);
-
-impl PersonKey {
-    /// Makes a new key. It never replaces a file.
-    pub fn create(path: &Path) -> Result<Self> {
-        let key = ApproverKey::generate()?;
-        key.save(path, &process_env).map(|()| Self(key))
-    }
-
-    pub fn load(path: &Path) -> Result<Self> {
-        ApproverKey::load(path, &process_env).map(Self)
-    }
-
-    /// In hex.
-    pub fn public_key(&self) -> String {
-        self.0.public_key()
-    }
-}
-
-/// The people whose word counts.
-#[derive(Clone, Debug)]
-pub struct Roster(pub(crate) Approvers);
-
-impl Roster {
-    /// `root` is the public key that the roster in `key_dir` must descend from.
-    pub fn find(key_dir: Option<&Path>, root: Option<&str>) -> Result<Self> {
-        Approvers::find(key_dir, root, &process_env).map(Self)
-    }
-
-    /// The same, but the environment cannot supply the root.
-    pub fn find_pinned(key_dir: Option<&Path>, root: Option<&str>) -> Result<Self> {
-        let env = |name: &str| process_env(name).filter(|_| name != "OPENADAPT_APPROVER_ROOT");
-        Approvers::find(key_dir, root, &env).map(Self)
-    }
-
-    /// Refuses a roster that lacks this entry, and so has been rolled back.
-    #[must_use]
-    pub fn extending(mut self, seq: usize, sha256: &str) -> Self {
-        self.0.heads.push((seq, sha256.to_owned()));
-        self
-    }
-
-    pub fn key_dir(&self) -> &Path {
-        &self.0.key_dir
-    }
-
-    /// Starts a roster whose root is `key`.
-    pub fn init(&self, name: &str, key: &PersonKey) -> Result<()> {
-        self.0.init(name, &key.0).map(drop)
-    }
-
-    /// Returns the signer's name, as [`Roster::remove`] does.
-    pub fn add(&self, name: &str, public_key: &str, signer: &PersonKey) -> Result<String> {
-        self.0.add(name, public_key, &signer.0).map(|entry| entry.signed_by)
-    }
-
-    pub fn remove(&self, name: &str, public_key: &str, signer: &PersonKey) -> Result<String> {
-        self.0.remove(name, public_key, &signer.0).map(|entry| entry.signed_by)
-    }
-
-    /// Each approver's name and public key.
-    pub fn list(&self) -> Result<BTreeMap<String, String>> {
-        self.0.list()
-    }
-
-    /// The open requests in a guard's folder, or `all` of them, as `openadapt.item-approval-list/v1`.
-    pub fn requests(&self, run_dir: &Path, all: bool) -> Result<String> {
-        ApprovalStore::new(run_dir, self.0.clone()).show(all).map(|list| pretty(&list))
-    }
-
-    /// Signs and stores a person's answer, and returns `{"ok": true, ...}`.
-    pub fn answer(&self, run_dir: &Path, answer: &Answer, key: &PersonKey) -> Result<String> {
-        let reply = Reply {
-            request_id: &answer.request_id,
-            request_sha256: &answer.request_sha256,
-            decline: answer.decline.as_deref().map(named).transpose()?,
-            decided_by: &answer.decided_by,
-            route: &answer.route,
-        };
-        ApprovalStore::new(run_dir, self.0.clone()).answer(reply, &key.0).map(|done| json!(done).to_string())
-    }
-}
-
-/// What a person says about a request that they were shown.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Answer {
-    pub request_id: String,
-    pub request_sha256: String,
-    /// `wrong_values`, `wrong_record` or `screen_problem`. `None` approves.
-    pub decline: Option<String>,
-    pub decided_by: String,
-    pub route: String,
-}
-
-impl Answer {
-    /// A yes from a person at this computer.
-    pub fn new(request_id: impl Into<String>, request_sha256: impl Into<String>) -> Self {
-        Self {
-            request_id: request_id.into(),
-            request_sha256: request_sha256.into(),
-            decline: None,
-            decided_by: "human".to_owned(),
-            route: oaf_trust::approval::DESKTOP_ROUTE.to_owned(),
-        }
-    }
 }
 
 fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T> {

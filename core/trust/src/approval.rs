@@ -1,41 +1,40 @@
-//! A person's signed yes or no to one save, as files in a run's `item-approval` folder.
+//! A yes or no to one save, as files in a run's `item-approval` folder.
 //!
-//! The saver calls [`ApprovalStore::ask`] and later [`ApprovalStore::consume`]. The person calls
-//! [`ApprovalStore::answer`], usually from another process. Each file is written once.
+//! The saver calls [`ApprovalStore::ask`] and later [`ApprovalStore::consume`]. The approver calls
+//! [`ApprovalStore::answer`], usually from another process. A request and its answer are written once.
 
+mod authority;
+mod details;
 mod documents;
 mod listing;
 
+pub use authority::{DESKTOP_ROUTE, NO_STARTER, named_by, policy_ref};
+pub use details::Details;
 pub use documents::{
-    Answer, Attestation, Decision, DeclineReason, Field, FormStateKind, MAX_LIFE, Provenance, Question,
-    Request,
+    Answer, Attestation, Decision, DeclineReason, Field, FormStateKind, Identity, MAX_LIFE, Provenance,
+    Question, Request,
 };
 pub use listing::Status;
 
-use crate::disk::{self, about};
-use crate::key::{ApproverKey, person_signed};
-use crate::roster::{Approvers, Head};
-use crate::{Refusal, Result, require};
+use crate::grant::SignedGrant;
+use crate::key::{self, ApproverKey};
+use crate::roster::Approvers;
+use crate::{Refusal, Result, disk, require};
 use documents::ANSWER_SCHEMA;
 use jiff::Timestamp;
 use oaf_model::canon;
-use oaf_store::files;
-use serde::{Deserialize, Serialize};
+use oaf_store::files::Lock;
+use serde::Serialize;
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 const FOLDER: &str = "item-approval";
-const INITIATOR: &str = "run-initiator.json";
-const PIN: &str = "approver-root.json";
 const ANSWER_DOMAIN: &str = "openadapt-flow.approval.human-answer/v1";
 const MAX_SCREENSHOT_BYTES: usize = 32 << 20;
 const POLL: Duration = Duration::from_millis(100);
 
-/// The route of an answer given at this computer.
-pub const DESKTOP_ROUTE: &str = "desktop_run_it";
-
-/// What a person says about a request that they were shown.
+/// What an approver says about a request that they were shown.
 #[derive(Clone, Copy, Debug)]
 pub struct Reply<'a> {
     pub request_id: &'a str,
@@ -43,9 +42,8 @@ pub struct Reply<'a> {
     pub request_sha256: &'a str,
     /// `None` approves.
     pub decline: Option<DeclineReason>,
-    /// Must be `human`.
+    /// `human`, or `automation` for a delegate.
     pub decided_by: &'a str,
-    /// [`DESKTOP_ROUTE`] or `decision_portal`.
     pub route: &'a str,
 }
 
@@ -56,53 +54,59 @@ pub struct Answered {
     pub request_id: String,
     pub decision: Decision,
     pub answer_sha256: String,
-    /// Always false: nothing here pauses a run for `resume`.
+    /// Always false: only a run that still waits can be answered.
     pub resume_required: bool,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Initiator {
-    started_by: Option<String>,
-}
-
-/// The roster as it was when the run first asked.
-#[derive(Serialize, Deserialize)]
-struct Pin {
-    approver_root: Option<String>,
-    key_dir: String,
-    head: Option<Head>,
 }
 
 #[derive(Clone, Debug)]
 pub struct ApprovalStore {
     run_dir: PathBuf,
     approvers: Approvers,
+    /// The saver's grant, or its lack of one. Others read the copy in the folder.
+    own_grant: Option<Option<SignedGrant>>,
 }
 
 impl ApprovalStore {
-    /// Touches nothing. The root comes from the caller, never from the folder, which an agent may write.
+    /// Touches nothing.
     pub fn new(run_dir: &Path, approvers: Approvers) -> Self {
-        Self { run_dir: run_dir.to_owned(), approvers }
+        Self { run_dir: run_dir.to_owned(), approvers, own_grant: None }
     }
 
-    /// Writes a request. Keep it, or its id and digest, to pass to [`Self::consume`].
+    /// Its root and its grant never come from the folder, which an agent may write.
+    pub fn of_saver(run_dir: &Path, approvers: Approvers, grant: Option<SignedGrant>) -> Self {
+        Self { own_grant: Some(grant), ..Self::new(run_dir, approvers) }
+    }
+
+    /// Writes a request that outlasts this process. Keep it, or its id and digest, for [`Self::consume`].
     pub fn ask(&self, question: &Question) -> Result<Request> {
-        let request = Request::new(question, hex::encode(files::random::<16>()?), Timestamp::now())?;
+        let request = self.draft(question)?;
+        self.publish(&request).map(|()| request)
+    }
+
+    /// The same, but the request is open only while the lock is held, so it ends with a run that is killed.
+    pub fn ask_and_hold(&self, question: &Question) -> Result<(Request, Lock)> {
+        let request = self.draft(question)?;
+        let lock = disk::lock(&self.file("open-", &request.request_id, "")?)?;
+        self.publish(&request).map(|()| (request, lock))
+    }
+
+    /// Tells approvers that nobody waits for the answer any more.
+    pub fn abandon(&self, id: &str) -> Result<()> {
+        disk::create(&self.file("open-", id, ".lock")?, b"").map(drop)
+    }
+
+    fn draft(&self, question: &Question) -> Result<Request> {
+        let (details, id) = question.details.stored()?;
+        let request = Request::new(question, id, Timestamp::now())?;
         let fits = (1..=MAX_SCREENSHOT_BYTES).contains(&question.screenshot_png.len());
         require(fits, "screenshot_required", "an approval needs a screenshot of at most 32 MiB")?;
-        if self.approvers.root.is_some() {
-            let head = Some(self.pinned()?.head()?);
-            self.write(
-                PIN,
-                &Pin { approver_root: self.approvers.root.clone(), key_dir: self.key_dir(), head },
-            )?;
-        }
-        let initiator = Initiator { started_by: question.started_by.clone() };
-        let same = self.write(INITIATOR, &initiator)? || self.initiator()? == Some(initiator);
-        require(same, "initiator_changed", "someone else started this run")?;
-        self.write("approver-policy.json", &people_only())?;
-        disk::create(&self.run_dir.join(&request.screenshot), question.screenshot_png)?;
-        self.write(&format!("request-{}.json", request.request_id), &request).map(|_| request)
+        self.write_authority(question)?;
+        disk::create(&self.file("details-", &request.request_id, ".json")?, details.as_bytes())?;
+        disk::create(&self.run_dir.join(&request.screenshot), question.screenshot_png).map(|_| request)
+    }
+
+    fn publish(&self, request: &Request) -> Result<()> {
+        self.write(&format!("request-{}.json", request.request_id), request).map(drop)
     }
 
     pub fn request(&self, id: &str) -> Result<Request> {
@@ -115,8 +119,34 @@ impl ApprovalStore {
 
     /// Signs and stores a person's answer. One that would not count is refused, and nothing is written.
     pub fn answer(&self, reply: Reply, key: &ApproverKey) -> Result<Answered> {
-        let method = signing_method(reply.route)?.to_owned();
-        let signer = self.pinned()?.name_of(key, "human_approver_unregistered")?;
+        self.answer_through(reply, &key.public_key(), &|message| Ok(key.sign_bytes(message)))
+    }
+
+    /// The same, with a key that is held elsewhere.
+    pub fn answer_through(
+        &self,
+        reply: Reply,
+        public_key: &str,
+        sign: &dyn Fn(&[u8]) -> Result<String>,
+    ) -> Result<Answered> {
+        let method = authority::signing_method(reply.route)?.to_owned();
+        let signer = self.pinned()?.holder(public_key, "human_approver_unregistered")?;
+        let (request, answer) = self.begin_answer(reply)?;
+        let signature = sign(&key::message(ANSWER_DOMAIN, &json!(answer), "attestation", canon::ascii))?;
+        self.keep_answer(
+            &request,
+            Answer { attestation: Some(Attestation { signer, method, signature }), ..answer },
+        )
+    }
+
+    /// The same for a delegate, under the run's grant.
+    pub fn answer_as(&self, reply: Reply, delegate: Identity) -> Result<Answered> {
+        let (request, answer) = self.begin_answer(reply)?;
+        let policy_ref = self.grant().ok().map(|signed| signed.grant.digest());
+        self.keep_answer(&request, Answer { approver: Some(delegate.under(policy_ref)), ..answer })
+    }
+
+    fn begin_answer(&self, reply: Reply) -> Result<(Request, Answer)> {
         let request = self.request(reply.request_id)?;
         let shown = reply.request_sha256 == request.digest();
         require(shown, "request_digest_mismatch", "this is not the request that was shown; show it again")?;
@@ -126,20 +156,11 @@ impl ApprovalStore {
             Status::Approved => closed("request_approved", "is already approved"),
             Status::Declined => closed("request_declined", "is already declined"),
             Status::Used => closed("request_used", "was approved, and its save has begun"),
-            Status::Expired => closed("request_expired", "has expired; ask again"),
+            Status::Expired => closed("request_expired", "has expired, or its run has ended; ask again"),
             Status::InvalidAnswer => closed("request_invalid_answer", "has an answer that does not count"),
         }?;
-        let path = self.run_dir.join(&request.screenshot);
-        let screenshot =
-            files::read(&path, MAX_SCREENSHOT_BYTES).map_err(about("frame_unreadable", &path))?;
-        let same = canon::sha256(screenshot) == request.screenshot_sha256;
-        require(
-            same,
-            "frame_digest_mismatch",
-            "the screenshot has been replaced since the request was made",
-        )?;
-
-        let mut answer = Answer {
+        self.check_evidence(&request)?;
+        let answer = Answer {
             schema_version: ANSWER_SCHEMA.to_owned(),
             request_id: request.request_id.clone(),
             request_sha256: request.digest(),
@@ -155,12 +176,14 @@ impl ApprovalStore {
             approver: None,
             attestation: None,
         };
-        let signature = key.sign(ANSWER_DOMAIN, &json!(answer), "attestation");
-        answer.attestation = Some(Attestation { signer, method, signature });
-        self.check(&request, &answer)?;
+        Ok((request, answer))
+    }
+
+    fn keep_answer(&self, request: &Request, answer: Answer) -> Result<Answered> {
+        self.check(request, &answer)?;
         let first = self.write(&format!("answer-{}.json", request.request_id), &answer)?;
         require(first, "already_answered", "someone else has just answered this request")?;
-        let (request_id, answer_sha256) = (request.request_id, answer.digest());
+        let (request_id, answer_sha256) = (request.request_id.clone(), answer.digest());
         Ok(Answered {
             ok: true,
             request_id,
@@ -196,83 +219,25 @@ impl ApprovalStore {
         let unanswered = || Refusal::new("approval_wait_timed_out", "nobody has answered the request");
         let answer = self.decision(request)?.ok_or_else(unanswered)?;
         require(answer.decision == Decision::Approve, "declined", "the approver declined this save")?;
+        self.check_evidence(request)?;
         let first = disk::create(&self.file("consumed-", &request.request_id, "")?, b"consumed\n")?;
         require(first, "approval_already_used", "this approval has already been used").map(|()| answer)
     }
 
-    fn check(&self, request: &Request, answer: &Answer) -> Result<()> {
-        let known = answer.schema_version == ANSWER_SCHEMA;
-        require(known, "answer_malformed", format!("this release reads only {ANSWER_SCHEMA}"))?;
-        require(
-            answer.request_id == request.request_id,
-            "request_mismatch",
-            "the answer is to another request",
-        )?;
-        let bound = answer.request_sha256 == request.digest();
-        require(bound, "request_digest_mismatch", "the request has changed since it was answered")?;
-        let person = answer.approver.as_ref().is_none_or(|who| who["kind"] == "person");
-        require(
-            person,
-            "approver_kind_not_allowed",
-            "only a person may approve; delegates are not supported",
-        )?;
-        require(answer.decided_by == "human", "not_decided_by_a_person", "only a person may answer")?;
-        let method = signing_method(&answer.route)?;
-        require(
-            answer.auth_method == "none",
-            "auth_method_unverified",
-            "a hosted sign-in cannot be checked",
-        )?;
-        let consistent = (answer.decision == Decision::Decline) == answer.decline_reason.is_some()
-            && (answer.approver_kind.as_str(), &answer.approver_id) == ("unauthenticated", &None);
-        require(consistent, "answer_fields_inconsistent", "the answer contradicts itself")?;
-
-        let unsigned = || Refusal::new("human_answer_unsigned", "the answer is not signed");
-        let Attestation { signer, signature, method: used } =
-            answer.attestation.as_ref().ok_or_else(unsigned)?;
-        require(used == method, "attestation_method_mismatch", "the signature is for another route")?;
-        let stranger =
-            || Refusal::new("human_approver_unregistered", "the signer is not on the approver roster");
-        let public = self.pinned()?.list()?.remove(signer).ok_or_else(stranger)?;
-        let signed = person_signed(&public, ANSWER_DOMAIN, &json!(answer), "attestation", signature);
-        require(signed, "human_answer_signature_invalid", "the answer has changed since it was signed")?;
-
-        let started_by = self.initiator()?.and_then(|initiator| initiator.started_by);
-        let mut askers = started_by.iter().chain(request.provenance.as_ref().map(|by| &by.actor));
-        let own = askers.any(|asker| asker.trim().eq_ignore_ascii_case(signer));
-        require(!own, "self_approval", "whoever started a run cannot answer it; ask another approver")?;
-        request.check_time(Some(&answer.answered_at), Timestamp::now())
+    /// The files that an approver looks at must be the ones that the saver wrote.
+    fn check_evidence(&self, request: &Request) -> Result<()> {
+        let same = self.request(&request.request_id)? == *request;
+        require(same, "request_digest_mismatch", "the request's file has been changed")?;
+        self.details(request).and_then(|_| self.screenshot(request)).map(drop)
     }
 
-    /// The caller's roster, which must be the one that the run pinned, and no older.
-    fn pinned(&self) -> Result<Approvers> {
-        let mut approvers = self.approvers.clone();
-        let pin: Option<Pin> = disk::read(&self.path(PIN)?, "approver_root_unreadable")?;
-        if let (Some(pin), Some(root)) = (pin, &approvers.root) {
-            require(
-                pin.approver_root.is_some(),
-                "approver_root_unpinned",
-                "this run pinned no approver root",
-            )?;
-            let same = pin.approver_root.as_ref() == Some(root);
-            require(same, "approver_root_mismatch", "this run pinned another approver root")?;
-            let message = format!("this run uses the roster in {}", pin.key_dir);
-            require(pin.key_dir == self.key_dir(), "approver_key_dir_mismatch", message)?;
-            approvers.heads.extend(pin.head);
-        }
-        Ok(approvers)
+    fn is_abandoned(&self, request: &Request) -> bool {
+        let is_free = |path: PathBuf| path.is_file() && matches!(Lock::try_take(&path), Ok(Some(_)));
+        self.file("open-", &request.request_id, ".lock").is_ok_and(is_free)
     }
 
-    fn key_dir(&self) -> String {
-        let dir = &self.approvers.key_dir;
-        dir.canonicalize().as_ref().unwrap_or(dir).to_string_lossy().into_owned()
-    }
-
-    fn initiator(&self) -> Result<Option<Initiator>> {
-        disk::read(&self.path(INITIATOR)?, "run_initiator_unknown")
-    }
-
-    fn stored_answer(&self, request: &Request) -> Result<Option<Answer>> {
+    /// Whether it counts or not.
+    pub fn stored_answer(&self, request: &Request) -> Result<Option<Answer>> {
         disk::read(&self.file("answer-", &request.request_id, ".json")?, "answer_malformed")
     }
 
@@ -295,30 +260,5 @@ impl ApprovalStore {
         let dir = self.run_dir.join(FOLDER);
         require(!dir.is_symlink(), "store_unsafe", format!("{} must not be a link", dir.display()))?;
         Ok(dir.join(name))
-    }
-}
-
-/// The digest by which a receipt names who was allowed to approve.
-pub fn policy_ref() -> String {
-    crate::tagged_digest(&people_only())
-}
-
-fn people_only() -> serde_json::Value {
-    let classes = ["clinical_write", "consequential", "irreversible", "read_only", "reversible"];
-    json!({
-        "schema_version": "openadapt.approver-policy/v1",
-        "allowed": serde_json::Value::from_iter(classes.map(|class| (class, json!(["person"])))),
-        "clinical_write_opt_in_sha256": null,
-    })
-}
-
-fn signing_method(route: &str) -> Result<&'static str> {
-    match route {
-        DESKTOP_ROUTE => Ok("desktop_key"),
-        "decision_portal" => Ok("portal_key"),
-        _ => Err(Refusal::new(
-            "route_not_allowed",
-            format!("the route must be {DESKTOP_ROUTE} or decision_portal"),
-        )),
     }
 }

@@ -75,7 +75,7 @@ impl SealKey {
         BASE64_STANDARD.encode(self.0.verifying_key())
     }
 
-    pub(crate) fn sign(&self, domain: &str, document: &Value) -> String {
+    pub fn sign(&self, domain: &str, document: &Value) -> String {
         BASE64_STANDARD.encode(self.0.sign(&message(domain, document, "signature", canon::utf8)).to_bytes())
     }
 }
@@ -108,9 +108,12 @@ impl ApproverKey {
     }
 
     /// Signs `document` without its member `slot`.
-    pub(crate) fn sign(&self, domain: &str, document: &Value, slot: &str) -> String {
-        let signature = self.0.sign(&message(domain, document, slot, canon::ascii));
-        format!("ed25519:{}", hex::encode(signature.to_bytes()))
+    pub fn sign(&self, domain: &str, document: &Value, slot: &str) -> String {
+        self.sign_bytes(&message(domain, document, slot, canon::ascii))
+    }
+
+    pub(crate) fn sign_bytes(&self, message: &[u8]) -> String {
+        format!("ed25519:{}", hex::encode(self.0.sign(message).to_bytes()))
     }
 }
 
@@ -119,20 +122,14 @@ pub(crate) fn key_id(public: &[u8]) -> String {
 }
 
 /// Checks what [`SealKey::sign`] makes.
-pub(crate) fn seal_signed(public: &str, domain: &str, document: &Value) -> bool {
+pub fn seal_signed(public: &str, domain: &str, document: &Value) -> bool {
     let decode = |text: &str| BASE64_STANDARD.decode(text).ok();
     let signature = document["signature"].as_str().and_then(decode);
     verify(decode(public), &message(domain, document, "signature", canon::utf8), signature).is_some()
 }
 
 /// Checks what [`ApproverKey::sign`] makes.
-pub(crate) fn person_signed(
-    public: &str,
-    domain: &str,
-    document: &Value,
-    slot: &str,
-    signature: &str,
-) -> bool {
+pub fn person_signed(public: &str, domain: &str, document: &Value, slot: &str, signature: &str) -> bool {
     let signature = signature.strip_prefix("ed25519:").and_then(|text| hex::decode(text).ok());
     verify(hex::decode(public).ok(), &message(domain, document, slot, canon::ascii), signature).is_some()
 }
@@ -143,7 +140,12 @@ fn verify(public: Option<Vec<u8>>, message: &[u8], signature: Option<Vec<u8>>) -
 }
 
 /// The domain keeps a signature on one kind of document from passing for another kind.
-fn message(domain: &str, document: &Value, slot: &str, canonical: fn(&Value) -> String) -> Vec<u8> {
+pub(crate) fn message(
+    domain: &str,
+    document: &Value,
+    slot: &str,
+    canonical: fn(&Value) -> String,
+) -> Vec<u8> {
     format!("{domain}\0{}", canonical(&crate::without(document, slot))).into_bytes()
 }
 
@@ -196,7 +198,7 @@ fn load(path: &Path, variable: &str, env: Env, code: &'static str) -> Result<(Si
     let encrypted = text.contains(ENCRYPTED);
     let key = if encrypted {
         SigningKey::from_pkcs8_encrypted_pem(text.trim(), passphrase(variable, env, code)?)
-            .map_err(|_| format!("{variable} does not open it, or it is not an Ed25519 key"))
+            .map_err(|_| format!("the passphrase ({variable}) does not open it, or it is not an Ed25519 key"))
     } else {
         SigningKey::from_pkcs8_pem(text.trim()).map_err(|_| "it is not an Ed25519 private key in PEM".into())
     };

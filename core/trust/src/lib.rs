@@ -1,20 +1,25 @@
 //! Signatures: seals on reports and receipts, and people's approvals of saves.
 //!
 //! Start with [`seal`] or [`approval::ApprovalStore`]. Every file is byte-compatible with the Python
-//! openadapt-flow; `docs/seals.md` describes them. Only [`timestamp::request`] uses the network.
+//! openadapt-flow; `docs/seals.md` and `docs/approvals.md` describe them.
+//! Only [`timestamp::request`] uses the network.
 
 pub mod approval;
 mod disk;
 pub mod finding;
+pub mod grant;
 mod key;
+pub mod names;
+pub mod principals;
 pub mod receipt;
 mod registry;
 pub mod roster;
 pub mod seal;
 pub mod session;
+pub mod setup;
 pub mod timestamp;
 
-pub use key::{ApproverKey, SealKey};
+pub use key::{ApproverKey, SealKey, person_signed, seal_signed};
 pub use oaf_model::verify::Env;
 pub use registry::{KeyStatus, PinnedKey, Registry};
 

@@ -4,10 +4,11 @@
 
 use crate::disk::{self, is_hex32};
 use crate::key::{ApproverKey, person_signed};
-use crate::{Env, Refusal, Result, require, setting};
+use crate::principals::Principals;
+use crate::{Env, Refusal, Result, names, require, setting};
 use oaf_model::canon;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -102,13 +103,9 @@ impl Approvers {
     /// Each approver's name and public key.
     pub fn list(&self) -> Result<BTreeMap<String, String>> {
         let mut people = self.chain()?.members;
-        // A key that the reference has registered for an agent or a policy is not a person's.
-        let others: Value =
-            disk::read(&self.key_dir.join("principals.json"), UNREADABLE)?.unwrap_or_default();
-        for role in ["policy_signers", "admitter_keys", "agents"] {
-            let keys: Vec<_> = others[role].as_object().into_iter().flat_map(|keys| keys.values()).collect();
-            people.retain(|_, public| !keys.iter().any(|key| **key == *public));
-        }
+        // A key that is registered for an agent or a policy is not an approver's.
+        let others = Principals::load(&self.key_dir)?;
+        people.retain(|_, public| others.holder(public).is_none());
         Ok(people)
     }
 
@@ -117,11 +114,20 @@ impl Approvers {
     }
 
     /// The approver who holds `key`. If there is none, the refusal has `code`.
-    pub(crate) fn name_of(&self, key: &ApproverKey, code: &'static str) -> Result<String> {
-        let found = self.list()?.into_iter().find(|(_, public)| *public == key.public_key());
+    pub fn name_of(&self, key: &ApproverKey, code: &'static str) -> Result<String> {
+        self.holder(&key.public_key(), code)
+    }
+
+    pub(crate) fn holder(&self, public_key: &str, code: &'static str) -> Result<String> {
+        let found = self.list()?.into_iter().find(|(_, public)| public == public_key);
         found
             .map(|(name, _)| name)
             .ok_or_else(|| Refusal::new(code, "this key is not on the approver roster"))
+    }
+
+    /// Whether the folder has a roster, sound or not.
+    pub fn exists(&self) -> bool {
+        self.key_dir.join(ROSTER).exists()
     }
 
     fn change(&self, action: Action, principal: &str, public_key: &str, key: &ApproverKey) -> Result<Entry> {
@@ -138,13 +144,15 @@ impl Approvers {
     }
 
     fn chain(&self) -> Result<Chain> {
-        let message = "no approver root is pinned; pass --approver-root or set OPENADAPT_APPROVER_ROOT";
+        let message =
+            "no approver root is known; run `openadapt-flow approver setup`, or pass --approver-root";
         let root = self.root.as_ref().ok_or_else(|| Refusal::new("approver_root_unpinned", message))?;
         // Read before the roster and written after it, so that it is never the newer of the two.
         let last: Option<LastHead> =
             disk::read(&self.key_dir.join(LAST_HEAD), "approver_roster_head_unreadable")?;
         let path = self.key_dir.join(ROSTER);
-        let message = format!("there is no {}; start one with `jit approver init`", path.display());
+        let message =
+            format!("there is no {}; start one with `openadapt-flow approver setup`", path.display());
         let file: RosterFile =
             disk::read(&path, UNREADABLE)?.ok_or_else(|| Refusal::new("approver_roster_missing", message))?;
         require(file.schema_version == SCHEMA, UNREADABLE, format!("this release reads only {SCHEMA}"))?;
@@ -239,20 +247,9 @@ fn hash(entry: &Entry) -> String {
     format!("sha256:{}", canon::sha256(canon::ascii(&json!(entry))))
 }
 
-/// The reserved words are part of the format: other readers drop an entry that uses one.
-fn check_name(name: &str) -> Result<()> {
-    let well_formed = name.len() <= 128
-        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._:@-".contains(c));
-    require(well_formed, INVALID, "an approver's name is up to 128 ASCII letters, digits and ._:@-")?;
-    let lower = name.to_lowercase();
-    let machine = match lower.split_once(':') {
-        Some((kind, _)) => {
-            "agent ai bot cua llm model service svc system".split(' ').any(|word| word == kind)
-        }
-        None => "agent ai assistant auto automatic bot cua llm model service system"
-            .split(' ')
-            .any(|word| word == lower),
-    };
-    require(!machine, INVALID, format!("{name} is a name for a program; an approver is a person"))
+pub fn check_name(name: &str) -> Result<()> {
+    let message = "an approver's name is up to 128 ASCII letters, digits and ._:@-";
+    require(names::is_principal(name), INVALID, message)?;
+    let message = format!("{name} is a name for a program; an approver is a person");
+    require(!names::is_a_program(name), INVALID, message)
 }

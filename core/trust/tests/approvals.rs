@@ -1,7 +1,7 @@
 //! Approver keys, the roster, and the life of one approval.
 
 use oaf_trust::approval::{
-    ApprovalStore, DESKTOP_ROUTE, DeclineReason, Field, Question, Reply, Request, Status,
+    ApprovalStore, DESKTOP_ROUTE, DeclineReason, Details, Field, Question, Reply, Request, Status,
 };
 use oaf_trust::roster::Approvers;
 use oaf_trust::{ApproverKey, Result};
@@ -37,7 +37,7 @@ impl Office {
             started_by: Some("Ada".into()),
             screenshot_png: b"picture",
             form_state_sha256: format!("sha256:{}", "0".repeat(64)),
-            fields: vec![field; 30],
+            details: Details { fields: vec![field; 30], ..Details::default() },
             life,
             ..Question::default()
         };

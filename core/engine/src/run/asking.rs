@@ -3,7 +3,8 @@
 use super::saving::Look;
 use super::step::value;
 use super::{Runner, store};
-use crate::ports::{Proposal, Surface};
+use crate::approval::{Doubts, needs_a_yes};
+use crate::ports::{Proposal, RecordSource, Surface};
 use crate::save::source_stop;
 use crate::value::display;
 use oaf_model::canon;
@@ -19,16 +20,17 @@ impl Runner<'_> {
     pub(super) fn ask(&mut self, surface: &mut dyn Surface, step: &Step, look: &Look) -> Result<(), Stop> {
         // Nobody should be asked about a save that the store already rules out.
         let check = self.resolve_check(step)?;
-        let (mut rows, mut notes, mut repeats_a_row) = (Vec::new(), Vec::new(), false);
-        if let Some(source) = self.world.source.as_deref_mut() {
-            let reading = source.read(&check.queries(), false, &self.inputs.params).map_err(source_stop)?;
-            rows = store::allows_the_save(&check, self.opened.as_deref(), &reading)?;
-            notes = store::notes(&check, &reading);
-            repeats_a_row = notes.len() > rows.len();
+        let read =
+            |source: &mut (dyn RecordSource + '_)| source.read(&check.queries(), false, &self.inputs.params);
+        let reading = self.world.source.as_deref_mut().map(read).transpose().map_err(source_stop)?;
+        let (mut rows, mut notes) = (Vec::new(), Vec::new());
+        if let Some(reading) = &reading {
+            rows = store::allows_the_save(&check, self.opened.as_deref(), reading)?;
+            notes = store::notes(&check, reading);
         }
-        let mut proposal = Proposal { notes, ..self.proposal(step, look, &rows) };
-        proposal.problems = self.problems(look, check.effects.is_empty(), repeats_a_row);
-        if self.job.approval_mode == ApprovalMode::ProblemsOnly && proposal.problems.is_empty() {
+        let problems = self.doubts(look).problems(&check, reading.as_ref());
+        let mut proposal = Proposal { notes, problems, ..self.proposal(step, look, &rows) };
+        if !needs_a_yes(self.job.approval_mode, &proposal) {
             return Ok(());
         }
         if self.world.approver.as_ref().is_some_and(|approver| approver.wants_a_picture()) {
@@ -90,31 +92,29 @@ impl Runner<'_> {
         }
     }
 
-    /// Why a person should look, even where only problems are shown to one.
-    fn problems(&self, look: &Look, unchecked: bool, repeats_a_row: bool) -> Vec<String> {
-        let repaired = look.aim.heal.is_some() || self.results.iter().any(|result| result.heal.is_some());
-        let mut earlier = self.first.iter().chain([&self.attempt]);
-        let all = [
-            (unchecked, "The save will not be read back."),
-            (
-                look.aim.row.is_none() && look.aim.sightings.is_empty(),
-                "The screen does not say which record is open.",
-            ),
-            (repaired, "The screen has changed since the task was shown."),
-            (repeats_a_row, "A row with these values is already there."),
-            (earlier.any(|attempt| attempt.is_a_retry()), "This request was tried before."),
-        ];
-        let found = all.into_iter().filter(|(is_so, _)| *is_so).map(|(_, problem)| problem.to_owned());
-        found.chain(self.job.standing_problem.clone()).collect()
+    fn doubts(&self, look: &Look) -> Doubts {
+        Doubts {
+            record_unseen: look.aim.row.is_none() && look.aim.sightings.is_empty(),
+            screen_changed: look.aim.heal.is_some() || self.results.iter().any(|one| one.heal.is_some()),
+            tried_before: self.first.iter().chain([&self.attempt]).any(|attempt| attempt.is_a_retry()),
+            standing: self.job.standing_problem.clone(),
+            ..Doubts::default()
+        }
     }
 
+    /// Under `problems_only`, only the saves that were put to somebody needed a yes, in any part of the program.
     pub(super) fn amend_approval(&self, report: &mut Report) {
         let is_problems_only = self.job.approval_mode == ApprovalMode::ProblemsOnly;
         let Some(approval) = report.approval.as_mut().filter(|_| is_problems_only) else { return };
-        (approval.mode, approval.needs_person) = (ApprovalMode::ProblemsOnly, self.approved.is_some());
+        let mut asked = usize::from(self.approved == Some(false));
+        if let Some(envelope) = &mut report.outcome_envelope {
+            asked += envelope.passed_contracts.authorization;
+            envelope.required_contracts.authorization = asked;
+        }
+        (approval.mode, approval.needs_person) = (ApprovalMode::ProblemsOnly, asked > 0);
         if self.approved.is_none() && self.attempt.standing().intent.is_some() {
-            approval.decision = if report.success { "no_person" } else { "problem" }.to_owned();
-            report.outcome_envelope.iter_mut().for_each(|all| all.required_contracts.authorization = 0);
+            let went_well = if asked > 0 { "approved" } else { "no_person" };
+            approval.decision = if report.success { went_well } else { "problem" }.to_owned();
         }
     }
 }

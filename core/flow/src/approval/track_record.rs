@@ -1,4 +1,5 @@
-//! How a program's latest runs under `problems_only` went. After a bad stretch, every save is shown to a person.
+//! How the latest saves of a program, or of a store's guards, went under `problems_only`.
+//! After a bad stretch, every save is shown to a person.
 
 use oaf_model::report::{Outcome, Report};
 use oaf_store::files::{self, Lock};
@@ -13,7 +14,7 @@ const MOST_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Went {
+pub(crate) enum Went {
     Well,
     Stopped,
     /// A save in doubt, or a changed screen.
@@ -31,10 +32,10 @@ pub(crate) struct TrackRecord(PathBuf);
 
 impl TrackRecord {
     /// Beside the ledger, so that whoever shares one shares the other.
-    pub fn of(ledger: &Path, bundle_digest: &str) -> Self {
+    pub fn of(ledger: &Path, digest: &str) -> Self {
         let mut folder = ledger.as_os_str().to_owned();
         folder.push("-track-records");
-        Self(PathBuf::from(folder).join(format!("{bundle_digest}.json")))
+        Self(PathBuf::from(folder).join(format!("{digest}.json")))
     }
 
     pub fn standing_problem(&self) -> Option<String> {
@@ -60,6 +61,10 @@ impl TrackRecord {
             _ if report.success => Went::Well,
             _ => Went::Stopped,
         };
+        self.add(went)
+    }
+
+    pub fn add(&self, went: Went) -> Option<String> {
         let write = || {
             files::create_dir(files::parent(&self.0))?;
             let _lock = Lock::take(&self.0.with_extension("lock"))?;

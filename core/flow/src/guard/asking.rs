@@ -1,15 +1,22 @@
-//! Getting a yes for one save: from the host's own approver, or from a person's signed answer file.
+//! Getting a yes for one save: from the host's own approver, or from an answer file.
 
 use super::handle::{Guard, Observation};
 use super::{Refusal, Result, lock};
+use crate::approval::{TrackRecord, Went, details};
+use oaf_engine::approval::{Doubts, needs_a_yes, replaced_by};
 use oaf_engine::guard::{proposal, screen_state};
+use oaf_engine::ports::Proposal;
 use oaf_model::canon;
+use oaf_model::config::ApprovalMode;
 use oaf_trust::approval::{ApprovalStore, Decision, FormStateKind, Provenance, Question, Request};
 use serde_json::json;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// A request that a person answers with `openadapt-flow item-approval`.
+/// The name by which a grant covers guards.
+pub(super) const WORKFLOW: &str = "guarded-save";
+
+/// A request that a person answers with `openadapt-flow approver answer`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pending {
@@ -40,23 +47,23 @@ impl Guard {
         if !self.owner.is_gated(&self.task) || self.approved_by_host {
             return Ok(true);
         }
-        if let Some(approver) = self.owner.approver.clone() {
-            let reading = self.read()?;
-            self.check_record(&reading)?;
-            let proposal =
-                proposal(self.task.id(), &self.task.record, &self.task.values, &self.check, &reading);
-            self.approved_screen = self.screen_digest(seen);
-            self.approved_by_host = lock(&approver).approve(&proposal);
-            return if self.approved_by_host { Ok(true) } else { Err(self.declined()) };
-        }
         if self.notes.request.is_none() {
+            let proposal = self.proposal()?;
+            if !needs_a_yes(self.owner.approval, &proposal) {
+                return Ok(true);
+            }
+            if let Some(approver) = self.owner.approver.clone() {
+                self.approved_screen = self.screen_digest(seen);
+                self.approved_by_host = lock(&approver).approve(&proposal);
+                return if self.approved_by_host { Ok(true) } else { Err(self.declined()) };
+            }
             if seen.screenshot_png.is_empty() {
                 return Err(Refusal::new(
                     "screenshot_required",
                     "a person approves this save; give the screenshot to show them",
                 ));
             }
-            let request = self.ask(seen).map_err(|why| self.refuse("refused_approval", why))?;
+            let request = self.ask(seen, &proposal).map_err(|why| self.refuse("refused_approval", why))?;
             self.notes.request = Some((request.request_id.clone(), request.digest()));
             self.enter("waiting_for_approval", None)?;
         }
@@ -83,6 +90,9 @@ impl Guard {
             "decided_by": answer.decided_by,
             "route": answer.route,
         }));
+        self.notes.delegate = answer
+            .delegate()
+            .map(|who| json!({"kind": who.kind, "id": who.id, "policy_ref": who.policy_ref}));
         self.notes.signer = answer.attestation.map(|attestation| attestation.signer);
         Ok(())
     }
@@ -92,14 +102,56 @@ impl Guard {
         Some(format!("sha256:{}", canon::sha256(state)))
     }
 
-    fn ask(&self, seen: &Observation) -> Result<Request> {
+    /// Under `problems_only`, counts towards showing every save on this store to somebody.
+    pub(super) fn note(&self, went: Went) {
+        if self.owner.approval == ApprovalMode::ProblemsOnly {
+            self.track_record().add(went);
+        }
+    }
+
+    /// Takes the open request, if there is one, off approvers' lists.
+    pub(super) fn abandon_request(&self) {
+        if let (Some((id, _)), Ok(store)) = (&self.notes.request, self.answers()) {
+            let _ = store.abandon(id);
+        }
+    }
+
+    fn track_record(&self) -> TrackRecord {
+        TrackRecord::of(&self.owner.ledger, &canon::sha256(format!("guard {}", self.store_id)))
+    }
+
+    /// Nobody is asked about a save that the store already rules out.
+    fn proposal(&mut self) -> Result<Proposal> {
+        let reading = self.read()?;
+        self.check_record(&reading)?;
+        let (task, check) = (&self.task, &self.check);
+        let is_tracked = self.owner.approval == ApprovalMode::ProblemsOnly;
+        let doubts = Doubts {
+            record_unseen: task.record.is_empty(),
+            tried_before: self.notes.is_a_retry,
+            values_from_a_document: task.cites_sources(),
+            standing: is_tracked.then(|| self.track_record().standing_problem()).flatten(),
+            ..Doubts::default()
+        };
+        let before = |name: &String| {
+            Some((name.clone(), replaced_by(name, &self.owner.config.0.effects, check, &reading)?))
+        };
+        let mut proposal = proposal(task.id(), &task.record, &task.values, check, &reading);
+        proposal.replaced = task.values.keys().filter_map(before).collect();
+        proposal.problems = doubts.problems(check, Some(&reading));
+        Ok(proposal)
+    }
+
+    fn ask(&self, seen: &Observation, proposal: &Proposal) -> Result<Request> {
         let names = |params: &oaf_model::Params| params.keys().cloned().collect::<Vec<_>>().join(", ");
         let (record, fields) = (names(&self.task.record), names(&self.task.values));
-        let (actor, screen) = (format!("agent:{}", self.notes.agent_id), self.screen_digest(seen));
+        let (actor, screen) = (actor(&self.notes.agent_id), self.screen_digest(seen));
         let caution = if self.task.cites_sources() { ". Check the values against their source" } else { "" };
         self.answers()?.ask(&Question {
             run_id: self.id().to_owned(),
-            workflow_name: "guarded-save".to_owned(),
+            workflow_name: WORKFLOW.to_owned(),
+            step_class: Some(self.owner.step_class()),
+            details: details(proposal),
             step_id: "save".to_owned(),
             step_intent: format!("Save {fields}{caution}"),
             started_by: Some(actor.clone()),
@@ -119,7 +171,7 @@ impl Guard {
     }
 
     fn answers(&self) -> Result<ApprovalStore> {
-        Ok(ApprovalStore::new(&self.dir(), self.owner.roster()?.0))
+        Ok(self.owner.answerers()?.store(&self.dir()))
     }
 
     fn request(&self) -> Result<Option<(ApprovalStore, Request)>> {
@@ -140,4 +192,8 @@ impl Guard {
     fn declined(&mut self) -> Refusal {
         self.refuse("declined", Refusal::new("declined", "the save was not approved"))
     }
+}
+
+pub(super) fn actor(agent_id: &str) -> String {
+    format!("agent:{agent_id}")
 }

@@ -1,7 +1,8 @@
 //! After the permit: steps 6 and 7 of the life of a save, and the files that show the verdict.
 
 use super::handle::Guard;
-use super::{GuardResult, Refusal, Result, folder, ledger_refusal, refused};
+use super::{GuardResult, GuardVerdict, Refusal, Result, folder, ledger_refusal, refused};
+use crate::approval::Went;
 use crate::verify::used_marker;
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::{Attempt, Standing};
@@ -10,6 +11,7 @@ use oaf_model::canon;
 use oaf_model::ledger::Delivery;
 use oaf_model::report::{Judgement, Stop, StopKind};
 use oaf_model::verify::is_opaque_id;
+use oaf_trust::approval::policy_ref;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
@@ -77,7 +79,11 @@ impl Guard {
         }
         let read_at = self.verifier.now();
         attempt.read_back(&mut self.ledger, &mut self.verifier.store(&self.inputs));
+        let is_news = self.state() == "committed";
         let result = self.publish(&attempt, read_at);
+        if is_news {
+            self.note(if result.verdict() == GuardVerdict::Verified { Went::Well } else { Went::Badly });
+        }
         attempt.close(&mut self.ledger);
         Ok(result)
     }
@@ -108,6 +114,7 @@ impl Guard {
         let mut result = GuardResult {
             guard_id: self.id().to_owned(),
             task_id: self.task.id().to_owned(),
+            approval_mode: self.owner.approval,
             judgement: judgement.clone(),
             receipt: None,
             failure: None,
@@ -171,15 +178,14 @@ impl Guard {
         let mut by = Attestation::new(executor, self.task.authorization());
         by.correlation_id = Some(self.id().to_owned());
         by.typed_params = Some(self.task.typed_params());
-        by.approver = self.notes.signer.as_ref().map(|name| {
-            // A receipt takes only opaque ids, and a roster also takes short names and addresses.
-            let id = if is_opaque_id(name) {
-                name.clone()
-            } else {
-                format!("approver-{:.16}", canon::sha256(name))
-            };
-            json!({"kind": "person", "id": id, "policy_ref": oaf_trust::approval::policy_ref()})
-        });
+        let person = |name: &String| json!({"kind": "person", "id": name, "policy_ref": policy_ref()});
+        by.approver = self.notes.delegate.clone().or(self.notes.signer.as_ref().map(person));
+        // A receipt takes only opaque ids, and a roster or a grant also takes short names and addresses.
+        if let Some(Value::String(id)) = by.approver.as_mut().and_then(|who| who.get_mut("id"))
+            && !is_opaque_id(id)
+        {
+            *id = format!("approver-{:.16}", canon::sha256(&*id));
+        }
         by
     }
 }

@@ -34,6 +34,10 @@ pub(super) struct Notes {
     /// As `guard.json` shows it.
     pub approval: Option<Value>,
     pub signer: Option<String>,
+    /// Who answered under a grant, as a receipt names them.
+    pub delegate: Option<Value>,
+    /// Another guard was begun on this task before.
+    pub is_a_retry: bool,
     /// The ledger position of the verdict that the receipt is about.
     pub receipt_at: u64,
     pub execution: Option<Execution>,

@@ -2,6 +2,7 @@
 
 use super::folder::{self, Notes};
 use super::{GuardResult, GuardedSave, Pending, Refusal, Result, Task, ledger_refusal};
+use crate::approval::Went;
 use crate::verify::Verifier;
 use oaf_engine::guard::{RecordPrint, already_there, check_identity, lacking_column};
 use oaf_engine::inputs::Inputs;
@@ -279,6 +280,10 @@ impl Guard {
             state.clone_into(&mut self.notes.state);
         } else {
             let _ = self.enter(state, Some(refusal.code));
+            self.abandon_request();
+            if state != "withdrawn" {
+                self.note(Went::Stopped);
+            }
         }
         refusal
     }

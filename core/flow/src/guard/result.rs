@@ -1,5 +1,6 @@
 //! What a guarded write came to.
 
+use oaf_model::config::ApprovalMode;
 use oaf_model::report::{Judgement, Observed, Verdict};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ impl GuardVerdict {
 pub struct GuardResult {
     pub(super) guard_id: String,
     pub(super) task_id: String,
+    pub(super) approval_mode: ApprovalMode,
     /// The ledger's, if it has one.
     pub(super) judgement: Option<Judgement>,
     pub(super) receipt: Option<(PathBuf, Value)>,
@@ -70,6 +72,10 @@ impl GuardResult {
         self.failure.as_ref().map(|(_, why)| why.as_str()).or(judged).unwrap_or_default()
     }
 
+    pub fn approval_mode(&self) -> ApprovalMode {
+        self.approval_mode
+    }
+
     pub fn what_to_do(&self) -> &'static str {
         what_to_do(self.verdict(), self.write_is_right())
     }
@@ -84,6 +90,7 @@ impl GuardResult {
             "verdict": self.verdict().as_str(),
             "guard_id": self.guard_id,
             "task_id": self.task_id,
+            "approval_mode": self.approval_mode,
             "outcome": self.outcome(),
             "receipt_path": self.receipt_path().map(Path::to_string_lossy),
             "receipt": self.receipt.as_ref().map(|(_, receipt)| receipt),

@@ -27,8 +27,8 @@ struct Document {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task {
     document: Document,
-    pub(super) record: Params,
-    pub(super) values: Params,
+    pub(crate) record: Params,
+    pub(crate) values: Params,
 }
 
 impl Task {
@@ -66,11 +66,11 @@ impl Task {
         &self.document.task_id
     }
 
-    pub(super) fn authorization(&self) -> &str {
+    pub(crate) fn authorization(&self) -> &str {
         self.document.authorization_ref.as_deref().filter(|text| !text.is_empty()).unwrap_or(self.id())
     }
 
-    pub(super) fn params(&self) -> Params {
+    pub(crate) fn params(&self) -> Params {
         self.record.clone().into_iter().chain(self.values.clone()).collect()
     }
 

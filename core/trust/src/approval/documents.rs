@@ -1,7 +1,8 @@
 //! The request and the answer, as they are stored and signed.
 
-use crate::disk;
-use crate::{Refusal, Result, require, tagged_digest};
+use super::{Details, NO_STARTER};
+use crate::grant::{CONSEQUENTIAL, Kind};
+use crate::{Refusal, Result, disk, names, require, tagged_digest};
 use jiff::{SignedDuration, Timestamp};
 use oaf_model::canon;
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,7 @@ pub(super) const ANSWER_SCHEMA: &str = "openadapt.item-approval-answer/v1";
 pub const MAX_LIFE: Duration = Duration::from_secs(4 * 3600);
 const MAX_FIELDS: usize = 24;
 
-/// What to ask a person. Texts that are too long for the format are cut, and end in "…".
+/// What to ask. In the request, a text that is too long for the format is cut, and ends in "…".
 #[derive(Clone, Debug, Default)]
 pub struct Question<'a> {
     pub run_id: String,
@@ -31,7 +32,9 @@ pub struct Question<'a> {
     pub form_state_kind: FormStateKind,
     /// `sha256:` and the digest of what the form holds.
     pub form_state_sha256: String,
-    pub fields: Vec<Field>,
+    pub details: Details,
+    /// By default `consequential`.
+    pub step_class: Option<&'static str>,
     pub provenance: Option<Provenance>,
     /// By default, and at most, [`MAX_LIFE`].
     pub life: Option<Duration>,
@@ -47,6 +50,7 @@ pub enum FormStateKind {
     ApiRequest,
 }
 
+/// One value of a save, and what the store holds in its place, if anything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Field {
@@ -104,6 +108,14 @@ impl Request {
         tagged_digest(&json!(self))
     }
 
+    pub fn class(&self) -> &str {
+        self.step_class.as_deref().unwrap_or(CONSEQUENTIAL)
+    }
+
+    pub fn started_by(&self) -> Option<&str> {
+        self.provenance.as_ref().map(|by| by.actor.as_str()).filter(|actor| *actor != NO_STARTER)
+    }
+
     pub(super) fn new(question: &Question, id: String, now: Timestamp) -> Result<Self> {
         let life = question.life.unwrap_or(MAX_LIFE).clamp(Duration::from_millis(1), MAX_LIFE);
         let request = Self {
@@ -123,7 +135,8 @@ impl Request {
             form_state_sha256: question.form_state_sha256.clone(),
             created_at: disk::to_micros(now),
             expires_at: disk::to_micros(now + life),
-            fields: fit_fields(&question.fields),
+            fields: fit_fields(&question.details.fields),
+            step_class: question.step_class.filter(|class| *class != CONSEQUENTIAL).map(str::to_owned),
             provenance: question.provenance.as_ref().map(fit_provenance),
             ..Self::default()
         };
@@ -201,9 +214,9 @@ pub struct Answer {
     pub approver_id: Option<String>,
     pub auth_method: String,
     pub answered_at: String,
-    /// Set by the reference for a delegate, whose answers we refuse.
+    /// Set for a delegate.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub approver: Option<Value>,
+    pub approver: Option<Identity>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attestation: Option<Attestation>,
 }
@@ -211,6 +224,54 @@ pub struct Answer {
 impl Answer {
     pub fn digest(&self) -> String {
         tagged_digest(&json!(self))
+    }
+
+    pub fn delegate(&self) -> Option<&Identity> {
+        self.approver.as_ref().filter(|who| who.kind != Kind::Person)
+    }
+
+    /// The delegate's id, or the signer's name.
+    pub fn by(&self) -> Option<&str> {
+        match self.delegate() {
+            Some(delegate) => delegate.id.as_deref(),
+            None => self.attestation.as_ref().map(|attestation| attestation.signer.as_str()),
+        }
+    }
+}
+
+/// Who a delegate says that it is. The format gives it no signature.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    schema_version: String,
+    pub kind: Kind,
+    auth: String,
+    pub id: Option<String>,
+    auth_method: String,
+    /// The grant's digest.
+    pub policy_ref: Option<String>,
+    pub on_behalf_of: Option<String>,
+}
+
+impl Identity {
+    pub fn delegate(kind: Kind, id: &str, on_behalf_of: Option<&str>, route: &str) -> Result<Self> {
+        let fits = kind == Kind::Agent || (kind == Kind::System && route != "mcp");
+        require(fits, "approver_invalid", "a delegate is an agent or, except over MCP, a system")?;
+        let is_named = names::is_id(id) && on_behalf_of.is_none_or(names::is_id);
+        require(is_named, "approver_invalid", "an id is up to 256 ASCII letters, digits and ._:@/-")?;
+        Ok(Self {
+            schema_version: "openadapt.approver-identity/v1".to_owned(),
+            kind,
+            auth: if route == "mcp" { "mcp_session" } else { "local_cli" }.to_owned(),
+            id: Some(id.to_owned()),
+            auth_method: "none".to_owned(),
+            policy_ref: None,
+            on_behalf_of: on_behalf_of.map(str::to_owned),
+        })
+    }
+
+    pub(super) fn under(self, policy_ref: Option<String>) -> Self {
+        Self { policy_ref, ..self }
     }
 }
 

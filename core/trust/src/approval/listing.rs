@@ -6,16 +6,18 @@ use crate::disk::about;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Status {
     Waiting,
     Approved,
     Declined,
     /// The approval has been spent on a save.
     Used,
+    /// Its time is up, or whoever asked has stopped waiting.
     Expired,
-    /// There is an answer, but it does not count here; [`ApprovalStore::decision`] says why.
+    /// There is an answer, but it does not count.
     InvalidAnswer,
 }
 
@@ -23,6 +25,7 @@ impl ApprovalStore {
     pub fn status(&self, request: &Request) -> Status {
         match self.decision(request) {
             _ if self.is_consumed(request) => Status::Used,
+            Ok(None) if self.is_abandoned(request) => Status::Expired,
             Ok(None) => Status::Waiting,
             Ok(Some(Answer { decision: Decision::Approve, .. })) => Status::Approved,
             Ok(Some(_)) => Status::Declined,
@@ -56,7 +59,7 @@ impl ApprovalStore {
                 "step_id": request.step_id,
                 "step_index": request.step_index,
                 "step_intent": request.step_intent,
-                "step_class": request.step_class.as_deref().unwrap_or("consequential"),
+                "step_class": request.class(),
                 "mode": request.mode,
                 "screenshot": run_dir.join(&request.screenshot).to_string_lossy(),
                 "screenshot_sha256": request.screenshot_sha256,
@@ -77,7 +80,9 @@ impl ApprovalStore {
 }
 
 fn decided_by(answer: &Answer) -> Value {
-    let who = answer.approver.clone().unwrap_or_else(|| json!({"kind": "person", "id": answer.approver_id}));
+    let who = answer
+        .delegate()
+        .map_or_else(|| json!({"kind": "person", "id": answer.approver_id}), |who| json!(who));
     json!({
         "decision": answer.decision,
         "kind": who["kind"],
