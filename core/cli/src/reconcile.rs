@@ -1,15 +1,15 @@
 //! `reconcile`: see how an uncertain save stands, read the store again, or record what a person found.
 
-use crate::approval::RosterArgs;
+use crate::approval::{RosterArgs, person_key};
 use crate::{DONE, Outcome, STOPPED};
 use openadapt_flow::VerifyConfig;
-use openadapt_flow::guard::{Finding, GuardOptions, GuardVerdict, GuardedSave, Refusal, Requests, Task};
-use openadapt_flow::trust::PersonKey;
-use std::path::PathBuf;
+use openadapt_flow::guard::{GuardOptions, GuardVerdict, GuardedSave, Refusal, Requests, Task};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A guard's task id, or a run's request id. Alone, prints how it stands
+    /// A guard's task id, or a run's request id or folder. Alone, an id prints how it stands, and a folder's
+    /// store is read again
     #[arg(required_unless_present = "task", conflicts_with = "task")]
     id: Option<String>,
     /// The guard's state folder. Leave it out for a run
@@ -45,10 +45,14 @@ pub fn main(args: &Args) -> Outcome {
         return Ok(if result.verdict() == GuardVerdict::Verified { DONE } else { STOPPED });
     }
     let id = args.id.as_deref().unwrap_or_default();
+    let finding = args.finding.as_deref().map(crate::resume::finding);
+    if args.state_dir.is_none() && args.ledger.is_none() && crate::resume::is_a_run_folder(Path::new(id)) {
+        let roster = args.roster.options();
+        return crate::resume::reconcile(Path::new(id), finding.zip(args.approver_key.as_deref()), roster);
+    }
     let mut requests = Requests::open(args.state_dir.as_deref(), args.ledger.as_deref()).map_err(coded)?;
-    if let (Some(finding), Some(key)) = (&args.finding, &args.approver_key) {
-        let finding = if finding == "saved" { Finding::Saved } else { Finding::NotSaved };
-        let signing = args.roster.roster().and_then(|roster| Ok((roster, PersonKey::load(key)?)));
+    if let (Some(finding), Some(key)) = (finding, &args.approver_key) {
+        let signing = args.roster.roster().and_then(|roster| Ok((roster, person_key(Some(key))?)));
         signing.and_then(|(roster, key)| requests.settle(id, finding, &roster, &key)).map_err(coded)?;
     }
     say!("{}", requests.standing(id).map_err(coded)?);

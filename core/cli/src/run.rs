@@ -1,14 +1,13 @@
 //! `run`, `replay` and `explain`.
 
+pub mod asking;
+
 use crate::run_flags::{self, AtGate, ReferenceFlags};
-use crate::signals::Signals;
-use crate::{DONE, Outcome, STOPPED, terminal};
+use crate::{DONE, Outcome, STOPPED};
+use asking::{Asking, Attendant};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use openadapt_flow::{
-    ApprovalMode, Approver, Hooks, Params, Profile, Progress, Proposal, Run, RunOptions, RunResult,
-};
+use openadapt_flow::{ApprovalMode, Params, Profile, Progress, Run, RunOptions, RunResult};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,25 +22,8 @@ pub struct Args {
     /// Names this entry; one id gives at most one save
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
-    /// each_item asks before each save [default for `run`]
-    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["each_item", "problems_only", "not_gated"]).map(|mode| match mode.as_str() {
-        "not_gated" => ApprovalMode::NotGated,
-        "problems_only" => ApprovalMode::ProblemsOnly,
-        _ => ApprovalMode::EachItem,
-    }))]
-    approval_mode: Option<ApprovalMode>,
-    /// How long to wait for that yes
-    #[arg(long, value_name = "SECONDS", default_value_t = 900.0)]
-    approval_wait: f64,
-    /// Take only a signed answer, from the roster with this root [default: $OPENADAPT_APPROVER_ROOT]
-    #[arg(long, value_name = "HEX")]
-    approver_root: Option<String>,
-    /// The folder with that roster [default: $OPENADAPT_JIT_KEY_DIR or ~/.openadapt/jit]
-    #[arg(long, value_name = "DIR")]
-    key_dir: Option<PathBuf>,
-    /// Who started this run, and so may not approve it
-    #[arg(long, value_name = "NAME")]
-    started_by: Option<String>,
+    #[command(flatten)]
+    asking: Asking,
     /// [default: standard]
     #[arg(long, value_parser = PossibleValuesParser::new(["demo", "standard", "regulated"]).map(|name| match name.as_str() {
         "demo" => Profile::Demo,
@@ -105,12 +87,10 @@ pub fn main(args: Args, replay: bool) -> Outcome {
 }
 
 fn run(args: Args, replay: bool) -> Outcome {
-    let wait = Duration::try_from_secs_f64(args.approval_wait)
-        .map_err(|_| "--approval-wait must be zero or more seconds")?;
     let mut options = RunOptions::new(args.bundle);
     options.params = params(args.params_file.as_deref(), &args.param)?;
     (options.request_id, options.approval_mode, options.profile) =
-        (args.request_id, args.approval_mode, args.profile);
+        (args.request_id, args.asking.approval_mode, args.profile);
     (options.config, options.url, options.run_dir, options.ledger) =
         (args.config, args.url, args.run_dir, args.ledger);
     (options.browser_cdp_endpoint, options.browser_page_url) =
@@ -119,10 +99,7 @@ fn run(args: Args, replay: bool) -> Outcome {
     (options.policy, options.viewport) = (args.policy, args.viewport);
     (options.session, options.sign_in) = (args.session, args.sign_in);
     options.save_healed_to = args.save_healed_to;
-    let wants_a_signature = args.approver_root.is_some() || args.key_dir.is_some();
-    let approvals = &mut options.approvals;
-    (approvals.approver_root, approvals.key_dir) = (args.approver_root, args.key_dir);
-    (approvals.wait, approvals.started_by) = (Some(wait), args.started_by);
+    options.approvals = args.asking.options()?;
     args.reference.apply(&mut options)?;
     if options.request_id.is_none() {
         options.request_id = options.run_dir.as_deref().and_then(run_flags::reserved_by_the_agent);
@@ -146,14 +123,7 @@ fn run(args: Args, replay: bool) -> Outcome {
         return Ok(DONE);
     }
 
-    let signals = Signals::catch()?;
-    let canceled = || signals.raised();
-    let (mut approver, mut progress) =
-        (AtTheTerminal { wait, canceled: &canceled, timed_out: false }, show_progress);
-    let hooks = Hooks::default().progress(&mut progress).canceled(&canceled);
-    // A yes at the terminal must not stand in for one that had to be signed.
-    let at_the_terminal = terminal::has_a_person() && !wants_a_signature;
-    let result = run.execute(if at_the_terminal { hooks.approver(&mut approver) } else { hooks })?;
+    let result = run.execute(Attendant::new(&options.approvals, options.run_dir.as_deref())?.hooks())?;
     show_result(&result);
     Ok(if result.is_success() { DONE } else { STOPPED })
 }
@@ -172,9 +142,7 @@ pub fn explain(run: &Path) -> Outcome {
 pub fn show_progress(progress: Progress<'_>) {
     match progress {
         Progress::Step { number, of, intent } => say!("  [{number}/{of}] {intent}"),
-        Progress::AwaitingAnswer => {
-            say!("  waiting for a signed answer; see `item-approval show` on the run's folder")
-        }
+        Progress::AwaitingAnswer => say!("  {}", crate::approval::how_to_answer(None)),
         Progress::ReadingBack => say!("  reading the record back"),
         _ => {}
     }
@@ -190,7 +158,7 @@ pub fn show_result(result: &RunResult) {
     say!("Request id: {}\nReport: {}", result.request_id(), result.report_page().display());
 }
 
-fn params(file: Option<&Path>, pairs: &[String]) -> Result<Params, Box<dyn std::error::Error>> {
+pub fn params(file: Option<&Path>, pairs: &[String]) -> Result<Params, Box<dyn std::error::Error>> {
     let mut given = Params::new();
     for pair in pairs {
         let (name, value) =
@@ -202,32 +170,4 @@ fn params(file: Option<&Path>, pairs: &[String]) -> Result<Params, Box<dyn std::
     let mut params = file.map(openadapt_flow::read_params).transpose()?.unwrap_or_default();
     params.extend(given);
     Ok(params)
-}
-
-struct AtTheTerminal<'a> {
-    wait: Duration,
-    canceled: &'a (dyn Fn() -> bool + Sync),
-    timed_out: bool,
-}
-
-impl Approver for AtTheTerminal<'_> {
-    // On standard error, so that the question shows even when the output goes to a file.
-    fn approve(&mut self, proposal: &Proposal) -> bool {
-        warn!("\nReady to save {} (request {}).", proposal.workflow_name, proposal.request_id);
-        proposal.record.iter().for_each(|(_, text)| warn!("  Open record: {text}"));
-        // Further lines are indented, so that a value cannot pose as another field.
-        proposal
-            .values
-            .iter()
-            .for_each(|(label, text)| warn!("  {label}: {}", text.replace('\n', "\n    | ")));
-        proposal.notes.iter().for_each(|note| warn!("  Note: {note}"));
-        let asked = Instant::now();
-        let yes = terminal::confirm("Save?", self.wait, self.canceled);
-        self.timed_out = asked.elapsed() >= self.wait;
-        yes
-    }
-
-    fn was_answered(&self) -> bool {
-        !self.timed_out
-    }
 }

@@ -197,6 +197,8 @@ pub trait Ledger: Send {
         baseline: Option<&[u8]>,
     ) -> Result<u64, LedgerError>;
     fn baseline(&mut self, request: &str) -> Result<Option<Vec<u8>>, LedgerError>;
+    /// Keeps bytes for [`Ledger::baseline`] under a [`crate::save::outset_name`], until that save is complete.
+    fn keep_baseline(&mut self, name: &str, bytes: &[u8]) -> Result<(), LedgerError>;
     /// The newest position in the whole ledger.
     fn head(&mut self) -> Result<u64, LedgerError>;
     /// The ids of the requests that were reserved with this fingerprint, oldest first.

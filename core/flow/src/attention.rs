@@ -1,10 +1,12 @@
-//! The Needs Attention queue: the runs in a folder that did not end `VERIFIED`.
+//! The Needs Attention queue: the runs in a folder that did not end `VERIFIED`, or were killed.
 //!
 //! An [`Item`] holds no value, path, name or screen text, so it may leave this computer.
 
+use crate::attended::{self, Capability, Paused, Status};
+use crate::run::Manifest;
 use oaf_model::report::{Cause, Outcome, Report, StopKind, Verdict};
 use oaf_model::{canon, parse};
-use oaf_store::run_folder::{self, REPORT_JSON};
+use oaf_store::run_folder::{self, PAUSE, REPORT_JSON};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::{Component, Path, PathBuf};
@@ -12,8 +14,6 @@ use std::path::{Component, Path, PathBuf};
 /// How far below the runs folder a run is looked for.
 const DEPTH: usize = 2;
 const ID_CHARS: usize = 24;
-/// The reference keeps the state of a pause beside its report.
-const REFERENCE_PAUSE: &str = "pending_escalation.json";
 
 /// What kind of stop it was. The names are the reference's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,8 +54,8 @@ pub struct Item {
     pub category: Category,
     pub headline: &'static str,
     pub next_action: &'static str,
-    /// `pending` while a person must look, `rejected` once one said no to the save, and otherwise how
-    /// the run ended: `failed`, `halted` or `completed_unverified`.
+    /// `pending` while a person must look, `approved` once it may be resumed, `rejected` once one said no,
+    /// and otherwise how the run ended: `failed`, `halted` or `completed_unverified`.
     pub status: &'static str,
     pub human_required: bool,
     /// A person must look before this entry is tried again. No browser is kept waiting.
@@ -65,7 +65,11 @@ pub struct Item {
     encrypted_pause: bool,
     before_artifact_id: Option<String>,
     after_artifact_id: Option<String>,
-    capability: Option<Value>,
+    /// `None` while the run is under way, and for one that left no pause of ours.
+    pub capability: Option<Capability>,
+    /// The status of the newest decision about this pause, such as `escalated`.
+    #[serde(skip)]
+    pub last_decision: Option<String>,
 }
 
 /// The queue, newest first. A folder that cannot be read has none.
@@ -78,21 +82,28 @@ pub fn list(runs: impl AsRef<Path>) -> Vec<Item> {
 
 /// The run folder and the item that have this id.
 pub fn resolve(runs: impl AsRef<Path>, id: &str) -> Option<(PathBuf, Item)> {
-    let runs = runs.as_ref();
-    let run = run_folders(runs, DEPTH).into_iter().find(|run| id_of(runs, run).as_deref() == Some(id))?;
+    let run = folder(&runs, id)?;
     item(runs, &run).map(|item| (run, item))
 }
 
-/// The item of one run, whose path must begin with `runs`. A verified run has none.
+/// The run folder that has this id, even if it needs no attention any more.
+pub fn folder(runs: impl AsRef<Path>, id: &str) -> Option<PathBuf> {
+    let runs = runs.as_ref();
+    run_folders(runs, DEPTH).into_iter().find(|run| id_of(runs, run).as_deref() == Some(id))
+}
+
+/// The item of one run, whose path must begin with `runs`. A verified run has none, and nor has one that is
+/// under way for the first time.
 pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
     let (id, run) = (id_of(runs.as_ref(), run.as_ref())?, run.as_ref());
     if !is_a_run(run) {
         return None;
     }
-    let report = run_folder::read(run).ok();
-    let (category, status) = match (reference_pause(run), &report) {
+    let (paused, report) = (Paused::open(run).ok(), run_folder::read(run).ok());
+    let (category, status) = match (paused.as_ref().map(of_pause).or_else(|| other_pause(run)), &report) {
         (Some(pause), _) => pause,
         (None, Some(report)) => standing(report)?,
+        (None, None) if !run.join(REPORT_JSON).exists() => return None,
         // Whatever it said, a report that cannot be read proves nothing.
         (None, None) => (Category::OperatorReview, "pending"),
     };
@@ -100,7 +111,10 @@ pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
     let halt = report.as_ref().and_then(|report| report.halt.as_ref());
     Some(Item {
         id,
-        created_at: report.as_ref().map(|report| report.started_at.clone()).filter(|at| is_a_time(at)),
+        created_at: (report.as_ref().map(|report| &report.started_at))
+            .or(paused.as_ref().map(|paused| &paused.manifest.started_at))
+            .cloned()
+            .filter(|at| is_a_time(at)),
         category,
         headline,
         next_action,
@@ -112,11 +126,24 @@ pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
         encrypted_pause: false,
         before_artifact_id: None,
         after_artifact_id: None,
-        capability: None,
+        capability: paused.as_ref().map(Paused::capability),
+        last_decision: paused.as_ref().and_then(attended::last_decision),
     })
 }
 
-fn standing(report: &Report) -> Option<(Category, &'static str)> {
+/// Clients try a failed or cancelled run again by themselves, so it does not count as waiting for a person.
+fn of_pause(Paused { pause, .. }: &Paused) -> (Category, &'static str) {
+    let status = match (pause.status, pause.outcome) {
+        (Status::Rejected, _) => "rejected",
+        (Status::Approved, _) => "approved",
+        (_, Some(Outcome::FailedPlatform)) => "failed",
+        (_, Some(Outcome::Canceled)) => "halted",
+        _ => "pending",
+    };
+    (pause.category, status)
+}
+
+pub(crate) fn standing(report: &Report) -> Option<(Category, &'static str)> {
     let declined = report.approval.as_ref().is_some_and(|approval| approval.decision == "declined");
     let category = match (report.transaction_outcome, &report.stop) {
         (Outcome::Verified, _) => return None,
@@ -127,9 +154,12 @@ fn standing(report: &Report) -> Option<(Category, &'static str)> {
             Some(found) if found.verdict == Verdict::Refuted => Category::EffectRefuted,
             _ => Category::EffectIndeterminate,
         },
-        (Outcome::Canceled, _) | (_, None) => return Some((Category::OperatorReview, "halted")),
+        (Outcome::Canceled, _) => return Some((Category::OperatorReview, "halted")),
+        (_, None) if report.report_format > 0 => Category::Halt,
+        (_, None) => return Some((Category::OperatorReview, "halted")),
         (_, Some(stop)) => match (stop.kind, stop.cause) {
             (_, Some(Cause::SignIn)) => Category::HumanRequired,
+            (_, Some(Cause::EnteredMeanwhile)) => Category::OperatorReview,
             (StopKind::WrongRecord, Some(Cause::SeveralRecords)) => Category::Disambiguation,
             (StopKind::WrongRecord, _) => Category::Identity,
             (StopKind::Screen, _) => Category::Resolution,
@@ -141,8 +171,9 @@ fn standing(report: &Report) -> Option<(Category, &'static str)> {
     Some((category, "pending"))
 }
 
-fn reference_pause(run: &Path) -> Option<(Category, &'static str)> {
-    let bytes = oaf_store::files::read(&run.join(REFERENCE_PAUSE), parse::MAX_BYTES).ok()?;
+/// The reference's, or that of a run which is being resumed.
+fn other_pause(run: &Path) -> Option<(Category, &'static str)> {
+    let bytes = oaf_store::files::read(&run.join(PAUSE), parse::MAX_BYTES).ok()?;
     let pause: Value = serde_json::from_slice(&bytes).unwrap_or_default();
     let status = ["approved", "rejected"].into_iter().find(|status| pause["status"] == *status);
     Some((
@@ -159,7 +190,7 @@ impl Category {
             Self::Identity => ("The app did not show the record that was asked for.", SEE_THE_SCREEN),
             Self::Disambiguation => ("Several records fit, so none was opened.", SEE_THE_SCREEN),
             Self::HumanRequired => {
-                ("The app is waiting for a person.", "Sign in to the app, then run it again.")
+                ("The app is waiting for a person.", "Sign in to the app, then continue the run.")
             }
             Self::Resolution | Self::UnmetGuard => {
                 ("The screen is not the one that was taught.", SEE_THE_SCREEN)
@@ -201,7 +232,7 @@ fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
 }
 
 fn is_a_run(folder: &Path) -> bool {
-    [REPORT_JSON, REFERENCE_PAUSE]
+    [REPORT_JSON, PAUSE, Manifest::FILE]
         .iter()
         .any(|name| folder.join(name).symlink_metadata().is_ok_and(|file| file.is_file()))
 }

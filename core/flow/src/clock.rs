@@ -28,7 +28,11 @@ impl Clock for SystemClock {
 
 /// The time as the reference writes it.
 pub(crate) fn now() -> String {
-    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string()
+    written(jiff::Timestamp::now())
+}
+
+pub(crate) fn written(time: jiff::Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string()
 }
 
 pub(crate) fn random_hex<const BYTES: usize>() -> Result<String> {

@@ -11,16 +11,36 @@ pub struct RunResult {
     dir: PathBuf,
     picture: Option<Vec<u8>>,
     warnings: Vec<String>,
+    is_kept: bool,
 }
 
 impl RunResult {
     /// A folder that cannot be written does not change what happened to the record.
     pub(crate) fn keep(folder: &RunFolder, report: Report, picture: Option<Vec<u8>>) -> Self {
-        let sealed =
-            folder.write_then(&report, picture.as_deref(), || crate::trust::seal_report(folder.path()));
+        Self::keep_with(folder, report, picture, &[])
+    }
+
+    pub(crate) fn keep_with(
+        folder: &RunFolder,
+        report: Report,
+        picture: Option<Vec<u8>>,
+        pause: &[(&str, Vec<u8>)],
+    ) -> Self {
+        let sealed = folder
+            .write_then(&report, picture.as_deref(), pause, || crate::trust::seal_report(folder.path()));
+        let is_kept = sealed.is_ok();
         let warning = sealed.unwrap_or_else(|why| Some(format!("the report was not written: {why}")));
         let warnings = warning.into_iter().collect();
-        Self { report, dir: folder.path().to_owned(), picture, warnings }
+        Self { report, dir: folder.path().to_owned(), picture, warnings, is_kept }
+    }
+
+    /// Whether the report reached its folder.
+    pub(crate) fn is_kept(&self) -> bool {
+        self.is_kept
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.report.execution_completed
     }
 
     pub(crate) fn warned(mut self, warning: Option<String>) -> Self {
@@ -37,6 +57,7 @@ impl RunResult {
             dir: dir.to_owned(),
             picture: None,
             warnings: Vec::new(),
+            is_kept: true,
         })
     }
 

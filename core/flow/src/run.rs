@@ -1,28 +1,32 @@
 //! Running a bundle. [`Run::prepare`] makes every refusal that needs no ledger; [`Run::execute`] does the rest.
 
+mod manifest;
 mod options;
 mod prepare;
 
+pub(crate) use manifest::Manifest;
 pub use options::{Hooks, RunOptions, WarmBrowser};
 
 use crate::approval::{SignedApproval, TrackRecord};
+use crate::attended::Pause;
 use crate::clock::{self, SystemClock};
 use crate::error::{Result, invalid, refused, unavailable};
 use crate::files;
 use crate::result::RunResult;
 use crate::session::SavedSession;
+use oaf_engine::attend::Stage;
 use oaf_engine::inputs::Inputs;
 use oaf_engine::ports::{Approver, RecordSource, Surface, SurfaceError};
 use oaf_engine::request::address;
 use oaf_engine::run::{Job, Runner, SignIn, World, parts};
 use oaf_engine::save::{Attempt, Claim};
-use oaf_model::canon;
-use oaf_model::config::{ApprovalMode, Deployment, Profile};
+use oaf_model::config::{ApprovalMode, ApproversSection, Deployment, Profile};
 use oaf_model::report::{Stop, StopKind};
+use oaf_model::workflow::Workflow;
+use oaf_model::{Params, canon};
 use oaf_store::bundle::Bundle;
 use oaf_store::ledger::{self, SqliteLedger};
 use oaf_store::run_folder::RunFolder;
-use oaf_trust::approval::Question;
 use oaf_web::{BrowserOptions, WebSurface};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -43,6 +47,17 @@ pub struct Run {
     session: Option<SavedSession>,
     sign_in: SignIn,
     warnings: Vec<String>,
+    resumed: Resumed,
+}
+
+/// What sets a run apart that goes on from a pause.
+#[derive(Default)]
+pub(crate) struct Resumed {
+    pub id_is_generated: bool,
+    /// Checking a person's work needs no approver, so the lack of one stops only a run that has more to do.
+    pub is_attended: bool,
+    /// It opens no browser.
+    pub only_reads: bool,
 }
 
 impl Run {
@@ -71,14 +86,16 @@ impl Run {
         self.bundle.workflow.steps.iter().map(|step| step.intent.clone()).collect()
     }
 
+    pub(crate) fn resume(&mut self, resumed: Resumed, approvers: Option<ApproversSection>) {
+        self.resumed = resumed;
+        approvers.into_iter().for_each(|own| self.deployment.approvers = own);
+    }
+
     /// An error means that the run did not begin. Once it has, every ending is a result.
     pub fn execute(mut self, hooks: Hooks<'_>) -> Result<RunResult> {
         let started_at = clock::now();
         let approval_mode = self.approval_mode();
         let is_gated = approval_mode != ApprovalMode::NotGated;
-        let by_signature = is_gated && hooks.approver.is_none();
-        let roster =
-            by_signature.then(|| self.options.approvals.roster(&self.deployment.approvers)).transpose()?;
         let ledger = self
             .options
             .ledger
@@ -92,20 +109,27 @@ impl Run {
             .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
         let track_record = (approval_mode == ApprovalMode::ProblemsOnly)
             .then(|| TrackRecord::of(&ledger, self.bundle.workflow.digest()));
-        let about = Question {
-            run_id: clock::random_hex::<16>()?,
-            bundle_content_digest: Some(self.bundle.workflow.digest().to_owned()),
-            runtime_inputs_digest: Some(canon::sha256(canon::utf8(&serde_json::json!(self.inputs.params)))),
-            ..Question::default()
+        let claim = self.claim(&run_dir)?;
+        let manifest = Manifest::of(&self, &claim, &ledger, &clock::random_hex::<16>()?, &started_at);
+        let signed = (is_gated && hooks.approver.is_none()).then(|| {
+            let (workflow, params) = (&self.bundle.workflow, &self.inputs.params);
+            SignedApproval::for_run(&run_dir, &self.options, &self.deployment, workflow, params)
+        });
+        // Without a screen nothing can be saved.
+        let (mut signed, no_screen) = match signed.transpose() {
+            _ if self.resumed.only_reads => {
+                (None, Some("the store was read, and the entry is still to be made".into()))
+            }
+            Err(why) if self.resumed.is_attended => (None, Some(why.to_string())),
+            signed => (signed?, None),
         };
-        let mut signed =
-            roster.map(|roster| SignedApproval::new(&run_dir, roster, &self.options.approvals, about));
+        signed.iter_mut().for_each(|signed| signed.about.run_id.clone_from(&manifest.run_id));
         let mut ledger = SqliteLedger::open(&ledger).map_err(unavailable)?;
-        let mut attempt = Attempt::open(&mut ledger, self.claim(&run_dir)?).map_err(refused)?;
-        let folder = RunFolder::create(&run_dir).map_err(|why| {
-            attempt.stop(&mut ledger, Stop::new(StopKind::Platform, why.to_string()));
-            invalid(why)
-        })?;
+        let mut attempt = Attempt::open(&mut ledger, claim).map_err(refused)?;
+        let (folder, live) = RunFolder::create(&run_dir)
+            .map_err(invalid)
+            .and_then(|folder| Ok((folder, manifest.begin(&run_dir)?)))
+            .inspect_err(|why| attempt.stop(&mut ledger, Stop::new(StopKind::Platform, why.to_string())))?;
 
         self.browser.downloads = Some(run_dir.join("downloads"));
         let workflow = &self.bundle.workflow;
@@ -135,7 +159,12 @@ impl Run {
             progress: &mut |event| progress.iter_mut().for_each(|tell| tell(event)),
             canceled: hooks.canceled.unwrap_or(&|| false),
         };
+        let mut was_withheld = false;
         let start = || {
+            if let Some(why) = no_screen {
+                was_withheld = true;
+                return Err(SurfaceError::Unexpected(why));
+            }
             if let Some(backend) = hooks.backend {
                 return Ok(Box::new(crate::backend::BackendSurface::new(backend)) as Box<dyn Surface>);
             }
@@ -148,20 +177,46 @@ impl Run {
         let (mut report, picture) =
             Runner::new(job, world, self.inputs, attempt).run(start, self.options.screenshot);
         report.started_at = started_at;
+        if was_withheld {
+            "Resume this run to make what is left.".clone_into(&mut report.next_step);
+        }
+        if let Some(approval) =
+            report.approval.as_mut().filter(|it| is_gated && it.mode == ApprovalMode::NotGated)
+        {
+            (approval.mode, approval.decision) = (approval_mode, "stop_before_saving".to_owned());
+        }
+        report
+            .approval
+            .iter_mut()
+            .zip(&signed)
+            .for_each(|(all, signed)| all.approvals.clone_from(&signed.answers));
         report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
         report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
         let unnoted = track_record.and_then(|record| record.note(&report));
         let unhealed = crate::healed::save(&self.options, workflow, &mut report);
-        Ok(RunResult::keep(&folder, report, picture)
+        let pause = (!report.execution_completed).then(|| {
+            let stage = Stage::of(&mut ledger, &manifest.request_id, manifest.saves).unwrap_or_default();
+            Pause::after(&report, &manifest, stage)
+        });
+        let pause = pause.flatten().map(|pause| pause.files(&manifest)).unwrap_or_default();
+        let result = RunResult::keep_with(&folder, report, picture, &pause);
+        // Otherwise it shows in the queue as a run that was killed.
+        if result.is_kept() {
+            live.end();
+        }
+        Ok(result
+            .warned(signed.and_then(|signed| signed.warning))
             .warned(unnoted)
             .warned(unhealed)
             .warned(self.session.and_then(|session| session.keep())))
     }
 
+    pub(crate) fn claimed_inputs(&self) -> Vec<u8> {
+        claimed_inputs(&self.bundle.workflow, &self.inputs.params)
+    }
+
     fn claim(&self, run_dir: &Path) -> Result<Claim> {
         let workflow = &self.bundle.workflow;
-        // Not the digest: compiling the same recording again must not make a used id look new or foreign.
-        let inputs = serde_json::json!([workflow.name, workflow.recording_id, self.inputs.params]);
         Ok(Claim {
             request_id: self
                 .options
@@ -169,15 +224,17 @@ impl Run {
                 .clone()
                 .map_or_else(|| clock::random_hex::<8>().map(|hex| format!("auto-{hex}")), Ok)?,
             generated: self.options.request_id.is_none(),
-            inputs: canon::utf8(&inputs).into_bytes(),
+            inputs: self.claimed_inputs(),
             app: address(&self.url).origin,
             store: self.source.as_ref().map(|source| source.identity()).unwrap_or_default(),
-            run_dir: std::path::absolute(run_dir)
-                .unwrap_or_else(|_| run_dir.to_owned())
-                .display()
-                .to_string(),
+            run_dir: manifest::absolute(run_dir),
             wait: WAIT_FOR_OWNER,
             later_saves: workflow.steps.iter().filter(|step| step.saves()).skip(1).count(),
         })
     }
+}
+
+/// Not the digest: compiling the same recording again must not make a used id look new or foreign.
+pub(crate) fn claimed_inputs(workflow: &Workflow, params: &Params) -> Vec<u8> {
+    canon::utf8(&serde_json::json!([workflow.name, workflow.recording_id, params])).into_bytes()
 }

@@ -1,7 +1,7 @@
 //! The ledger's entries. A request's outcome is a function of these and nothing else.
 
 use crate::check::{Audit, Effect};
-use crate::report::{Judgement, Stop};
+use crate::report::{Judgement, Stop, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// One fact about a request. Entries are appended, and what they say of the outcome never changes.
@@ -45,10 +45,20 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// Whether no attempt will save under its id again.
+    pub fn completes(&self) -> bool {
+        match self {
+            Self::Judged { judgement, .. } => judgement.verdict == Verdict::Confirmed,
+            Self::Found { finding } => finding.saved,
+            other => *other == Self::Finished,
+        }
+    }
+
     /// Blanks every record value, and keeps all that an outcome depends on.
     pub fn forget_values(&mut self) {
         match self {
             Self::Intent { intent } => {
+                intent.replaced.clear();
                 for effect in &mut intent.effects {
                     *effect = Effect::new(effect.kind, &effect.table, Default::default());
                 }
@@ -110,10 +120,16 @@ pub struct Intent {
     pub audit: Option<Audit>,
     /// The rows that the effects' reads returned before the save.
     pub known_rows: Vec<String>,
+    /// For each effect that changes a field, what the field held. An undo puts it back.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub replaced: Vec<Option<String>>,
     /// The ledger's newest position before the baseline was read.
     pub since: u64,
     /// Unix time in milliseconds.
     pub at_ms: u64,
+    /// A person made the entry while the request was stopped, and no save of ours left.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub by_hand: bool,
 }
 
 /// What became of the one input that the permit paid for. `Sent` is not success.

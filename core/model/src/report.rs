@@ -79,6 +79,8 @@ pub enum Cause {
     SignIn,
     /// The app's first page did not load.
     AppUnreachable,
+    /// Something like the entry has appeared in the store since the request was first tried.
+    EnteredMeanwhile,
 }
 
 /// Why a run ended before any save.
@@ -407,6 +409,9 @@ pub struct Approval {
     /// `not_gated`, `approved`, `declined`, `approval_required` (nobody answered) or `stop_before_saving`.
     pub decision: String,
     pub needs_person: bool,
+    /// Each answer given by file, with the delegate if one gave it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

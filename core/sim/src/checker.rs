@@ -71,8 +71,26 @@ impl Past<'_> {
         self.events.iter().filter(|(by, _)| *by == self.worker).map(|(_, event)| event)
     }
 
+    fn was_entered_by_hand(&self) -> bool {
+        let entered = Event::Struck(crate::Fault::EntersByHand);
+        self.events
+            .iter()
+            .any(|(by, event)| self.request(*by) == self.request(self.worker) && *event == entered)
+    }
+
+    /// Rows that are equal cannot be told apart, so with a twin, one row each is all that can be asked.
+    fn has_a_twin(&self, save: usize) -> bool {
+        (0..self.story.errands.len()).any(|other| {
+            self.request(other) != self.request(self.worker)
+                && self.asked(other, save) == self.asked(self.worker, save)
+        })
+    }
+
     fn allows(&self, write: &Write, remark: &str) -> Result<(), &'static str> {
         require(self.sendings(write.save).next().is_none(), "promise 2: one request id gave two saves")?;
+        // An equal request may take the person's row for its own, and then this one owes a row.
+        let is_repeated = write.save == 0 && self.was_entered_by_hand() && !self.has_a_twin(0);
+        require(!is_repeated, "promise 2: a person's entry was made again")?;
         // No engine can stop a page that it was unable to close. It must only not say "nothing".
         if self.own().any(|event| *event == Event::Struck(crate::Fault::PageLivesOn)) {
             return Ok(());
@@ -83,7 +101,9 @@ impl Past<'_> {
         )?;
         require(self.own().all(|event| *event != Event::Canceled), "a save left after a cancel")?;
         require(
-            write.save == 0 || self.sendings(write.save - 1).next().is_some(),
+            write.save == 0
+                || self.sendings(write.save - 1).next().is_some()
+                || self.confirms(write.save - 1).is_ok(),
             "a save left before the one it follows",
         )?;
         let since_last_save = self.own().rev().take_while(|event| !matches!(event, Event::Sent { .. }));
@@ -110,17 +130,10 @@ impl Past<'_> {
             stored().filter(|(_, row)| **row == asked).count() >= claimants.len(),
             "promise 3: confirmed with no row of its own",
         )?;
-        // Rows that are equal cannot be told apart, so with such a twin, one row each is all that can be asked.
-        let is_a_twin = |other: usize| {
-            self.request(other) != self.request(self.worker) && self.asked(other, save) == asked
-        };
         let own =
             stored().filter(|(by, row)| self.request(*by) == self.request(self.worker) && row.save == save);
         let exactly_one = own.map(|(_, row)| row).eq([&asked]);
-        require(
-            exactly_one || (0..self.story.errands.len()).any(is_a_twin),
-            "promise 3: confirmed though it wrote something else",
-        )
+        require(exactly_one || self.has_a_twin(save), "promise 3: confirmed though it wrote something else")
     }
 
     /// A rival that is still at work under the same id may save at any time, and reports for itself.

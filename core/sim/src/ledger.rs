@@ -83,12 +83,20 @@ impl Ledger for MemoryLedger {
             }
             _ => {}
         }
+        if entry.completes() {
+            self.baselines.remove(&oaf_engine::save::outset_name(request));
+        }
         self.entries.push((request.to_owned(), entry.clone()));
         self.head()
     }
 
     fn baseline(&mut self, request: &str) -> Result<Option<Vec<u8>>, LedgerError> {
         Ok(self.baselines.get(request).cloned())
+    }
+
+    fn keep_baseline(&mut self, name: &str, bytes: &[u8]) -> Result<(), LedgerError> {
+        self.baselines.insert(name.to_owned(), bytes.to_vec());
+        Ok(())
     }
 
     fn head(&mut self) -> Result<u64, LedgerError> {

@@ -96,6 +96,10 @@ impl Ledger for Worker {
         self.ask(|ledger| ledger.baseline(request))
     }
 
+    fn keep_baseline(&mut self, name: &str, bytes: &[u8]) -> Result<(), LedgerError> {
+        self.ask(|ledger| ledger.keep_baseline(name, bytes))
+    }
+
     fn head(&mut self) -> Result<u64, LedgerError> {
         self.ask(|ledger| ledger.head())
     }

@@ -2,7 +2,7 @@
 
 use crate::page::Page;
 use crate::program::{APP, SAVES, program};
-use crate::world::{Crash, Event, Fault, Worker, World};
+use crate::world::{Crash, Event, Fault, Worker, World, Write};
 use oaf_engine::inputs::Inputs;
 use oaf_engine::ports::{Approver, Ledger, Surface};
 use oaf_engine::run::{self, Job, Runner};
@@ -57,9 +57,10 @@ pub fn play(seed: u64, ledger: Box<dyn Ledger>) -> Story {
     let shared = Arc::new((Mutex::new(world), errands.iter().map(|_| Condvar::new()).collect()));
     std::thread::scope(|scope| {
         for (id, errand) in errands.iter().enumerate() {
-            let worker = Worker { id, shared: shared.clone() };
+            let (worker, errands) = (Worker { id, shared: shared.clone() }, &errands);
             scope.spawn(move || {
                 worker.await_turn();
+                enter_by_hand(&worker, errands);
                 let ended = catch_unwind(AssertUnwindSafe(|| work(&worker, errand, saves, gated)));
                 worker.end();
                 ended.err().filter(|panic| !panic.is::<Crash>()).map(resume_unwind)
@@ -101,6 +102,23 @@ fn draw_faults(rng: &mut fastrand::Rng) -> Vec<(Fault, f32)> {
         (rng.f32() < share).then(|| (fault, rng.f32() * most))
     };
     Fault::ALL.into_iter().filter_map(with_chance).collect()
+}
+
+/// Just before a worker starts, if all that tried its request have ended and sent nothing.
+fn enter_by_hand(worker: &Worker, errands: &[Errand]) {
+    let errand = &errands[worker.id];
+    let count = |wanted: fn(&Event) -> bool| {
+        worker.world().events.iter().filter(|(by, event)| errands[*by] == *errand && wanted(event)).count()
+    };
+    let is_stopped = count(|event| matches!(event, Event::Reported { .. })) > 0
+        && count(|event| *event == Event::Started)
+            == count(|event| matches!(event, Event::Reported { .. } | Event::Crashed(_) | Event::Refused))
+        && count(|event| matches!(event, Event::Sent { .. } | Event::Stored(_))) == 0;
+    if is_stopped && worker.meets(Fault::EntersByHand) {
+        let write = Write { save: 0, member: errand.member.clone(), text: errand.text.clone() };
+        worker.world().rows.push(write.clone());
+        worker.log(Event::Stored(write));
+    }
 }
 
 fn work(worker: &Worker, errand: &Errand, saves: usize, gated: bool) {

@@ -36,10 +36,12 @@ pub enum Fault {
     LateApproval,
     EditsAfterApproval,
     Cancel,
+    /// Between two attempts at a request, a person makes its first entry in the app.
+    EntersByHand,
 }
 
 impl Fault {
-    pub const ALL: [Self; 25] = {
+    pub const ALL: [Self; 26] = {
         use Fault::*;
         [
             Crash,
@@ -67,6 +69,7 @@ impl Fault {
             LateApproval,
             EditsAfterApproval,
             Cancel,
+            EntersByHand,
         ]
     };
 }

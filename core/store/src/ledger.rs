@@ -157,6 +157,11 @@ impl Ledger for SqliteLedger {
         self.query(|db| Ok(db.query_row(sql, [request], |row| row.get(0)).optional()?))
     }
 
+    fn keep_baseline(&mut self, name: &str, bytes: &[u8]) -> Result<(), LedgerError> {
+        let sql = "INSERT OR REPLACE INTO baselines VALUES (?1, ?2)";
+        self.query(|db| Ok(db.execute(sql, params![name, bytes]).map(drop)?))
+    }
+
     fn head(&mut self) -> Result<u64, LedgerError> {
         let sql = "SELECT coalesce(max(position), 0) FROM entries";
         self.query(|db| Ok(db.query_row(sql, [], |row| row.get::<_, i64>(0))?.try_into()?))
@@ -228,6 +233,9 @@ fn append(
     db.execute(sql, params![request, position, in_flight])?;
     if baseline_is_spent {
         db.execute("DELETE FROM baselines WHERE request = ?1", [request])?;
+    }
+    if entry.completes() {
+        db.execute("DELETE FROM baselines WHERE request = ?1", [oaf_engine::save::outset_name(request)])?;
     }
     if let (Entry::Intent { .. }, Some(bytes)) = (entry, baseline) {
         db.execute("INSERT INTO baselines VALUES (?1, ?2)", params![request, bytes])?;

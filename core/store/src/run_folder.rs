@@ -1,6 +1,9 @@
 //! The run folder: `report.json`, `report.html` and the last screen.
 
+mod live;
+
 pub use crate::view::{Panel, explain, side_by_side};
+pub use live::{Life, Live, life};
 
 use crate::files::{self, Lock, cannot};
 use crate::{StoreError, folder, view};
@@ -13,9 +16,10 @@ use std::path::{Path, PathBuf};
 pub const REPORT_JSON: &str = "report.json";
 pub const REPORT_HTML: &str = "report.html";
 pub const SEAL: &str = "seal.json";
-/// Files that describe one report and must move with it. The last two are the reference's.
-const COMPANIONS: &[&str] =
-    &[REPORT_HTML, SEAL, "seal.tsa.json", "seal.tsr", "REPORT.md", "pending_escalation.json"];
+pub const PAUSE: &str = "pending_escalation.json";
+pub const CAPABILITY: &str = "attended_capability.json";
+/// Files that describe one report and must move with it. `REPORT.md` is the reference's.
+const COMPANIONS: &[&str] = &[REPORT_HTML, SEAL, "seal.tsa.json", "seal.tsr", "REPORT.md", PAUSE, CAPABILITY];
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {
@@ -46,14 +50,15 @@ impl RunFolder {
 
     /// Writes the report. An earlier one in the folder moves to `earlier-N`.
     pub fn write(&self, report: &Report, screen_png: Option<&[u8]>) -> Result<(), StoreError> {
-        self.write_then(report, screen_png, || ())
+        self.write_then(report, screen_png, &[], || ())
     }
 
-    /// The same, and calls `then` before another process can replace the report: the time to seal it.
+    /// The same with the files of a pause, and calls `then` before another process can replace the report: the time to seal it.
     pub fn write_then<T>(
         &self,
         report: &Report,
         screen_png: Option<&[u8]>,
+        pause: &[(&str, Vec<u8>)],
         then: impl FnOnce() -> T,
     ) -> Result<T, StoreError> {
         let picture = report.screen_png.as_deref().zip(screen_png);
@@ -65,17 +70,19 @@ impl RunFolder {
 
         files::create_dir(&self.path).map_err(cannot("write to", &self.path))?;
         let _turn = Lock::take(&self.path.join(".lock")).map_err(cannot("write to", &self.path))?;
-        self.keep_earlier(picture.map(|(name, _)| name)).map_err(cannot("keep the report in", &self.path))?;
+        self.keep_earlier(picture.map(|(name, _)| name), pause)
+            .map_err(cannot("keep the report in", &self.path))?;
         // report.json comes last, so whoever sees it finds the rest.
-        for (name, bytes) in picture.into_iter().chain([(REPORT_HTML, html.as_bytes()), (REPORT_JSON, &json)])
-        {
+        let companions =
+            picture.into_iter().chain(pause.iter().map(|(name, bytes)| (*name, bytes.as_slice())));
+        for (name, bytes) in companions.chain([(REPORT_HTML, html.as_bytes()), (REPORT_JSON, &json)]) {
             let path = self.path.join(name);
             files::replace(&path, bytes).map_err(cannot("write", &path))?;
         }
         Ok(then())
     }
 
-    fn keep_earlier(&self, new_picture: Option<&str>) -> std::io::Result<()> {
+    fn keep_earlier(&self, new_picture: Option<&str>, pause: &[(&str, Vec<u8>)]) -> std::io::Result<()> {
         let report = self.path.join(REPORT_JSON);
         let old_picture = read(&report).ok().and_then(|old| old.screen_png);
         let pictures = [old_picture.as_deref(), new_picture].into_iter().flatten();
@@ -89,11 +96,13 @@ impl RunFolder {
         let earlier = folder::numbered(self.path.join("earlier-")).find(|path| !path.exists());
         let earlier = earlier.unwrap_or_default();
         files::create_dir(&earlier)?;
-        // Copied rather than moved, so that a reader never finds the folder without a report.
-        if report.is_file() {
-            files::replace(&earlier.join(REPORT_JSON), &fs::read(&report)?)?;
+        // Copied rather than moved, so that a reader never finds the folder without a report, or between pauses.
+        let (copied, moved): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|name| pause.iter().any(|(next, _)| next == name));
+        for name in copied.into_iter().chain(report.is_file().then_some(REPORT_JSON)) {
+            files::replace(&earlier.join(name), &fs::read(self.path.join(name))?)?;
         }
-        names.iter().try_for_each(|name| fs::rename(self.path.join(name), earlier.join(name)))
+        moved.iter().try_for_each(|name| fs::rename(self.path.join(name), earlier.join(name)))
     }
 }
 

@@ -7,6 +7,7 @@
 mod authors;
 mod baseline;
 mod effects;
+mod meanwhile;
 mod neighbours;
 mod prints;
 mod strays;
@@ -14,6 +15,7 @@ pub mod words;
 
 pub use baseline::Baseline;
 pub(crate) use effects::missing_field;
+pub use meanwhile::{Look, Meanwhile};
 pub use neighbours::Neighbour;
 pub(crate) use prints::cell_hash;
 

@@ -4,6 +4,7 @@
 mod afterwards;
 mod anchored;
 mod asking;
+mod meanwhile;
 mod mirrors;
 mod parts;
 mod report;
@@ -99,6 +100,10 @@ pub struct Runner<'a> {
     first: Option<Attempt>,
     /// Why the next part could not begin.
     blocked: Option<String>,
+    /// The request was tried before, so a person may have made its entry since.
+    came_back: bool,
+    /// This run has looked, and nobody had.
+    found_no_entry: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -108,6 +113,8 @@ impl<'a> Runner<'a> {
         job.traffic.harmless.extend(job.sign_in.shapes.iter().cloned());
         let fence = Arc::new(Fence::new(&address(job.url).origin, job.traffic.clone()));
         Self {
+            came_back: attempt.is_a_retry() || !attempt.is_fresh(),
+            found_no_entry: false,
             job,
             world,
             inputs,
@@ -137,28 +144,34 @@ impl<'a> Runner<'a> {
     ) -> (Report, Option<Vec<u8>>) {
         let began = self.world.clock.elapsed();
         let mut picture = None;
-        while !self.attempt.is_fresh() {
-            self.read_back();
-            if !self.advance() {
-                break;
-            }
-        }
+        let caught_up = self.catch_up();
         if self.attempt.is_fresh() {
-            match self
-                .check_cancel()
-                .and_then(|()| self.read_opened())
-                .and_then(|()| start().map_err(surface_stop))
-            {
+            match caught_up.and_then(|()| start().map_err(surface_stop)) {
                 Ok(mut surface) => picture = self.run_on(surface.as_mut(), always_screenshot),
                 Err(stop) => self.stop(stop),
             }
         }
         self.first.iter().chain([&self.attempt]).for_each(|attempt| attempt.close(self.world.ledger));
-        let mut report = self.whole_report(self.report(picture.is_some()));
-        self.amend_anchored(&mut report);
-        self.amend_approval(&mut report);
-        report.total_ms = self.ms_since(began);
-        (report, picture)
+        (Report { total_ms: self.ms_since(began), ..self.final_report(picture.is_some()) }, picture)
+    }
+
+    /// Passes the saves that need no screen, because they have left or a person has made them.
+    fn catch_up(&mut self) -> Result<(), Stop> {
+        loop {
+            if self.attempt.is_fresh() {
+                self.check_cancel()?;
+                self.look_early()?;
+            }
+            if self.attempt.is_fresh() {
+                self.read_opened()?;
+                self.note_outset();
+                return Ok(());
+            }
+            self.read_back();
+            if !self.advance() {
+                return Ok(());
+            }
+        }
     }
 
     fn run_on(&mut self, surface: &mut dyn Surface, always_screenshot: bool) -> Option<Vec<u8>> {
@@ -172,7 +185,7 @@ impl<'a> Runner<'a> {
             if !self.advance() {
                 break;
             }
-            ended = self.next_steps(surface);
+            ended = self.look_early().and_then(|()| self.next_steps(surface));
         }
         let saved = self.attempt.standing().intent.is_some();
         let fine =
@@ -239,6 +252,7 @@ impl<'a> Runner<'a> {
     }
 
     fn stop(&mut self, stop: Stop) {
+        self.widen_outset(&stop);
         self.attempt.stop(self.world.ledger, self.inputs.conceal_stop(stop));
     }
 

@@ -13,6 +13,13 @@ use std::collections::BTreeMap;
 const SCREEN_FILE: &str = "screen.png";
 
 impl Runner<'_> {
+    pub(super) fn final_report(&self, has_picture: bool) -> Report {
+        let mut report = self.whole_report(self.report(has_picture));
+        self.amend_anchored(&mut report);
+        self.amend_approval(&mut report);
+        report
+    }
+
     pub(super) fn report(&self, has_picture: bool) -> Report {
         let (workflow, standing) = (self.job.workflow, self.attempt.standing());
         let outcome = match standing.outcome() {
@@ -194,6 +201,7 @@ impl Runner<'_> {
         let Some((position, step)) = steps.iter().enumerate().find(|(_, step)| step.saves()) else { return };
         let attempt_state = match (standing.intent, standing.delivery) {
             (None, _) => "not_actuated",
+            (Some(intent), _) if intent.by_hand => "not_actuated",
             (_, Some(Delivery::Sent { .. })) => "delivered",
             _ => "delivery_uncertain",
         };
@@ -223,13 +231,13 @@ impl Runner<'_> {
             Some(Verdict::Refuted) => "refuted",
             _ => "unknown",
         };
-        report.change_ledger.extend(standing.intent.map(|_| ChangeEntry {
+        report.change_ledger.extend(standing.intent.map(|intent| ChangeEntry {
             position: position + 1,
             step_id: step.id.clone(),
             intent: step.intent.clone(),
             attempt_state: attempt_state.to_owned(),
             status: status.to_owned(),
-            may_need_undo: true,
+            may_need_undo: !intent.by_hand,
         }));
     }
 
@@ -248,6 +256,7 @@ impl Runner<'_> {
             mode: if gated { ApprovalMode::EachItem } else { ApprovalMode::NotGated },
             decision: decision.to_owned(),
             needs_person: gated,
+            approvals: Vec::new(),
         }
     }
 
@@ -312,6 +321,14 @@ fn halt(results: &[StepResult], summary: &str, standing: &Standing) -> Halt {
 /// One sentence for the outcome, and what to do next.
 fn words(outcome: Outcome, standing: &Standing, repeat: bool) -> (String, String) {
     let (summary, next) = match (outcome, standing.stop) {
+        (Outcome::Verified, _) if standing.intent.is_some_and(|intent| intent.by_hand) => (
+            "Someone made this entry in the app after the run stopped, and the app's records confirm it"
+                .to_owned(),
+            "Nothing. It was not saved again.",
+        ),
+        (Outcome::CompletedUnverified, _) if standing.finding.is_some() => {
+            ("A person signed that the entry is in the app".to_owned(), "Nothing.")
+        }
         (Outcome::Verified, _) if repeat => (
             "This request was already saved, and the app's records confirmed it".to_owned(),
             "Nothing. It was not saved again.",
@@ -329,7 +346,7 @@ fn words(outcome: Outcome, standing: &Standing, repeat: bool) -> (String, String
         (Outcome::CompletedUnverified, _) => {
             ("The steps finished, and this program saves nothing".to_owned(), "Nothing.")
         }
-        (_, Some(stop)) => (format!("Nothing was written: {}", stop.reason), advice(stop.kind)),
+        (_, Some(stop)) => (format!("Nothing was written: {}", stop.reason), advice(stop)),
         (_, None) => doubt(standing),
     };
     (format!("{}.", summary.trim_end_matches('.')), next.to_owned())
@@ -363,8 +380,11 @@ fn doubt(standing: &Standing) -> (String, &'static str) {
     }
 }
 
-fn advice(kind: StopKind) -> &'static str {
-    match kind {
+fn advice(stop: &Stop) -> &'static str {
+    match stop.kind {
+        _ if stop.cause == Some(Cause::EnteredMeanwhile) => {
+            "Correct or remove that entry in the app, then continue this run. If it is another entry, say so with `reconcile RUN --finding not-saved`."
+        }
         StopKind::WrongRecord => {
             "Check the record's number and look it up in the app. Once the app shows the right record, the same request id can be used again."
         }

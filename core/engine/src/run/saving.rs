@@ -42,9 +42,12 @@ impl Runner<'_> {
         let began = self.world.clock.elapsed();
         let mut look = self.look(surface, step, step.action == Action::Click)?;
         self.await_mirrors(surface, step);
-        if self.world.approver.is_some() {
+        if self.world.approver.is_some() && !self.is_made_by_hand(step)? {
             look = self.look(surface, step, false)?;
             self.ask(surface, step, &look)?;
+        }
+        if !self.attempt.is_fresh() || self.is_made_by_hand(step)? {
+            return Ok(());
         }
 
         let check = self.resolve_check(step)?;
@@ -56,6 +59,8 @@ impl Runner<'_> {
         });
         let prepared = self.attempt.prepare(self.world.ledger, &step.id, &check, store.as_mut())?;
         let rows = store::allows_the_save(&check, self.opened.as_deref(), &prepared.reading)?;
+
+        let to_remove = store::row_to_remove(&check, &prepared.reading);
 
         let page = self.inputs.page.clone();
         let mut last = self.look(surface, step, false)?;
@@ -75,7 +80,7 @@ impl Runner<'_> {
         result.input_verified = Some(true);
         let carries = self.job.traffic.save.iter().flat_map(|shape| &shape.carries);
         let demands = carries
-            .filter_map(|carried| self.demand(carried, rows.first()).transpose())
+            .filter_map(|carried| self.demand(carried, rows.first().or(to_remove.as_ref())).transpose())
             .collect::<Result<_, _>>()?;
 
         if self.approved.is_some() {
@@ -112,6 +117,9 @@ impl Runner<'_> {
         });
         // The app may have come to save by a way that the fence does not see.
         let landed = store.as_mut().is_some_and(|store| self.attempt.has_landed(self.world.ledger, store));
+        if !landed && discarded {
+            self.widen_outset(&stop);
+        }
         let delivery = match (landed, discarded) {
             (false, true) => Delivery::NotSent { stop: self.inputs.conceal_stop(stop) },
             (true, _) => Delivery::Unknown {
@@ -146,7 +154,11 @@ impl Runner<'_> {
         }
         let records = self.look_up_keys()?;
         store::same_records(step, &self.records, &records)?;
-        Check::resolve(&step.effects, step.audit.as_ref(), &self.inputs)
+        let check = Check::resolve(&step.effects, step.audit.as_ref(), &self.inputs)?;
+        if let Some((written, source)) = step.undoes.as_ref().zip(self.world.source.as_deref_mut()) {
+            crate::undo::check_rows(written, &check, source, &self.inputs.params)?;
+        }
+        Ok(check)
     }
 
     /// `None` for what only the store could tell, in a run that has none.

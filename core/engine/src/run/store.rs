@@ -156,10 +156,8 @@ fn changing(check: &Check) -> impl Iterator<Item = &Effect> {
     })
 }
 
-pub(super) fn selected(check: &Check, effect: &Effect, reading: &Reading) -> Vec<Record> {
-    let Some(table) = check.answer(effect, reading) else { return Vec::new() };
-    let selector = Selector::of(table, effect);
-    table.rows.iter().filter(|row| selector.matches(row)).map(|row| table.record(row)).collect()
+pub(crate) fn selected(check: &Check, effect: &Effect, reading: &Reading) -> Vec<Record> {
+    check.selected(effect, reading)
 }
 
 /// Stops a save that the store already rules out. Returns the rows that it will change.
@@ -172,6 +170,12 @@ pub(super) fn allows_the_save(
     unchanged(check, opened, &rows)?;
     not_already_there(check, reading)?;
     Ok(rows)
+}
+
+/// The row that the save is to remove, if the check picks just one.
+pub(super) fn row_to_remove(check: &Check, reading: &Reading) -> Option<Record> {
+    let effect = check.effects.iter().find(|effect| effect.expected_count == 0 && !effect.count_new_only)?;
+    <[Record; 1]>::try_from(selected(check, effect, reading)).ok().map(|[row]| row)
 }
 
 /// One row for each effect that changes one.

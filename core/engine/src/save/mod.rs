@@ -12,10 +12,12 @@
 //! still the request's newest entry, and `open` reserves only while no intent stands. An intent
 //! stands until a `NotSent` proves that nothing left, or a person finds so once its owner is gone.
 
+mod by_hand;
 mod read_back;
 mod settle;
 mod standing;
 
+pub use by_hand::{Outset, Sought, outset_name};
 pub use read_back::{Pace, Store};
 pub use standing::Standing;
 
@@ -214,7 +216,7 @@ impl Attempt {
         let reading = store.read(check).map_err(source_stop)?;
         store.source.note_baseline(&reading);
         let baseline = check.baseline(&reading);
-        intent.known_rows = baseline.known_rows();
+        (intent.known_rows, intent.replaced) = (baseline.known_rows(), check.replaced(&reading));
         (intent.effects, intent.audit) = (check.effects.clone(), check.audit.clone());
         Ok(Prepared { reading, intent, baseline: Some(baseline) })
     }

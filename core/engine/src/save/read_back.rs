@@ -148,9 +148,22 @@ impl Attempt {
         }
     }
 
-    fn neighbours(&self, ledger: &mut dyn Ledger, ours: &Intent) -> Result<Vec<Neighbour>, LedgerError> {
+    pub(super) fn neighbours(
+        &self,
+        ledger: &mut dyn Ledger,
+        ours: &Intent,
+    ) -> Result<Vec<Neighbour>, LedgerError> {
+        Self::neighbours_of(self.request_id(), ledger, ours)
+    }
+
+    /// The other requests that may have written to the store since `ours` read it.
+    pub fn neighbours_of(
+        request_id: &str,
+        ledger: &mut dyn Ledger,
+        ours: &Intent,
+    ) -> Result<Vec<Neighbour>, LedgerError> {
         let mut neighbours = Vec::new();
-        for id in ledger.requests_on(&ours.store, ours.since)?.iter().filter(|id| *id != self.request_id()) {
+        for id in ledger.requests_on(&ours.store, ours.since)?.iter().filter(|id| *id != request_id) {
             let history = ledger.history(id)?;
             let standing = Standing::of(&history);
             let recent = |intent: &&Intent| {

@@ -3,6 +3,7 @@
 use super::folder::{Folder, guard_of, is_in_doubt};
 use super::{Refusal, Result, ledger_refusal, refused, task};
 use crate::trust::{PersonKey, Roster};
+use oaf_engine::attend::{Stage, State};
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::{Attempt, Standing};
 use oaf_store::ledger::{self, SqliteLedger};
@@ -75,9 +76,20 @@ impl Requests {
         settled
     }
 
+    pub(crate) fn has_finding(&mut self, id: &str, finding: Finding) -> Result<bool> {
+        let history = self.ledger.history(id).map_err(ledger_refusal)?;
+        Ok(Standing::of(&history).finding.is_some_and(|found| found.saved == (finding == Finding::Saved)))
+    }
+
     fn record(&mut self, attempt: &mut Attempt, saved: bool, roster: &Roster, key: &PersonKey) -> Result<()> {
         let id = attempt.request_id().to_owned();
-        if !self.is_in_doubt(&id)? {
+        let is_disputed =
+            Stage::of(&mut self.ledger, &id, 1).map_err(ledger_refusal)?.state == State::Disputed;
+        if is_disputed && saved {
+            let why = "the entry in the app is not the one that was asked for; correct it and continue, or reject the run";
+            return Err(Refusal::new("entry_differs", why));
+        }
+        if !is_disputed && !self.is_in_doubt(&id)? {
             return Err(Refusal::new("nothing_to_reconcile", format!("{id} has no save in doubt")));
         }
         let standing = attempt.standing();

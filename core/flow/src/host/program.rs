@@ -53,20 +53,25 @@ pub fn write_private(path: &Path, text: &str) -> Result<()> {
     written.map_err(cannot("write", path)).map_err(invalid)
 }
 
-/// A step that a run passes over cannot save. A check that a script gave to one is meant for the save.
+/// A step that a run passes over cannot save. A check that a script gave to one is meant for the save before
+/// it, or else the first.
 fn move_checks_off_implied_steps(workflow: &mut Value) {
-    let steps = workflow.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
-    let (implied, real): (Vec<_>, Vec<_>) =
-        steps.filter(|step| step.is_object()).partition(|step| step["implied"] == true);
-    let mut moved = Vec::new();
-    for step in implied {
-        moved.extend(
-            step.get_mut("effects").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default(),
-        );
-        step["risk"] = "reversible".into();
-    }
-    let save = real.into_iter().max_by_key(|step| step["risk"] == "irreversible");
-    if let Some(save) = save.filter(|_| !moved.is_empty()) {
-        save["effects"] = json!([save["effects"].as_array().cloned().unwrap_or_default(), moved].concat());
+    let Some(steps) = workflow.get_mut("steps").and_then(Value::as_array_mut) else { return };
+    let real = || (0..steps.len()).filter(|&at| steps[at].is_object() && steps[at]["implied"] != true);
+    let (saves, last): (Vec<_>, _) =
+        (real().filter(|&at| steps[at]["risk"] == "irreversible").collect(), real().next_back());
+    let has_several = steps.iter().any(|step| step["traffic"].is_object());
+    for at in (0..steps.len()).filter(|&at| steps[at]["implied"] == true).collect::<Vec<_>>() {
+        let moved = steps[at]
+            .get_mut("effects")
+            .and_then(Value::as_array_mut)
+            .map(std::mem::take)
+            .unwrap_or_default();
+        steps[at]["risk"] = "reversible".into();
+        let nearest = saves.iter().rfind(|save| **save < at || !has_several).or(saves.first()).copied();
+        if let Some(save) = nearest.or(last).filter(|_| !moved.is_empty()).map(|save| &mut steps[save]) {
+            save["effects"] =
+                json!([save["effects"].as_array().cloned().unwrap_or_default(), moved].concat());
+        }
     }
 }

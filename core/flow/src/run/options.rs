@@ -45,6 +45,8 @@ pub struct RunOptions {
     pub sign_in: Option<PathBuf>,
     /// After a successful run, write a new bundle here with the repairs that it proposed.
     pub save_healed_to: Option<PathBuf>,
+    /// A trial of an agent's draft on the way to its admission.
+    pub(crate) canary: bool,
 }
 
 impl RunOptions {

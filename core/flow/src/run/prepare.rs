@@ -103,6 +103,7 @@ impl Run {
             session,
             sign_in,
             warnings,
+            resumed: Default::default(),
         })
     }
 }
