@@ -178,11 +178,14 @@ def test_the_references_flags_for_each_run_are_honoured(operator, clinic, relay)
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        ("--mode attended --bundles .", "attended"),
+        ("--mode attended", "--bundles"),
         ("--authoring", "--authoring is not supported"),
         ("--teach verify.yaml", "--teach is not supported"),
         ("--flow-cli other", "--flow-cli is not supported"),
-        ("--bundles . --approval-mode problems_only", "problems_only"),
+        ("--approval-mode problems_only", "sandbox"),
+        ("--bundles . --delegate-approvals agent:b", "--mode production"),
+        ("--bundles . --mode production --delegate-approvals a,b", "--delegate-approvals"),
+        ("--bundles . --mode production --delegate-approvals a --started-by b", "--started-by"),
         ("--bundles . --extra-run-arg=--fly", "--fly"),
         ("--mode production", "--bundles"),
         ("--tutorial --bundles .", "--bundles"),

@@ -56,7 +56,7 @@ def _callers(given: object, *args: object) -> _Step:
 
 def _log_request(request: CommitResult) -> None:
     logging.getLogger("openadapt_flow").warning(
-        "Waiting for approval. A person looks at the picture in %(dir)s/item-approval and runs:\n"
+        "Waiting for approval. A person runs:\nopenadapt-flow approver answer %(dir)s\nor, from a script:\n"
         "openadapt-flow item-approval approve %(dir)s --request-id %(approval_request_id)s"
         " --request-sha256 %(approval_request_sha256)s --decided-by human --route desktop_run_it"
         " --approver-key KEY.pem",
@@ -73,7 +73,8 @@ def _not_awaitable(value: Any) -> Any:
 
 def _check_agrees(saves: GuardedSave, options: Mapping[str, Any]) -> None:
     def plain(name: str, value: Any) -> object:
-        return os.path.abspath(value) if value and name in ("state_dir", "ledger", "key_dir") else value
+        is_a_path = name in ("state_dir", "ledger", "key_dir", "approver_policy")
+        return os.path.abspath(value) if value and is_a_path else value
 
     for name, value in options.items():
         if plain(name, value) != plain(name, getattr(saves, name)):
@@ -103,7 +104,7 @@ class guarded_save:
         expected_record: Mapping[str, str] | None = None,
         intended_fields: Mapping[str, Any] | None = None,
         identity_scope: str | None = None,
-        approval: Literal["each_item", "not_gated"] | None = None,
+        approval: Literal["each_item", "problems_only", "not_gated"] | None = None,
         approver: Callable[[Proposal], bool | Awaitable[bool]] | None = None,
         screenshot_png: bytes | Callable[[], bytes | Awaitable[bytes]] | None = None,
         on_request: Callable[[CommitResult], object] = _log_request,
@@ -114,6 +115,7 @@ class guarded_save:
         ledger: str | Path | None = None,
         key_dir: str | Path | None = None,
         approver_root: str | None = None,
+        approver_policy: str | Path | None = None,
     ) -> None:
         if not isinstance(verify, str | Path | Mapping | VerifyConfig | GuardedSave):
             raise TypeError(
@@ -140,6 +142,7 @@ class guarded_save:
             "ledger": ledger,
             "key_dir": key_dir,
             "approver_root": approver_root,
+            "approver_policy": approver_policy,
         }
         self._options: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         if isinstance(verify, GuardedSave):

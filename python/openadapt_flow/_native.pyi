@@ -1,6 +1,6 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, final
+from typing import Any, Literal, final
 
 from _typeshed import StrPath
 
@@ -47,6 +47,7 @@ __all__ = [
     "verify_seal",
     "verify_sealed_run",
     "Reservations",
+    "attended_action",
     "attention_list",
     "attention_item",
     "attention_resolve",
@@ -115,7 +116,8 @@ class GuardedSave:
         config_head: tuple[int, str] | None,
         identity_scope: str | None,
         ledger: StrPath | None,
-        approver: Callable[[str, dict[str, str], dict[str, str], list[str]], object] | None,
+        approver: Callable[..., object] | None,
+        approver_policy: StrPath | None,
     ) -> GuardedSave: ...
     def task_state(self, task_id: str) -> str | None: ...
     def needs_signed_answer(self, task: str) -> bool: ...
@@ -155,6 +157,9 @@ class Reservations:
     def lookup(self, key: str) -> tuple[str, str, str | None] | None: ...
     def record_outcome(self, key: str, outcome: str | None, run_id: str) -> None: ...
 
+def attended_action(
+    run_dir: StrPath, request: Mapping[str, Any], setting: Mapping[str, Any]
+) -> tuple[str | None, str]: ...
 def attention_list(runs: StrPath) -> list[str]: ...
 def attention_item(runs: StrPath, run: StrPath) -> str | None: ...
 def attention_resolve(runs: StrPath, id: str) -> tuple[StrPath, str] | None: ...

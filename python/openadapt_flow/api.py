@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,7 +19,7 @@ from .runtime.effects._plugins import source_of
 
 __all__ = ["FlowCommandFailed", "Proposal", "compile", "record", "replay", "run", "run_async"]
 
-ApprovalMode = Literal["each_item", "not_gated"]
+ApprovalMode = Literal["each_item", "problems_only", "not_gated"]
 
 
 class FlowCommandFailed(RuntimeError):
@@ -42,6 +42,10 @@ class Proposal:
     record: list[tuple[str, str]]
     values: list[tuple[str, str]]
     notes: list[str]
+    #: Why a person should look, even under `problems_only`.
+    problems: list[str] = field(default_factory=list)
+    #: What the store holds now, for the values that would be replaced.
+    replaced: list[tuple[str, str]] = field(default_factory=list)
 
 
 def record(url: str, *, out: Path | str = "rec", headless: bool = False) -> Path:
@@ -99,7 +103,8 @@ def run(
 ) -> RunReport:
     """One checked save. Read `transaction_outcome`. After any exception but Ctrl-C, it saved nothing.
 
-    The save waits for `approve` to return `True`, unless `approval_mode` is `not_gated`.
+    The save waits for `approve` to return `True`, or without one for a signed answer in `run_dir`.
+    `problems_only` asks only when something is unusual, and `not_gated` never.
     """
     options = dict(locals())
     with closing(Bridge()) as bridge:

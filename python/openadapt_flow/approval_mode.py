@@ -7,6 +7,5 @@ __all__ = ["ApprovalMode"]
 
 class ApprovalMode(str, Enum):
     EACH_ITEM = "each_item"
-    #: Taken as EACH_ITEM, which is stricter.
     PROBLEMS_ONLY = "problems_only"
     NOT_GATED = "not_gated"

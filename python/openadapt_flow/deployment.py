@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from . import _native
 from .runtime import effects
@@ -156,13 +156,21 @@ class DeploymentConfig(_Section):
     effects: EffectsConfig = Field(default_factory=EffectsConfig)
     runtime: RuntimeSection = Field(default_factory=RuntimeSection)
     policy: PolicySection = Field(default_factory=PolicySection)
+    # Where `load_deployment` read it.
+    _file: Path | None = PrivateAttr(default=None)
+
+    def __eq__(self, other: object) -> bool:
+        """Where it was read is no part of what it says."""
+        return isinstance(other, DeploymentConfig) and dict(self) == dict(other)
 
 
 def load_deployment(source: str | Path, *, allow_unresolved: bool = False) -> DeploymentConfig:
     """Reads a deploy file. One that a run would refuse is a `ValueError`, unless it may be a draft."""
     if not Path(source).is_file():
         raise FileNotFoundError(f"there is no deploy file {source}")
-    return DeploymentConfig.model_validate_json(_native.read_deployment(source, not allow_unresolved))
+    deployment = DeploymentConfig.model_validate_json(_native.read_deployment(source, not allow_unresolved))
+    deployment._file = Path(source).absolute()
+    return deployment
 
 
 def build_effect_verifier(cfg: EffectsConfig, params: Mapping[str, object] | None = None) -> Any:

@@ -38,7 +38,7 @@ __all__ = [
 
 GUARD_TASK_SCHEMA = "openadapt.guard-task/v1"
 GUARD_RECORD_SCHEMA = "openadapt.guarded-save/v1"
-APPROVAL_MODES = ("each_item", "not_gated")
+APPROVAL_MODES = ("each_item", "problems_only", "not_gated")
 
 # Python sees Ctrl-C between two such turns of waiting.
 _TURN_S = 0.1
@@ -144,6 +144,10 @@ class Proposal:
     record: dict[str, str]
     values: dict[str, str]
     notes: list[str]
+    #: Why a person should look, even under `problems_only`.
+    problems: list[str] = field(default_factory=list)
+    #: What the store holds now, for the values that would be replaced.
+    replaced: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -180,6 +184,8 @@ class GuardResult:
     write_is_right = False
     #: What the read-back found. It may quote record values, so `to_dict` leaves it out.
     detail = ""
+    #: The guard's `approval` when it made the save.
+    approval_mode = ""
 
     @property
     def what_to_do(self) -> str:
@@ -196,7 +202,7 @@ class GuardedSave:
 
     verify: VerifyConfig
     state_dir: Path
-    approval: Literal["each_item", "not_gated"] = "each_item"
+    approval: Literal["each_item", "problems_only", "not_gated"] = "each_item"
     key_dir: Path | None = None
     approver_root: str | None = None
     config_only: bool = False
@@ -208,6 +214,8 @@ class GuardedSave:
     ledger: Path | None = None
     #: Asked in place of a signed answer file. Only `True` approves.
     approver: Callable[[Proposal], bool] | None = None
+    #: A grant that a person signed, which lets the agents or systems that it names answer.
+    approver_policy: str | Path | None = None
 
     def __post_init__(self) -> None:
         self.state_dir = Path(self.state_dir)
@@ -257,6 +265,7 @@ class GuardedSave:
             self.identity_scope,
             self.ledger,
             None if approver is None else lambda *parts: approver(Proposal(*parts)),
+            self.approver_policy,
         )
 
 
@@ -340,4 +349,5 @@ def _result(text: str) -> GuardResult:
     names = ("guard_id", "task_id", "outcome", "receipt_path", "receipt", "reason")
     result = GuardResult(GuardVerdict(found["verdict"]), *(found[name] for name in names))
     result.write_is_right, result.detail = found["write_is_right"], found["detail"]
+    result.approval_mode = found["approval_mode"] or ""
     return result

@@ -49,13 +49,15 @@ impl GuardedSave {
         identity_scope: Option<String>,
         ledger: Option<PathBuf>,
         approver: Option<Py<PyAny>>,
+        approver_policy: Option<PathBuf>,
     ) -> PyResult<Self> {
         let mut options = GuardOptions::new(state_dir);
-        (options.identity_scope, options.ledger) = (identity_scope, ledger);
+        (options.identity_scope, options.ledger, options.grant) = (identity_scope, ledger, approver_policy);
         options.approval = match approval {
             "each_item" => ApprovalMode::EachItem,
+            "problems_only" => ApprovalMode::ProblemsOnly,
             "not_gated" => ApprovalMode::NotGated,
-            _ => return Err(PyValueError::new_err("approval is either each_item or not_gated")),
+            _ => return Err(PyValueError::new_err("approval is each_item, problems_only or not_gated")),
         };
         let find = if config_only { Roster::find_pinned } else { Roster::find };
         let roster =
@@ -178,7 +180,8 @@ struct PythonApprover {
 impl Approver for PythonApprover {
     fn approve(&mut self, proposal: &Proposal) -> bool {
         let named = |pairs: &[(String, String)]| pairs.iter().cloned().collect::<Params>();
-        let parts = (&proposal.request_id, named(&proposal.record), named(&proposal.values), &proposal.notes);
+        let Proposal { request_id, record, values, notes, problems, replaced, .. } = proposal;
+        let parts = (request_id, named(record), named(values), notes, problems, named(replaced));
         // Only `True` itself: a "no" typed at a prompt is truthy too.
         let answer = Python::attach(|py| Ok(self.ask.call1(py, parts)?.extract::<bool>(py).unwrap_or(false)));
         answer.unwrap_or_else(|error| {

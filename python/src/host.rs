@@ -305,13 +305,14 @@ fn run_bundle(
     })
 }
 
-/// Takes the program's name, the request id, the record, the values and the notes.
+/// Takes the members of `api.Proposal`, in order.
 struct PythonApprover(Py<PyAny>);
 
 impl Approver for PythonApprover {
     fn approve(&mut self, proposal: &Proposal) -> bool {
-        let Proposal { workflow_name, request_id, record, values, notes, .. } = proposal;
-        let question = (workflow_name, request_id, record.clone(), values.clone(), notes.clone());
+        let Proposal { workflow_name, request_id, record, values, notes, problems, replaced, .. } = proposal;
+        let question =
+            (workflow_name, request_id, record.clone(), values.clone(), notes, problems, replaced.clone());
         Python::attach(|py| self.0.call1(py, question)?.extract(py)).unwrap_or(false)
     }
 }

@@ -1,5 +1,6 @@
 //! `openadapt_flow._native`: hands Python's calls to the Rust code, and decides nothing.
 
+mod attended;
 mod backend;
 mod clients;
 mod effects;
@@ -31,6 +32,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::attended::register(module)?;
         crate::clients::register(module)?;
         crate::backend::register(module)?;
         crate::effects::register(module)?;

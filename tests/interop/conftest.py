@@ -69,6 +69,11 @@ def beside_our_wheel(wheel, tmp_path_factory):
     return make
 
 
+@pytest.fixture(scope="session")
+def agent(beside_our_wheel):
+    return beside_our_wheel("openadapt-agent[tutorial]==2.2.0")
+
+
 @pytest.fixture
 def reference(user, reference_python):
     """Runs the reference's command as `user`, checks its exit status, and returns its output."""

@@ -64,11 +64,6 @@ def ending(result):
     return result["outcome"], result["reason"]
 
 
-@pytest.fixture(scope="session")
-def agent(beside_our_wheel):
-    return beside_our_wheel("openadapt-agent[tutorial]==2.2.0")
-
-
 @pytest.fixture
 def production(agent, user, claim_task, clinic):
     with in_production(agent, user, claim_task, *UNGATED) as served:

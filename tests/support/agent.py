@@ -10,6 +10,7 @@ import jsonschema
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
 from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.types import ElicitResult
 
 from .waiting import DEADLINE_S, wait_for
 
@@ -17,12 +18,46 @@ NUMBERS = itertools.count(1)
 WORKFLOW = "add_claim"
 
 
+class Person:
+    """Fills in the client's forms, and keeps their messages in `asked`."""
+
+    def __init__(self):
+        self.asked, self.action, self.confirmed = [], "accept", True
+
+    async def __call__(self, _context, form):
+        assert form.requested_schema["required"] == ["confirmed"]
+        self.asked.append(form.message)
+        content = {"confirmed": self.confirmed} if self.action == "accept" else None
+        return ElicitResult(action=self.action, content=content)
+
+
+FLAGS = {
+    "continue": "human_completed",
+    "skip": "confirmed_not_applicable",
+    "reject": "confirm_run_must_not_proceed",
+    "teach": "request_demonstration",
+    "escalate": "request_assistance",
+    "reconcile": "request_reconciliation",
+}
+
+
+def decision(action, item):
+    """The arguments of the tool ACTION_attention."""
+    return {
+        "attention_id": item["id"],
+        "capability_digest": item["capability"]["digest"],
+        "idempotency_key": f"{action}-{item['capability']['digest'][-16:]}",
+        FLAGS[action]: True,
+    }
+
+
 class Agent:
     """Every result is held to its tool's output schema, and kept in `heard`."""
 
-    def __init__(self, user, *flags, command=None, handshake="auto"):
+    def __init__(self, user, *flags, command=None, handshake="auto", person=None):
         self.argv = [str(word) for word in (*(command or [*user.command, "serve"]), *flags)]
         self.user, self.handshake, self.heard = user, handshake, []
+        self.person = person
         self.log_path = user.root / f"server-{next(NUMBERS)}.log"
 
     def __enter__(self):
@@ -32,7 +67,9 @@ class Agent:
         with ExitStack() as stack:
             log = stack.enter_context(self.log_path.open("w"))
             self.portal = stack.enter_context(start_blocking_portal())
-            client = Client(stdio_client(server, errlog=log), mode=self.handshake)
+            client = Client(
+                stdio_client(server, errlog=log), mode=self.handshake, elicitation_callback=self.person
+            )
             self.client = stack.enter_context(self.portal.wrap_async_context_manager(client))
             self.tools = {tool.name: tool for tool in self.portal.call(self.client.list_tools).tools}
             self.stack = stack.pop_all()
@@ -70,6 +107,24 @@ class Agent:
     def error(self, tool, **arguments):
         return self.portal.call(self.ask, tool, arguments, True)
 
+    def item(self, result):
+        return self.call("get_attention_item", attention_id=result["needs_attention_id"])
+
+    def decide(self, action, item):
+        return self.call(f"{action}_attention", **decision(action, item))
+
+    def follow(self, result, wait=DEADLINE_S):
+        return self.call("get_run", run_id=result["run_id"], wait_seconds=wait)
+
+    def until_it_waits(self, result):
+        """Returns the result that says so."""
+
+        def waiting():
+            now = self.follow(result, wait=0)
+            return now if now["reason"] == "waiting_for_approval" else None
+
+        return wait_for(waiting, "the request for approval")
+
     def start_run(self, request_id, inputs, workflow=WORKFLOW, wait=DEADLINE_S):
         return self.start(
             "run_workflow", workflow=workflow, inputs=inputs, request_id=request_id, wait_seconds=wait
@@ -90,4 +145,7 @@ NOT_CONFIRMED = ("not_sure_if_saved", "save_not_confirmed", False, "unknown")
 INTERRUPTED = ("not_sure_if_saved", "interrupted", False, "unknown")
 WRONG_RECORD = ("needs_review", "record_not_confirmed", False, "no")
 UNREACHABLE = ("did_not_run", "app_unreachable", True, "no")
+WAITING = ("needs_review", "waiting_for_approval", False, "unknown")
+NOT_APPROVED = ("needs_review", "approval_needed", False, "no")
+REJECTED = ("did_not_run", "stopped_by_person", False, "no")
 CONFLICT = ("did_not_run", "request_id_conflict", False, "unknown")

@@ -3,7 +3,9 @@
 import json
 import shutil
 
+from . import browser
 from .agent import WORKFLOW, Agent
+from .clinic import open_patient, save
 from .user import UNGATED
 
 
@@ -19,6 +21,15 @@ class Operator:
     def card(self, **card):
         (self.bundle / "openadapt-card.json").write_text(json.dumps(card))
 
-    def serve(self, *flags, gated=False, **options):
+    def serve(self, *flags, gated=False, mode="production", **options):
         approval = () if gated else UNGATED
-        return Agent(self.user, *self.folders, "--mode", "production", *approval, *flags, **options)
+        return Agent(self.user, *self.folders, "--mode", mode, *approval, *flags, **options)
+
+
+def enter_by_hand(clinic, claim):
+    """A person makes the entry in a browser of their own."""
+    with browser.chromium(clinic.url) as endpoint, browser.person(endpoint, clinic.url) as page:
+        open_patient(page, claim["member"])
+        for field in ("amount", "note"):
+            page.fill(f"#{field}", claim[field])
+        save(page)

@@ -79,7 +79,7 @@ pub enum Begun {
     Known(Record),
     Conflict {
         first_run_id: String,
-        nothing_written: bool,
+        newest: Record,
     },
     RetryLimit,
 }
@@ -171,10 +171,7 @@ impl Book {
             let earlier =
                 Some(&request.fingerprint).filter(|one| !one.is_empty()).or(newest.fingerprint.as_ref());
             if earlier.is_some_and(|earlier| *earlier != fingerprint) {
-                // A person may have continued a run that the reference paused.
-                let is_proof = |reason: Reason| reason.proves_no_write() && newest.ledger.is_some();
-                let nothing_written = newest.reason().is_some_and(is_proof);
-                return Ok(Begun::Conflict { first_run_id: first.clone(), nothing_written });
+                return Ok(Begun::Conflict { first_run_id: first.clone(), newest });
             }
             if newest.result().is_none() && newest.ledger.is_some() && self.try_own(&newest)?.is_none() {
                 return Ok(Begun::Known(newest));

@@ -40,26 +40,26 @@ reasons! {
     SavedAndChecked: Done, "The entry was saved once, and reading it back confirmed it.", "Nothing.";
     UnexpectedScreen: WaitForPerson,
         "The app did not look or behave as it did when the task was taught. Nothing was saved.",
-        "Ask a person to look at the run's report. If the entry is still wanted, send it under a new request_id.";
+        "Ask a person to look at the run's report. They continue or reject the run, and get_run follows their decision.";
     RecordNotConfirmed: WaitForPerson,
         "The right record was missing, doubled or not the one on the screen. Nothing was saved.",
-        "Ask a person which record is meant. Then send the entry under a new request_id.";
+        "Ask a person which record is meant. They continue or reject the run, and get_run follows their decision.";
     PersonNeeded: WaitForPerson,
         "The app wants something that only a person can give, such as a sign-in. Nothing was saved.",
-        "Ask a person to deal with the app. Then send the entry under a new request_id.";
+        "Ask a person to deal with the app and continue the run. get_run follows their decision.";
     RecordCheckNotSetUp: WaitForPerson,
         "The save could not have been read back, so it was not made.",
         "Ask the operator to set up this workflow's record check.";
     StoppedForReview: WaitForPerson,
         "The run stopped before its save, for instance because the record had changed or already held these values.",
-        "Ask a person to look at the run's report. If the entry is still wanted, send it under a new request_id.";
+        "Ask a person to look at the run's report. They continue or reject the run, and get_run follows their decision.";
     ApprovalNeeded: WaitForPerson,
-        "The form was filled and checked, but each save needs a person's yes and this server cannot ask for one. \
-         Nothing was saved.",
-        "Tell the operator. They can make the entry with `openadapt-flow run` at a terminal, or start this server \
-         with --approval-mode not_gated; then send the same request again.";
+        "The form was filled and checked, but the save needs a person's yes and got none. Nothing was saved.",
+        "Tell the operator, who can resume the run or set up an approver. Then send the same request again to see \
+         what came of it. Do not send the entry under another request_id.";
     WaitingForApproval: WaitForPerson,
-        "The save is waiting for a person's yes.", "Call get_run later. Do not send the entry under another request_id.";
+        "The save is waiting for a person's yes. If none comes in time, the run stops before it.",
+        "Ask a person to answer in the console or with `openadapt-flow item-approval`, and call get_run. Do not send the entry under another request_id.";
     SaveNotConfirmed: CheckRecord,
         "A save was sent, and the app's records do not confirm it.",
         "Do not send the entry under another request_id. Ask a person to look at the record in the app.";

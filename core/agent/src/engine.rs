@@ -8,31 +8,12 @@ use oaf_model::report::{Report, StopKind, Verdict};
 use oaf_store::ledger::SqliteLedger;
 use oaf_store::run_folder;
 use openadapt_flow::attention::{self, Category};
-use openadapt_flow::{Approver, Hooks, Outcome, Proposal, Run, RunOptions, WarmBrowser};
+use openadapt_flow::{Hooks, Outcome, Run, RunOptions};
 use serde_json::json;
 use std::path::Path;
 
-/// Nobody is at this server to say yes.
-struct Nobody;
-
-impl Approver for Nobody {
-    fn approve(&mut self, _: &Proposal) -> bool {
-        false
-    }
-
-    fn was_answered(&self) -> bool {
-        false
-    }
-}
-
 /// An error means that this call sent nothing. An earlier one under the same id may have.
-pub fn execute(
-    options: &RunOptions,
-    browser: &mut WarmBrowser,
-    canceled: &dyn Fn() -> bool,
-) -> openadapt_flow::Result<Report> {
-    let mut nobody = Nobody;
-    let hooks = Hooks::default().approver(&mut nobody).browser(browser).canceled(canceled);
+pub fn execute(options: &RunOptions, hooks: Hooks<'_>) -> openadapt_flow::Result<Report> {
     let result = Run::prepare(options)?.execute(hooks)?;
     // The default says that a person must look.
     Ok(serde_json::from_str(&result.report_json()).unwrap_or_default())
@@ -71,12 +52,13 @@ fn reason(report: &Report, item: Option<&attention::Item>) -> Reason {
         Outcome::Verified => Reason::ResultUnreadable,
         Outcome::CompletedUnverified => Reason::NotChecked,
         outcome if !outcome.nothing_written() => Reason::SaveNotConfirmed,
-        _ if stop.is_some_and(|stop| stop.kind == StopKind::Declined) => Reason::ApprovalNeeded,
         _ if item.is_some_and(|item| item.status == "rejected") => Reason::StoppedByPerson,
+        _ if stop.is_some_and(|stop| stop.kind == StopKind::Declined) => Reason::ApprovalNeeded,
+        // It was cut short while it waited, so nobody has let the request lapse.
+        Outcome::Canceled if !is_paused => Reason::Canceled,
         _ if approval.is_some_and(|approval| approval.decision == "approval_required") => {
             Reason::ApprovalNeeded
         }
-        Outcome::Canceled if !is_paused => Reason::Canceled,
         Outcome::FailedPlatform if !is_paused => match stop.and_then(|stop| stop.cause) {
             Some(oaf_model::report::Cause::AppUnreachable) => Reason::AppUnreachable,
             _ => Reason::PlatformError,
@@ -111,13 +93,26 @@ impl LedgerName {
 
     /// Whether this very ledger proves that no save has left under the id, and that none is about to.
     pub fn shows_unsaved(&self, request_id: &str) -> bool {
-        let ledger = self.path.is_file().then(|| SqliteLedger::open(&self.path).ok()).flatten();
-        ledger.filter(|ledger| identity(ledger) == self.identity).is_some_and(|mut ledger| {
+        self.reopen().is_some_and(|mut ledger| {
             ledger.is_held(request_id).is_ok_and(|is_held| !is_held)
                 && ledger
                     .history(request_id)
                     .is_ok_and(|history| Standing::of(&history).outcome().nothing_written())
         })
+    }
+
+    /// Whether a save under the id may have left, from the run in this folder.
+    pub fn shows_a_save_by(&self, request_id: &str, run_dir: &Path) -> bool {
+        let history =
+            self.reopen().and_then(|mut ledger| ledger.history(request_id).ok()).unwrap_or_default();
+        let standing = Standing::of(&history);
+        !standing.outcome().nothing_written()
+            && Path::new(standing.run_dir).file_name() == run_dir.file_name()
+    }
+
+    fn reopen(&self) -> Option<SqliteLedger> {
+        let ledger = self.path.is_file().then(|| SqliteLedger::open(&self.path).ok()).flatten();
+        ledger.filter(|ledger| identity(ledger) == self.identity)
     }
 }
 

@@ -4,16 +4,18 @@
 //! word, and nothing holds its write back, so only the read-back is independent of it.
 
 use crate::schema::fits;
-use crate::tools::{Arguments, Tools, check, error, text, tool};
+use crate::tools::{Arguments, Tools, check, error, pick, text, tool};
 use crate::{Guarding, ServeOptions, lock};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use openadapt_flow::VerifyConfig;
 use openadapt_flow::guard::{Commit, Guard, GuardOptions, GuardedSave, Observation, Refusal, Result, Task};
+use openadapt_flow::trust::Roster;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 const OPAQUE_ID: &str = "^[A-Za-z0-9][A-Za-z0-9._:-]{7,127}$";
+const UNNAMED: &str = "unidentified-agent";
 /// Past this, guards that hold no permit are let go. They resume from their folders.
 const MOST_OPEN: usize = 64;
 
@@ -33,15 +35,23 @@ impl GuardTools {
         }
         let config = VerifyConfig::load(&guarding.verify).map_err(|why| why.to_string())?;
         let mut guard_options = GuardOptions::new(&guarding.state);
-        guard_options.approval = guarding.approval;
+        (guard_options.approval, guard_options.grant) = (guarding.approval, guarding.approvals.grant.clone());
+        let roster = guarding.approvals.key_dir.as_deref().map(|dir| Roster::find(Some(dir), None));
+        guard_options.roster = roster.transpose().map_err(|why| why.message)?;
         let saves = GuardedSave::new(&config, &guard_options).map_err(|why| why.message)?;
+        let warnings = saves.check_approvers(guarding.approvals.started_by.as_deref().unwrap_or(UNNAMED));
+        for warning in warnings.unwrap_or_else(|why| vec![why.message]) {
+            (options.log)(&format!("warning: {warning}"));
+        }
         Ok(Self { saves, guarding, options, open: Mutex::default(), calls: RwLock::default() })
     }
 
     fn begin(&self, arguments: &Arguments) -> Result<Value> {
         let task = self.task(text(arguments, "task_id"))?;
         self.saves.needs_signed_answer(&task).inspect_err(|why| (self.options.log)(&why.message))?;
-        let agent = arguments.get("agent_id").and_then(Value::as_str).unwrap_or("unidentified-agent");
+        // The operator's name for the agent counts before its own.
+        let named = self.guarding.approvals.started_by.as_deref();
+        let agent = named.or(arguments.get("agent_id").and_then(Value::as_str)).unwrap_or(UNNAMED);
         let guard = self.saves.begin(&task, text(arguments, "screen_text"), agent)?;
         let begun = json!({"guard_id": guard.id(), "identity": "verified"});
         let mut open = lock(&self.open);
@@ -55,7 +65,7 @@ impl GuardTools {
     fn commit(&self, guard: &mut Guard, seen: &Observation) -> Result<Value> {
         Ok(match guard.commit(seen)? {
             Commit::Go => json!({"status": "go", "guard_id": guard.id(), "write_allowed": true}),
-            Commit::Waiting(pending) => self.protect(
+            Commit::Waiting(pending) => self.options.protect(
                 json!({
                     "status": "waiting_for_approval",
                     "guard_id": guard.id(),
@@ -70,9 +80,6 @@ impl GuardTools {
 
     fn confirm(&self, guard: &mut Guard) -> Result<Value> {
         let all: Value = serde_json::from_str(&guard.confirm()?.to_json()).unwrap_or_default();
-        let pick = |names: &[&str]| {
-            Value::Object(names.iter().map(|name| ((*name).to_owned(), all[name].clone())).collect())
-        };
         let open = [
             "verdict",
             "guard_id",
@@ -83,7 +90,7 @@ impl GuardTools {
             "write_is_right",
             "what_to_do",
         ];
-        Ok(self.protect(pick(&open), pick(&["receipt_path", "detail"])))
+        Ok(self.options.protect(pick(&all, &open), pick(&all, &["receipt_path", "detail"])))
     }
 
     /// `None` if there never was such a guard.
@@ -126,13 +133,6 @@ impl GuardTools {
         } else {
             Err(Refusal::new("task_invalid", "the file names another task"))
         }
-    }
-
-    fn protect(&self, mut answer: Value, protected: Value) -> Value {
-        if self.options.export_protected {
-            answer["protected"] = protected;
-        }
-        answer
     }
 }
 
@@ -191,7 +191,7 @@ impl Tools for GuardTools {
         let mut answer = answer.unwrap_or_else(|why| {
             let refusal =
                 json!({"refused": why.code, "message": in_fixed_words(why.code), "write_allowed": false});
-            self.protect(refusal, json!({"detail": why.message}))
+            self.options.protect(refusal, json!({"detail": why.message}))
         });
         (answer["ok"], answer["approval_mode"]) = (json!(ok), json!(self.guarding.approval));
         Ok(answer)

@@ -4,6 +4,8 @@
 //! remembers requests, `tools` names the calls, and `mcp` carries them. Whether a save happens, and
 //! what came of it, is the engine's decision.
 
+mod approvals;
+mod attended_tools;
 mod book;
 mod browsers;
 mod card;
@@ -11,9 +13,11 @@ mod catalog;
 mod contract;
 mod emit;
 mod engine;
+mod form;
 mod guard_tools;
 mod mcp;
 mod older_tools;
+mod results;
 mod sandbox;
 mod schema;
 mod service;
@@ -25,8 +29,10 @@ pub use triage::{Stage, TriageLesson, Tutorial, start_triage_for, triage_run};
 
 use guard_tools::GuardTools;
 use oaf_store::files;
-use openadapt_flow::{ApprovalMode, Policy, RunOptions};
+use openadapt_flow::trust::UNIDENTIFIED_AGENT;
+use openadapt_flow::{ApprovalMode, ApprovalOptions, Policy, RunOptions};
 use sandbox::Sandbox;
+use serde_json::Value;
 use service::{Service, Source};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,6 +55,10 @@ pub struct Production {
     pub bundles: PathBuf,
     /// Without it the server only reads.
     pub allow_run: bool,
+    /// Offers the tools that carry a person's decision about a paused run.
+    pub attended: bool,
+    /// The agent, named by `run.approvals.started_by`, may answer approval requests under a grant.
+    pub delegated: bool,
     /// What holds for every run: the address, deploy file, policy, profile, approval mode and ledger.
     pub run: RunOptions,
     /// An input that is left out takes the demonstration's value.
@@ -62,6 +72,7 @@ pub struct Guarding {
     pub tasks: PathBuf,
     pub state: PathBuf,
     pub approval: ApprovalMode,
+    pub approvals: ApprovalOptions,
 }
 
 pub struct ServeOptions {
@@ -76,6 +87,16 @@ pub struct ServeOptions {
     pub log: Log,
 }
 
+impl ServeOptions {
+    /// Adds what may name values and paths, if the operator lets it out.
+    fn protect(&self, mut answer: Value, protected: Value) -> Value {
+        if self.export_protected {
+            answer["protected"] = protected;
+        }
+        answer
+    }
+}
+
 /// Serves one client on standard input and output, until it leaves or `stop` says so. Every save
 /// that has left by then is read back first.
 pub fn serve(mode: Mode, options: ServeOptions, stop: &dyn Fn() -> bool) -> Result<(), String> {
@@ -88,7 +109,8 @@ pub fn serve(mode: Mode, options: ServeOptions, stop: &dyn Fn() -> bool) -> Resu
             let runs_dir = runs_dir(&options, "OPENADAPT_AGENT_SANDBOX_DIR", "agent-sandbox")?;
             (Source::Sandbox(Sandbox::new(simulated)), vec![Sandbox::entry()], runs_dir)
         }
-        Mode::Production(production) => {
+        Mode::Production(mut production) => {
+            production.run.approvals.started_by.get_or_insert_with(|| UNIDENTIFIED_AGENT.to_owned());
             let runs_dir = runs_dir(&options, RUNS_VARIABLE, "runs")?;
             let entries = catalog::discover(&production, options.log)?;
             check(&production, &entries, &options, &runs_dir)?;
@@ -134,12 +156,7 @@ fn check(
             choose the folder with --runs-dir"
             .to_owned());
     }
-    if entries.iter().any(|entry| entry.approval_mode != ApprovalMode::NotGated) {
-        (options.log)(
-            "note: each save needs a yes, which this server cannot ask for, so runs stop at the save; \
-             --approval-mode not_gated lets them save",
-        );
-    }
+    approvals::warn_if_nobody_could_answer(production, entries, options.log);
     Ok(())
 }
 

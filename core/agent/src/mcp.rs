@@ -1,13 +1,15 @@
 //! The Model Context Protocol on standard input and output. It carries calls, and decides nothing.
 
 use crate::Closing;
-use crate::tools::{Tools, error};
+use crate::form::{self, Forms, Reply};
+use crate::tools::{Gate, Tools, error};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -24,6 +26,50 @@ const LAST_ANSWERS: Duration = Duration::from_millis(300);
 struct Server {
     tools: Arc<dyn Tools>,
     listed: Vec<Tool>,
+    forms: Forms,
+}
+
+impl Server {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Tools) -> Result<T, Value> + Send + 'static,
+    ) -> Result<T, Value> {
+        let tools = Arc::clone(&self.tools);
+        let failed = |_| Err(error("the server failed during this call, so its effect is not known"));
+        tokio::task::spawn_blocking(move || work(&*tools)).await.unwrap_or_else(failed)
+    }
+
+    /// `None` once the person has said yes. Anything else is the call's response.
+    async fn confirm(
+        &self,
+        request: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Option<CallToolResponse> {
+        let refuse = |why| Some(as_text(Err(error(why))));
+        if !form::can_be_shown(context) {
+            return refuse(
+                "a person must confirm this in a form, and this client has no form elicitation; nothing was done. \
+                 They can use `openadapt-flow console` instead",
+            );
+        }
+        let (name, arguments) = (request.name.clone(), request.arguments.clone().unwrap_or_default());
+        match self.blocking(move |tools| tools.gate(&name, &arguments)).await {
+            Ok(Gate::Ask(question)) => match self.forms.ask(&question, request, context).await {
+                Reply::Yes => None,
+                Reply::No => refuse("the person did not confirm this, so nothing was done"),
+                Reply::Later(question) => Some(question.into()),
+            },
+            Ok(Gate::Answered(answer)) => Some(as_text(Ok(answer))),
+            Err(why) => Some(as_text(Err(why))),
+        }
+    }
+}
+
+fn as_text(answer: Result<Value, Value>) -> CallToolResponse {
+    match answer {
+        Ok(answer) => CallToolResult::success(vec![ContentBlock::text(answer.to_string())]).into(),
+        Err(answer) => CallToolResult::error(vec![ContentBlock::text(answer.to_string())]).into(),
+    }
 }
 
 impl ServerHandler for Server {
@@ -36,30 +82,31 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.listed.clone()))
+        let is_usable = |tool: &&Tool| !self.tools.needs_a_person(&tool.name) || form::can_be_shown(&context);
+        Ok(ListToolsResult::with_all_items(self.listed.iter().filter(is_usable).cloned().collect()))
     }
 
     /// A call that the client cancels still runs to its end; only its answer is dropped.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if self.tools.needs_a_person(&request.name)
+            && let Some(response) = self.confirm(&request, &context).await
+        {
+            return Ok(response);
+        }
         let is_structured =
             self.listed.iter().any(|tool| tool.name == request.name && tool.output_schema.is_some());
-        let tools = Arc::clone(&self.tools);
-        let call = tokio::task::spawn_blocking(move || {
-            tools.call(&request.name, request.arguments.unwrap_or_default())
-        });
-        let failed = |_| Err(error("the server failed during this call, so its effect is not known"));
-        let result = match call.await.unwrap_or_else(failed) {
-            Ok(answer) if is_structured => CallToolResult::structured(answer),
-            Ok(answer) => CallToolResult::success(vec![ContentBlock::text(answer.to_string())]),
-            Err(answer) => CallToolResult::error(vec![ContentBlock::text(answer.to_string())]),
-        };
-        Ok(result.into())
+        let call =
+            self.blocking(move |tools| tools.call(&request.name, request.arguments.unwrap_or_default()));
+        Ok(match call.await {
+            Ok(answer) if is_structured => CallToolResult::structured(answer).into(),
+            answer => as_text(answer),
+        })
     }
 }
 
@@ -76,7 +123,7 @@ impl AsyncRead for EndOfInput {
 /// Serves until the client leaves or `stop` says so, and then until the tools have closed.
 pub fn serve(tools: Arc<dyn Tools>, closing: &Closing, stop: &dyn Fn() -> bool) -> Result<(), String> {
     let listed = serde_json::from_value(tools.list().into()).map_err(|why| why.to_string())?;
-    let server = Server { tools: Arc::clone(&tools), listed };
+    let server = Server { tools: Arc::clone(&tools), listed, forms: Forms::default() };
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let runtime = runtime.map_err(|why| format!("cannot start the server: {why}"))?;
     let end = EndOfInput(closing.clone());

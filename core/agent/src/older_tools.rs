@@ -4,7 +4,7 @@ use crate::catalog::Entry;
 use crate::contract::{Reason, Subject};
 use crate::service::{Failure, Order, Service};
 use crate::tools::{Arguments, saving, text, tool, with_protected};
-use crate::{book, engine};
+use crate::{approvals, book, engine};
 use oaf_store::run_folder;
 use openadapt_flow::{ApprovalMode, Policy, attention};
 use serde_json::{Map, Value, json};
@@ -52,8 +52,9 @@ pub fn call(service: &Arc<Service>, name: &str, arguments: Arguments) -> Result<
         "get_run_report" => get_run_report(service, text(&arguments, "run_id")),
         "list_needs_attention" => {
             let items = attention::list(&service.runs_dir);
+            let acts = service.is_attended();
             Ok(
-                json!({"open_count": items.len(), "actions_enabled": false, "live_actions_ready": false, "items": items}),
+                json!({"open_count": items.len(), "actions_enabled": acts, "live_actions_ready": acts, "items": items}),
             )
         }
         "get_attention_item" => attention::resolve(&service.runs_dir, text(&arguments, "attention_id"))
@@ -62,9 +63,14 @@ pub fn call(service: &Arc<Service>, name: &str, arguments: Arguments) -> Result<
         "get_approval_mode" => {
             // Deploy files may differ, and then the strictest is named. list_workflows has each one's.
             let modes = || service.entries.iter().map(|entry| entry.approval_mode);
+            let strictest_first =
+                [ApprovalMode::EachItem, ApprovalMode::ProblemsOnly, ApprovalMode::NotGated];
             let mode =
-                modes().find(|mode| *mode != ApprovalMode::NotGated).or(modes().next()).unwrap_or_default();
-            Ok(json!({"approval_mode": mode, "delegated_approvals": false, "delegate_id": null}))
+                strictest_first.into_iter().find(|mode| modes().any(|one| one == *mode)).unwrap_or_default();
+            let delegate = approvals::delegate(service);
+            Ok(
+                json!({"approval_mode": mode, "delegated_approvals": delegate.is_some(), "delegate_id": delegate}),
+            )
         }
         _ => {
             let entry = service.entries.iter().find(|entry| name.strip_prefix("run_") == Some(&entry.id));

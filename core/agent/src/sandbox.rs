@@ -10,7 +10,7 @@ use crate::triage::{TriageLesson, triage_run};
 use crate::{engine, lock};
 use oaf_clinic::triage::{self, Triage};
 use oaf_model::report::Report;
-use openadapt_flow::{ApprovalMode, CompileOptions, Draft, Params, RunOptions, WarmBrowser};
+use openadapt_flow::{ApprovalMode, CompileOptions, Draft, Hooks, Params, RunOptions};
 use serde_json::{Value, json};
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -119,12 +119,7 @@ impl Sandbox {
     }
 
     /// `asked` gives the inputs, the run's folder and whether to show the browser.
-    pub fn run(
-        &self,
-        mut asked: RunOptions,
-        browser: &mut WarmBrowser,
-        canceled: &dyn Fn() -> bool,
-    ) -> Result<Report, Box<dyn Error>> {
+    pub fn run(&self, mut asked: RunOptions, hooks: Hooks<'_>) -> Result<Report, Box<dyn Error>> {
         let bundle = self.bundle(asked.headed)?;
         let case = asked.params.remove(CASE).unwrap_or_default();
         let query = triage::CASES.iter().find(|(name, _)| *name == case).and_then(|(_, query)| *query);
@@ -140,7 +135,7 @@ impl Sandbox {
         (options.request_id, options.headed) = (asked.request_id, asked.headed);
         // A run that is taken up again after a crash has a new app, so its old ledger would mislead.
         (options.ledger, options.screenshot) = (Some(scratch.path().join("ledger.db")), false);
-        Ok(engine::execute(&options, browser, canceled)?)
+        Ok(engine::execute(&options, hooks)?)
     }
 
     pub fn close(&self) {

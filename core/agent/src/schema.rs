@@ -46,6 +46,7 @@ fn problem(rules: &Value, value: &Value) -> Option<&'static str> {
             .as_f64()
             .filter(|number| number.fract() == 0.0)
             .map_or(Some("must be a whole number"), |number| size_problem(rules, number)),
+        ("boolean", _) if rules["const"] == true => (*value != true).then_some("must be true"),
         ("boolean", _) => (!value.is_boolean()).then_some("must be true or false"),
         _ => (!value.is_object()).then_some("must be an object"),
     }

@@ -1,15 +1,19 @@
 //! Starts runs and answers for them. A run has a thread of its own, so it outlives the call that began it.
 
+use crate::approvals::{Approval, Nobody};
+use crate::attended_tools::UnderWay;
 use crate::book::{Again, Begun, Book, LedgerName, Owned, Record};
 use crate::browsers::Browsers;
 use crate::catalog::Entry;
 use crate::contract::{Ending, Reason, Subject};
+use crate::results::{self, shows_unsaved};
 use crate::sandbox::Sandbox;
-use crate::{Closing, Production, ServeOptions, engine, lock};
+use crate::{Closing, Production, ServeOptions, approvals, engine, lock};
 use oaf_model::report::Report;
 use oaf_store::files;
-use openadapt_flow::{ApprovalMode, ErrorKind, Gate, Params};
+use openadapt_flow::{ErrorKind, Gate, Hooks, Params, Progress, attended};
 use serde_json::{Map, Value, json};
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -35,6 +39,7 @@ pub struct Service {
     pub source: Source,
     pub entries: Vec<Arc<Entry>>,
     pub runs_dir: PathBuf,
+    pub decisions: UnderWay,
     book: Book,
     browsers: Browsers,
     closing: Closing,
@@ -58,10 +63,10 @@ impl Service {
         runs_dir: PathBuf,
         closing: Closing,
     ) -> Result<Self, String> {
-        // Runs in a browser that is not ours would share its session, and perhaps its tab.
         let is_attached = entries.iter().any(|entry| entry.deployment.backend.browser_cdp_endpoint.is_some());
         let service = Self {
-            browsers: Browsers::new(if is_attached { 1 } else { options.parallel }),
+            browsers: if is_attached { Browsers::attached() } else { Browsers::new(options.parallel) },
+            decisions: UnderWay::default(),
             book: Book::at(&runs_dir),
             entries: entries.into_iter().map(Arc::new).collect(),
             options,
@@ -90,9 +95,27 @@ impl Service {
         self.production().is_none_or(|production| !production.recorded_defaults)
     }
 
+    pub fn is_attended(&self) -> bool {
+        self.production().is_some_and(|production| production.attended)
+    }
+
+    /// Who starts this server's runs.
+    pub fn agent_id(&self) -> &str {
+        let named = self.production().and_then(|production| production.run.approvals.started_by.as_deref());
+        named.unwrap_or(openadapt_flow::trust::UNIDENTIFIED_AGENT)
+    }
+
     pub fn subject(&self) -> Subject {
-        let mode = if self.production().is_some() { "production" } else { "sandbox" };
+        let mode = match self.production() {
+            Some(production) if production.attended => "attended",
+            Some(_) => "production",
+            None => "sandbox",
+        };
         Subject { mode: mode.to_owned(), ..Subject::default() }
+    }
+
+    pub fn subject_of(&self, run_id: &str) -> Option<Subject> {
+        self.book.read(run_id).map(|record| record.subject)
     }
 
     /// Begins the run, or finds the one that this request already has, and waits for its result.
@@ -119,7 +142,10 @@ impl Service {
         let mut fresh = record.clone();
         let ledger = self.ledger(&entry).map_err(|why| self.broken(why))?;
         fresh.ledger = Some(ledger.clone());
-        let again = |earlier: &Record| again(earlier, &ledger, entry.approval_mode);
+        let again = |earlier: &Record| match self.is_being_decided(earlier) {
+            true => Again::Replay,
+            false => results::again(&self.runs_dir, earlier, &ledger, self.approval(&entry)),
+        };
         let begun = self.book.begin(fresh, &order.inputs, again).map_err(|why| self.broken(why))?;
         let replayed = !matches!(begun, Begun::New(_));
         let run = match begun {
@@ -133,7 +159,12 @@ impl Service {
                 drop(place);
                 record
             }
-            Begun::Conflict { first_run_id, nothing_written } => {
+            Begun::Conflict { first_run_id, newest } => {
+                // Only our own ledger shows whether a person has continued the run.
+                let nothing_written = newest.ledger.is_some()
+                    && newest.result().is_some()
+                    && !self.is_being_decided(&newest)
+                    && Reason::of(&results::now(&self.runs_dir, &newest)).proves_no_write();
                 let conflict = Ending::from(Reason::RequestIdConflict).with("first_run_id", first_run_id);
                 return refuse(conflict.with("record_changed", nothing_written.then_some("no")));
             }
@@ -156,12 +187,14 @@ impl Service {
             let Some((record, is_owned)) = self.book.look(run_id).map_err(|why| self.broken(why))? else {
                 return Ok(None);
             };
-            if !is_owned {
-                return Ok(Some(self.result_of(&record)));
+            if !is_owned && !self.is_being_decided(&record) {
+                return Ok(Some(results::now(&self.runs_dir, &record)));
             }
             let left = wait.saturating_sub(began.elapsed());
             if left.is_zero() || (unfinished == 0 && self.closing.is_set()) {
-                return Ok(Some(Ending::from(Reason::Running).result(&record.subject)));
+                let is_waiting = approvals::is_waiting(&self.runs_dir.join(run_id));
+                let reason = if is_waiting { Reason::WaitingForApproval } else { Reason::Running };
+                return Ok(Some(Ending::from(reason).result(&record.subject)));
             }
             drop(
                 self.ended.wait_timeout_while(lock(&self.unfinished), left.min(LOOK_AGAIN), |now| {
@@ -185,25 +218,41 @@ impl Service {
         }
     }
 
-    /// The result of a run that nobody is working on.
-    fn result_of(&self, record: &Record) -> Value {
-        let Some(stored) = record.result() else {
-            let reason = if shows_unsaved(record) { Reason::PlatformError } else { Reason::Interrupted };
-            return Ending::from(reason).result(&record.subject);
+    /// The server does not end before `work` has.
+    pub fn in_the_background(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) + Send + 'static,
+    ) -> Result<(), Failure> {
+        let place = self.take_place()?;
+        std::thread::Builder::new().spawn(move || work(&place.0)).map(drop).map_err(|why| self.broken(why))
+    }
+
+    /// Lends a browser, and holds `work` to the time limit. `None` if its turn does not come in time.
+    /// While it waits for a person's yes, its time stands still and another run may take its turn.
+    pub fn with_a_browser<T>(&self, approval: Approval, work: impl FnOnce(Hooks<'_>) -> T) -> Option<T> {
+        let (spent, since) = (Cell::new(Duration::ZERO), Cell::new(Some(Instant::now())));
+        let elapsed = || spent.get() + since.get().map_or(Duration::ZERO, |since| since.elapsed());
+        let canceled = || self.closing.is_set() || elapsed() > self.options.timeout;
+        let mut loan = self.browsers.borrow(&canceled)?;
+        let aside = Cell::new(None);
+        let mut progress = |event: Progress<'_>| {
+            let is_waiting = matches!(event, Progress::AwaitingAnswer);
+            spent.set(elapsed());
+            since.set((!is_waiting).then(Instant::now));
+            aside.set(is_waiting.then(|| self.browsers.set_aside()));
         };
-        if record.ledger.is_none() && Reason::of(stored).outcome() == "needs_review" {
-            // The reference lets a person continue or reject a paused run, and only its folder shows that.
-            let now = engine::stored_ending(&self.runs_dir, record.run_id());
-            if let Some(now) =
-                now.filter(|now| !now.reason.proves_no_write() || now.reason == Reason::StoppedByPerson)
-            {
-                return now.result(&record.subject);
-            }
-        }
-        let mut result = stored.clone();
-        // The reference's offer of a repair names tools that this server lacks.
-        result.as_object_mut().map(|members| members.remove("needs_repair"));
-        result
+        let mut nobody = Nobody;
+        let hooks = Hooks::default().browser(&mut loan.browser).canceled(&canceled).progress(&mut progress);
+        Some(work(if approval == Approval::NobodyToAsk { hooks.approver(&mut nobody) } else { hooks }))
+    }
+
+    fn approval(&self, entry: &Entry) -> Approval {
+        self.production().map_or(Approval::NotNeeded, |production| Approval::of(production, entry))
+    }
+
+    /// A person's decision is being carried out, here or by the console or the command.
+    fn is_being_decided(&self, record: &Record) -> bool {
+        attended::is_under_way(&self.runs_dir.join(record.run_id()))
     }
 
     fn work(&self, mut owned: Owned, order: &Order, params: Params) {
@@ -224,7 +273,9 @@ impl Service {
         if matches!(&self.source, Source::Sandbox(sandbox) if sandbox.simulated) {
             return (Sandbox::simulate(params), false);
         }
-        let refused = match self.execute(record, order, params) {
+        let ran = self
+            .with_a_browser(self.approval(&order.entry), |hooks| self.execute(record, order, params, hooks));
+        let refused = match ran.unwrap_or_else(|| Err(Reason::Canceled.into())) {
             Ok(report) => {
                 return (
                     engine::ending(&report, &self.runs_dir, record.run_id()),
@@ -243,17 +294,20 @@ impl Service {
         }
     }
 
-    fn execute(&self, record: &Record, order: &Order, params: &Params) -> Result<Report, Ending> {
-        let began = Instant::now();
-        let canceled = || self.closing.is_set() || began.elapsed() > self.options.timeout;
-        let mut loan = self.browsers.borrow(&canceled).ok_or(Reason::Canceled)?;
+    fn execute(
+        &self,
+        record: &Record,
+        order: &Order,
+        params: &Params,
+        hooks: Hooks<'_>,
+    ) -> Result<Report, Ending> {
         let mut options = self.production().map(|production| production.run.clone()).unwrap_or_default();
         options.params.clone_from(params);
         options.request_id.clone_from(&order.request_id);
         options.run_dir = Some(self.runs_dir.join(record.run_id()));
         (options.approval_mode, options.headed) = (Some(order.entry.approval_mode), self.options.headed);
         if let Source::Sandbox(sandbox) = &self.source {
-            let ran = sandbox.run(options, &mut loan.browser, &canceled);
+            let ran = sandbox.run(options, hooks);
             return ran.map_err(|why| self.note_refusal(record, &why, Reason::PlatformError.into()));
         }
         if let Ok(workflow) = &order.entry.workflow {
@@ -266,7 +320,7 @@ impl Service {
         options.bundle.clone_from(&order.entry.dir);
         options.url = order.url.clone().or(options.url);
         options.ledger = record.ledger.as_ref().map(|ledger| ledger.path.clone());
-        engine::execute(&options, &mut loan.browser, &canceled).map_err(|why| {
+        engine::execute(&options, hooks).map_err(|why| {
             let ending = match why.kind() {
                 ErrorKind::Refused => Reason::RequestIdConflict.into(),
                 ErrorKind::Invalid => Ending::from(Reason::NotReadyToRun)
@@ -332,28 +386,4 @@ impl Drop for Place {
         *lock(&self.0.unfinished) -= 1;
         self.0.ended.notify_all();
     }
-}
-
-/// What a repeat of a request does, given its newest run, which nobody is working on.
-fn again(earlier: &Record, ledger: &LedgerName, approval_mode: ApprovalMode) -> Again {
-    // Only the ledger that saw the run knows whether its save has left.
-    let same_ledger = earlier.ledger.as_ref().is_some_and(|then| then.identity == ledger.identity);
-    match earlier.reason() {
-        Some(reason) if reason.allows_another_attempt() => Again::NewAttempt,
-        _ if !same_ledger => Again::Replay,
-        None => Again::Resume,
-        Some(_) if earlier.read_again => Again::Resume,
-        Some(Reason::ApprovalNeeded) if approval_mode == ApprovalMode::NotGated => Again::NewAttempt,
-        // A person has signed that the save is not in the app.
-        Some(Reason::SaveNotConfirmed) if shows_unsaved(earlier) => Again::NewAttempt,
-        Some(_) => Again::Replay,
-    }
-}
-
-fn shows_unsaved(record: &Record) -> bool {
-    record
-        .ledger
-        .as_ref()
-        .zip(record.subject.request_id.as_ref())
-        .is_some_and(|(ledger, id)| ledger.shows_unsaved(id))
 }

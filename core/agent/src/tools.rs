@@ -4,12 +4,20 @@ use crate::catalog::Entry;
 use crate::contract::{self, Ending, Reason};
 use crate::schema::{self, closed_object};
 use crate::service::{Failure, Order, REFUSAL_FILE, Service, Source};
-use crate::{book, older_tools};
+use crate::{approvals, attended_tools, book, older_tools};
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub type Arguments = Map<String, Value>;
+
+/// What comes before a call that needs a person's yes.
+pub enum Gate {
+    /// Put this question to the person, and make the call only on a yes.
+    Ask(String),
+    /// The call has this answer already.
+    Answered(Value),
+}
 
 /// The tools of one server.
 pub trait Tools: Send + Sync {
@@ -18,6 +26,14 @@ pub trait Tools: Send + Sync {
     fn list(&self) -> Vec<Value>;
     /// Blocks until there is an answer. The error is a JSON object with `error`.
     fn call(&self, name: &str, arguments: Arguments) -> Result<Value, Value>;
+    /// Whether the person at the client must confirm each call of this tool.
+    fn needs_a_person(&self, _name: &str) -> bool {
+        false
+    }
+    /// For such a tool. It changes nothing.
+    fn gate(&self, _name: &str, _arguments: &Arguments) -> Result<Gate, Value> {
+        Err(error("this server has no such tool"))
+    }
     /// Returns once no save is left without its read-back.
     fn close(&self);
 }
@@ -61,10 +77,14 @@ pub fn text<'a>(arguments: &'a Arguments, name: &str) -> &'a str {
     arguments.get(name).and_then(Value::as_str).unwrap_or_default()
 }
 
+pub fn pick(all: &Value, names: &[&str]) -> Value {
+    Value::Object(names.iter().map(|name| ((*name).to_owned(), all[name].clone())).collect())
+}
+
 const DEFAULT_WAIT_S: u32 = 60;
 const HOW_TO_RUN: &str = "Call run_workflow with a workflow's name, its inputs and a request_id of your own for this one \
     entry. One request_id saves at most once, so always repeat a call with the same one. Only the outcome done means \
-    saved and checked. After running, call get_run. After needs_review or not_sure_if_saved, hand the matter to a \
+    saved and checked. After running or waiting_for_approval, call get_run. After any other needs_review or not_sure_if_saved, hand the matter to a \
     person, and never enter it again by another way. After did_not_run, follow next_action.";
 
 impl Tools for Arc<Service> {
@@ -117,6 +137,8 @@ impl Tools for Arc<Service> {
             .chain(self.may_run().then_some(run))
             .chain([get])
             .chain(older_tools::list(self))
+            .chain(approvals::list(self))
+            .chain(attended_tools::list(self))
             .collect()
     }
 
@@ -144,9 +166,24 @@ impl Tools for Arc<Service> {
                 self.run(order, wait).map(|result| with_protected(self, result))
             }
             ("get_run", _) => get_run(self, text(&arguments, "run_id"), wait),
+            ("list_approval_requests" | "answer_approval_request", _) => {
+                approvals::call(self, name, &arguments)
+            }
+            _ if attended_tools::has(name) => {
+                attended_tools::Call::new(self, name, &arguments).and_then(|call| call.act())
+            }
             _ => older_tools::call(self, name, arguments),
         };
         answer.map_err(error)
+    }
+
+    fn needs_a_person(&self, name: &str) -> bool {
+        self.is_attended() && attended_tools::has(name)
+    }
+
+    fn gate(&self, name: &str, arguments: &Arguments) -> Result<Gate, Value> {
+        check(&self.list(), name, arguments)?;
+        attended_tools::Call::new(self, name, arguments).and_then(|call| call.gate()).map_err(error)
     }
 
     fn close(&self) {

@@ -1,9 +1,12 @@
 //! `serve`, `emit-skill` and `emit-mcp`.
 
+mod lacking;
+
 use crate::signals::Signals;
 use crate::{DONE, Outcome};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Arg, ArgAction, ArgMatches, Command, Parser};
+use clap::{ArgAction, Parser};
+use lacking::Lacking;
 use oaf_agent::{Guarding, Mode, Production, ServeOptions, Skill};
 use openadapt_flow::{ApprovalMode, Profile, RunOptions};
 use std::path::PathBuf;
@@ -12,8 +15,8 @@ use std::time::Duration;
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
 pub struct Args {
-    /// With --bundles and no mode the server only reads [default without --bundles: sandbox]
-    #[arg(long, value_name = "sandbox|production", hide_possible_values = true,
+    /// attended adds a person's decisions on paused runs. With --bundles and no mode the server only reads [default without --bundles: sandbox]
+    #[arg(long, value_name = "sandbox|production|attended", hide_possible_values = true,
         value_parser = ["sandbox", "production", "attended"])]
     mode: Option<String>,
     /// One bundle, or a folder of them
@@ -42,9 +45,12 @@ pub struct Args {
     /// Let callers of the deprecated run tools name the app's address
     #[arg(long)]
     allow_url_override: bool,
+    /// Name the agent, and let it answer the approval requests of other agents' runs, under a person's grant
+    #[arg(long, value_name = "ID", requires = "bundles", value_parser = agent_id)]
+    delegate_approvals: Option<String>,
     /// Serve only the guard's tools, with this verify file
     #[arg(long, value_name = "VERIFY_YAML", requires_all = ["guard_tasks", "guard_state"],
-        conflicts_with_all = ["mode", "bundles", "tutorial", "allow_run", "approval_mode", "ledger"])]
+        conflicts_with_all = ["mode", "bundles", "tutorial", "allow_run", "allow_attended_actions", "approval_mode", "approval_wait", "ledger"])]
     guard: Option<PathBuf>,
     /// The folder of TASK_ID.json files
     #[arg(long, value_name = "DIR", requires = "guard")]
@@ -58,6 +64,9 @@ pub struct Args {
     /// The older name of --mode production
     #[arg(long, hide = true)]
     allow_run: bool,
+    /// The older way to ask for the tools of --mode attended
+    #[arg(long, hide = true, requires = "bundles")]
+    allow_attended_actions: bool,
     /// The older name of --mode sandbox
     #[arg(long, hide = true)]
     tutorial: bool,
@@ -80,9 +89,21 @@ struct ExtraRunArgs {
 
 #[derive(clap::Args)]
 struct EachRun {
-    /// each_item stops every run at its save, since this server cannot ask anyone [default: the deploy file's, or each_item]
+    /// Which saves wait for a signed yes [default: the deploy file's, or each_item]
     #[arg(long, value_name = "MODE", value_parser = approval_mode())]
     approval_mode: Option<ApprovalMode>,
+    /// How long a save waits for its yes [default: 900]
+    #[arg(long, value_name = "SECONDS", value_parser = approval_wait)]
+    approval_wait: Option<Duration>,
+    /// The agent's name in approval requests. It can never answer its own
+    #[arg(long, value_name = "ID", value_parser = agent_id)]
+    started_by: Option<String>,
+    /// A grant that a person signed, which lets the agents that it names answer this server's saves
+    #[arg(long, value_name = "GRANT", alias = "approver-grant")]
+    approver_policy: Option<PathBuf>,
+    /// The folder of the approver roster
+    #[arg(long, value_name = "DIR")]
+    key_dir: Option<PathBuf>,
     /// The app's address, in place of the deploy file's
     #[arg(long)]
     url: Option<String>,
@@ -109,59 +130,24 @@ struct EachRun {
     allow_unencrypted: u8,
 }
 
+fn approval_wait(seconds: &str) -> Result<Duration, &'static str> {
+    let seconds = seconds.parse().ok().filter(|seconds| (0.0..=14_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give 0 to 14400 seconds")
+}
+
+fn agent_id(id: &str) -> Result<String, &'static str> {
+    let fits = id.len() <= 256
+        && id.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && id.chars().all(|one| one.is_ascii_alphanumeric() || "._:@/-".contains(one));
+    fits.then(|| id.to_owned()).ok_or("give a name such as agent:billing, of letters, digits and ._:@/-")
+}
+
 fn approval_mode() -> impl TypedValueParser<Value = ApprovalMode> {
-    PossibleValuesParser::new(["each_item", "not_gated"])
-        .map(|mode| if mode == "not_gated" { ApprovalMode::NotGated } else { ApprovalMode::EachItem })
-}
-
-/// The reference's flags for what this server does not do, by the reason to give.
-const LACKING: [(&str, &str); 7] = [
-    ("this server has no attended actions", "allow-attended-actions"),
-    (
-        "this server has no authoring tools; teach a task with `record` and `compile`",
-        "authoring authoring-from-config authoring-screens windows-agent-url remote-window remote-window-title citrix",
-    ),
-    (
-        "this server has no teaching tools; teach a task with `record` and `compile`",
-        "teach teach-browser teach-dir teach-key teach-policy teach-hold teach-screens teach-tasks teach-allow-origin \
-         teach-write-adapter tools-dir files-dir key-dir",
-    ),
-    ("this server lets no agent approve or admit anything", "admissions approver-grant delegate-approvals"),
-    ("this server has no repair tools", "repair-access repair-dir hold-on-halt"),
-    ("this server runs workflows in its own process", "flow-cli"),
-    ("a run here never calls a model", "allow-model-grounding"),
-];
-
-/// The refusal of the first such flag that was given.
-struct Lacking(Option<String>);
-
-impl Lacking {
-    fn flags() -> impl Iterator<Item = (&'static str, &'static str)> {
-        LACKING.into_iter().flat_map(|(why, flags)| flags.split(' ').map(move |flag| (flag, why)))
-    }
-}
-
-impl clap::Args for Lacking {
-    fn augment_args(command: Command) -> Command {
-        let hidden =
-            |(flag, _)| Arg::new(flag).long(flag).hide(true).num_args(0..=1).action(ArgAction::Append);
-        command.args(Self::flags().map(hidden))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-impl clap::FromArgMatches for Lacking {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = Self::flags().find(|(flag, _)| matches.contains_id(flag));
-        Ok(Self(given.map(|(flag, why)| format!("--{flag} is not supported: {why}"))))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|new| *self = new)
-    }
+    PossibleValuesParser::new(["each_item", "problems_only", "not_gated"]).map(|mode| match mode.as_str() {
+        "not_gated" => ApprovalMode::NotGated,
+        "problems_only" => ApprovalMode::ProblemsOnly,
+        _ => ApprovalMode::EachItem,
+    })
 }
 
 pub fn main(mut args: Args) -> Outcome {
@@ -190,21 +176,30 @@ pub fn main(mut args: Args) -> Outcome {
 }
 
 fn mode(args: Args, extra: EachRun) -> Result<Mode, &'static str> {
+    let mut run = RunOptions::default();
+    run.approvals.wait = extra.approval_wait.or(args.run.approval_wait);
+    run.approvals.grant = extra.approver_policy.or(args.run.approver_policy);
+    run.approvals.key_dir = extra.key_dir.or(args.run.key_dir);
+    let started_by = extra.started_by.or(args.run.started_by);
+    if started_by.as_ref().zip(args.delegate_approvals.as_ref()).is_some_and(|(one, other)| one != other) {
+        return Err("--started-by and --delegate-approvals name one agent, so they must agree");
+    }
+    run.approvals.started_by = started_by.or(args.delegate_approvals.clone());
     if let (Some(verify), Some(tasks), Some(state)) = (args.guard, args.guard_tasks, args.guard_state) {
         return Ok(Mode::Guard(Guarding {
             verify,
             tasks,
             state,
             approval: args.guard_approval.unwrap_or_default(),
+            approvals: run.approvals,
         }));
     }
-    let mut run = RunOptions::default();
     (run.url, run.config) = (extra.url.or(args.run.url), extra.config.or(args.run.config));
     (run.policy, run.ledger) = (extra.policy.or(args.run.policy), extra.ledger.or(args.run.ledger));
     run.approval_mode = extra.approval_mode.or(args.run.approval_mode);
     run.profile = extra.profile.or(args.run.profile);
     match (args.mode.as_deref().or(args.tutorial.then_some("sandbox")), args.bundles) {
-        (Some("attended"), _) => Err("--mode attended is not supported: this server has no attended actions"),
+        (Some("attended"), None) => Err("--mode attended needs --bundles"),
         (Some("production"), None) => Err("--mode production needs --bundles"),
         (Some("sandbox"), Some(_)) => {
             Err("the sandbox has its own workflow; leave out --bundles, or use --mode production")
@@ -214,16 +209,21 @@ fn mode(args: Args, extra: EachRun) -> Result<Mode, &'static str> {
         {
             Err("--url, --config, --policy and --ledger need --bundles; the sandbox has its own app")
         }
-        (_, None) if run.approval_mode == Some(ApprovalMode::EachItem) => {
+        (_, None) if run.approval_mode.is_some_and(|mode| mode != ApprovalMode::NotGated) => {
             Err("the sandbox asks for no approval; leave out --approval-mode")
         }
         (_, None) => Ok(Mode::Sandbox { simulated: args.sandbox_engine.as_deref() == Some("simulated") }),
         (_, Some(_)) if args.sandbox_engine.as_deref() == Some("simulated") => {
             Err("--sandbox-engine simulated is for the sandbox; runs of --bundles are always real")
         }
+        (None, Some(_)) if args.delegate_approvals.is_some() && !args.allow_run => {
+            Err("--delegate-approvals needs --mode production or --mode attended")
+        }
         (mode, Some(bundles)) => Ok(Mode::Production(Box::new(Production {
             bundles,
             allow_run: mode.is_some() || args.allow_run,
+            attended: mode == Some("attended") || args.allow_attended_actions,
+            delegated: args.delegate_approvals.is_some(),
             run,
             recorded_defaults: args.allow_synthetic_recorded_defaults,
             url_override: args.allow_url_override,

@@ -1,7 +1,7 @@
 """An MCP server for the bundle beside this file. Written by openadapt-flow, which it needs.
 
 Start it with `python THIS_FILE`, followed by any flags of `openadapt-flow serve`.
-It saves nothing until the operator adds `--approval-mode not_gated`.
+Each save waits for a signed yes, unless the operator adds `--approval-mode not_gated`.
 """
 
 import sys
