@@ -4,13 +4,13 @@ mod html;
 mod text;
 
 pub(crate) use html::page;
-pub use html::{Panel, side_by_side};
+pub use html::{Panel, STYLE, body, readable_time, save_list, side_by_side, value};
 pub use text::explain;
 
-use oaf_model::report::{FenceReport, Judgement, Outcome, Report, StepResult, Verdict};
+use oaf_model::report::{ChangeEntry, FenceReport, Judgement, Outcome, Report, StepResult, Verdict};
 
 /// The outcome in a few words.
-fn headline(outcome: Outcome) -> &'static str {
+pub fn headline(outcome: Outcome) -> &'static str {
     match outcome {
         Outcome::Verified => "Saved and checked",
         Outcome::CompletedUnverified => "Finished, not verified",
@@ -21,8 +21,28 @@ fn headline(outcome: Outcome) -> &'static str {
     }
 }
 
+/// The style class of an outcome, and its sign.
+pub fn tone(outcome: Outcome) -> (&'static str, &'static str) {
+    match outcome {
+        Outcome::Verified => ("good", "✓"),
+        Outcome::CompletedUnverified => ("plain", "?"),
+        outcome if outcome.nothing_written() => ("safe", "■"),
+        _ => ("bad", "!"),
+    }
+}
+
+/// The style class of one save's state, and its name.
+fn save_state(save: &ChangeEntry) -> (&'static str, &'static str) {
+    match save.status.as_str() {
+        "confirmed" => ("good", "confirmed"),
+        _ if save.attempt_state == "not_actuated" => ("safe", "not sent"),
+        "refuted" => ("bad", "refuted"),
+        _ => ("bad", "unknown"),
+    }
+}
+
 /// The reference's reports have no sentence of their own.
-fn sentence(report: &Report) -> &str {
+pub fn sentence(report: &Report) -> &str {
     match report.transaction_outcome {
         _ if !report.summary.is_empty() => &report.summary,
         Outcome::Verified => "The save was read back from the app's records.",

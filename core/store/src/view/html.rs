@@ -1,11 +1,12 @@
 //! The report as one self-contained page. Every value goes through maud, which escapes it.
 
-use super::{fence_rule, finding, headline, remarks, sentence, steps, visible};
+use super::{fence_rule, finding, headline, remarks, save_state, sentence, steps, tone, visible};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use oaf_model::check::Risk;
-use oaf_model::report::{EffectFinding, Judgement, Outcome, Report, Stop, Verdict};
+use oaf_model::report::{ChangeEntry, EffectFinding, Judgement, Report, Stop, Verdict};
 
+pub const STYLE: &str = include_str!("report.css");
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
 /// One run on the page that [`side_by_side`] makes.
@@ -20,22 +21,42 @@ pub struct Panel<'a> {
 
 pub fn page(report: &Report, screen_png: Option<&[u8]>) -> String {
     let title = format!("{}: {}", report.workflow_name, headline(report.transaction_outcome));
-    let body = html! {
+    let main = html! {
         main {
-            p.masthead { b { (report.workflow_name) } span { (readable_time(&report.started_at)) } }
-            (outcome(report, html! { h1 { (headline(report.transaction_outcome)) } }))
-            @if let Some(stop) = &report.stop { (stopped(stop, screen_png)) }
-            @if let Some(check) = &report.record_check { (record_check(check)) }
-            @if report.stop.is_none() && screen_png.is_some() {
-                section { h2 { "The last screen" } (screen(screen_png)) }
-            }
-            (fence(report))
-            (step_list(report))
-            (details(report))
+            (body(report, screen_png))
             footer { "This page may show record values. It loads nothing and sends nothing." }
         }
     };
-    shell(&title, &body)
+    shell(&title, &main)
+}
+
+/// The report's sections, for a page that has [`STYLE`].
+pub fn body(report: &Report, screen_png: Option<&[u8]>) -> Markup {
+    html! {
+        p.masthead { b { (report.workflow_name) } span { (readable_time(&report.started_at)) } }
+        (outcome(report, html! { h1 { (headline(report.transaction_outcome)) } }))
+        @if report.change_ledger.len() > 1 { section { h2 { "Each save" } (save_list(&report.change_ledger)) } }
+        @if let Some(stop) = &report.stop { (stopped(stop, screen_png)) }
+        @if let Some(check) = &report.record_check { (record_check(check)) }
+        @if report.stop.is_none() && screen_png.is_some() {
+            section { h2 { "The last screen" } (screen(screen_png)) }
+        }
+        (fence(report))
+        (step_list(report))
+        (details(report))
+    }
+}
+
+/// How each save of a run stands.
+pub fn save_list(saves: &[ChangeEntry]) -> Markup {
+    html! {
+        ol.steps {
+            @for save in saves {
+                @let (tone, state) = save_state(save);
+                li { div { (value(&save.intent)) } span.tag.(tone) { (state) } }
+            }
+        }
+    }
 }
 
 /// Several runs next to each other, each with its screen, outcome and record check.
@@ -72,7 +93,7 @@ fn shell(title: &str, body: &Markup) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 title { (title) }
-                style { (PreEscaped(include_str!("report.css"))) }
+                style { (PreEscaped(STYLE)) }
             }
             body { (body) }
         }
@@ -81,12 +102,7 @@ fn shell(title: &str, body: &Markup) -> String {
 }
 
 fn outcome(report: &Report, heading: Markup) -> Markup {
-    let (tone, sign) = match report.transaction_outcome {
-        Outcome::Verified => ("good", "✓"),
-        Outcome::CompletedUnverified => ("plain", "?"),
-        outcome if outcome.nothing_written() => ("safe", "■"),
-        _ => ("bad", "!"),
-    };
+    let (tone, sign) = tone(report.transaction_outcome);
     html! {
         div.outcome.(tone) {
             div.title {
@@ -256,7 +272,7 @@ fn list(title: &str, tone: &str, items: &[String]) -> Markup {
 }
 
 /// Text from a run, with its spaces and line breaks, kept from reordering what is around it.
-fn value(text: &str) -> Markup {
+pub fn value(text: &str) -> Markup {
     let lines: Vec<_> = text.replace("\r\n", "\n").split('\n').map(visible).collect();
     html! { @if text.is_empty() { i { "empty" } } @else { bdi { (lines.join("\n")) } } }
 }
@@ -265,7 +281,7 @@ fn duration(ms: f64) -> String {
     if ms < 999.5 { format!("{ms:.0} ms") } else { format!("{:.1} s", ms / 1000.0) }
 }
 
-fn readable_time(iso: &str) -> String {
+pub fn readable_time(iso: &str) -> String {
     let readable = |time: jiff::Timestamp| time.strftime("%-d %b %Y, %H:%M:%S UTC").to_string();
     iso.parse().map_or_else(|_| iso.to_owned(), readable)
 }

@@ -1,6 +1,6 @@
 //! The report for a terminal.
 
-use super::{finding, remarks, sentence, steps, visible};
+use super::{finding, remarks, save_state, sentence, steps, visible};
 use oaf_model::report::{Judgement, Report};
 
 /// Plain text with no colour. Nothing in a report can move the cursor or forge a line.
@@ -14,6 +14,11 @@ pub fn explain(report: &Report) -> String {
         format!("{:>2}. {state:<11}  {intent}{}", index + 1, error.unwrap_or_default())
     });
     section(&mut lines, "Steps", step_lines);
+    if report.change_ledger.len() > 1 {
+        let saves =
+            report.change_ledger.iter().map(|save| format!("{:<9}  {}", save_state(save).1, save.intent));
+        section(&mut lines, "Each save", saves);
+    }
     let heals = report.results.iter().flat_map(|step| &step.heal);
     section(&mut lines, "Found by fallback", heals.flat_map(|heal| heal.changes.clone()));
     section(&mut lines, "Not evaluated", report.results.iter().flat_map(|step| step.not_evaluated.clone()));
