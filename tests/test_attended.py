@@ -34,7 +34,7 @@ def test_an_older_equal_row_is_nobodys_work_and_two_callers_save_once(user, clin
     key = paused.under_key()
     callers = [user.start("attend", paused.folder, "continue", "--json", *key) for _ in range(2)]
     first, second = (json.loads(caller.finish().stdout) for caller in callers)
-    assert first == second and first["report_success"]
+    assert (first, first["report_success"]) == (second, True)
     assert clinic.new_claims() == [row(CLAIM)] * 2
 
 

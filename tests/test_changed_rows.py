@@ -2,6 +2,7 @@
 
 import pytest
 from support.clinic import change_remark
+from support.pausing import stopped
 
 EDIT = {"member": "K-3307", "remark": "Uses a wheelchair"}
 COLLEAGUES_EDIT = "UPDATE patients SET phone = '555-0199' WHERE number = 'K-3307'"
@@ -19,6 +20,22 @@ def test_only_that_field_of_that_row_changes(user, clinic, edit_task, remark):
     user.run(edit_task, EDIT | {"remark": remark}).ends("VERIFIED")
     expected = [(*p[:-1], remark) if p[1] == "K-3307" else p for p in clinic.seeded["patients"]]
     assert clinic.dump()["patients"] == expected
+
+
+def test_a_change_made_by_hand_is_checked_and_not_made_again(user, clinic, edit_task):
+    paused = stopped(user, clinic, edit_task, EDIT, fault="wrong-link")
+    clinic.sql(COLLEAGUES_EDIT)
+    for member, remark, status in [
+        ("K-3307", "Uses a wheelchiar", "halted"),
+        ("K-3307", "Prefers mornings", None),
+        ("K-33070", EDIT["remark"], "halted"),
+        ("K-33070", "", None),
+        ("K-3307", EDIT["remark"], "completed"),
+    ]:
+        clinic.sql("UPDATE patients SET remark = ? WHERE number = ?", remark, member)
+        before = clinic.dump()
+        if status:
+            assert (paused.decide("continue")["status"], clinic.dump()) == (status, before)
 
 
 def test_a_record_that_already_holds_the_values_is_not_saved(user, clinic, edit_task):

@@ -6,6 +6,7 @@ import resource
 import shutil
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import guarding
@@ -87,7 +88,7 @@ def test_a_resumed_save_asks_again_under_the_same_mode(user, clinic, claim_task,
 def test_only_a_signed_finding_lets_a_save_in_doubt_be_made_again(user, clinic, claim_task, people):
     paused = stopped(user, clinic, claim_task, fault="drop-write", outcome="RECONCILIATION_REQUIRED")
     refused = approve(paused, people.key)
-    assert refused.code == 1 and "--authorize-uncertain-retry" in refused.output
+    assert (refused.code, "--authorize-uncertain-retry" in refused.output) == (1, True)
     assert (paused.resume().code, clinic.is_untouched()) == (3, True)
     assert approve(paused, people.key, "--authorize-uncertain-retry").code == 0
     assert (paused.outcome(), paused.item()["status"]) == ("HALTED_BEFORE_EFFECT", "approved")
@@ -133,7 +134,7 @@ def test_a_lost_ledger_and_a_folder_of_an_earlier_release_are_refused(user, clin
     earlier.mkdir()
     shutil.copy(CHECKOUT / "tests/stored/format-2/report.json", earlier)
     done = Paused(user, earlier).resume()
-    assert done.code == 1 and "earlier release" in done.output
+    assert (done.code, "earlier release" in done.output) == (1, True)
     assert os.listdir(earlier) == ["report.json"]
 
 
@@ -176,9 +177,7 @@ def test_a_full_disk_means_no_save(user, clinic, relay, claim_task):
     user.command = [*mounted, *user.command]
     run, hold = at_the_form(user, relay, claim_task, "--ledger", disk / "ledger.db")
     with pytest.raises(OSError, match="No space"):
-        with open(f"/proc/{run.process.child.pid}/root{disk}/filler", "wb", buffering=0) as filler:
-            while True:
-                filler.write(bytes(4096))
+        Path(f"/proc/{run.process.child.pid}/root{disk}/filler").write_bytes(bytes(2 << 20))
     hold.release()
     assert "disk is full" in run.ends("FAILED_PLATFORM")["summary"]
     assert clinic.is_untouched()
