@@ -83,7 +83,9 @@ pub fn show(draft: &Draft) {
     draft.steps().iter().zip(1..).for_each(|(step, number)| say!("  {number}. {step}"));
     let (checks, gaps) = (draft.checks(), draft.gaps());
     if !checks.is_empty() {
-        say!("After the save, each run checks in {}:", draft.record_source());
+        let saves = draft.steps().iter().filter(|step| step.ends_with("(this saves)")).count();
+        let when = if saves > 1 { format!("each of the {saves} saves") } else { "the save".to_owned() };
+        say!("After {when}, each run checks in {}:", draft.record_source());
         checks.iter().for_each(|check| say!("  - {check}."));
     }
     if !gaps.is_empty() {

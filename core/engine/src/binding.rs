@@ -104,6 +104,9 @@ impl Binding {
                 workflow.digest()
             ));
         }
+        if !crate::run::parts(workflow).is_empty() {
+            return Err("this program makes several saves, and a binding checks one; put the checks in a verify.yaml, and record with --verify".to_owned());
+        }
         let may_save = |step: &&Step| step.anchored.is_some() && crate::anchored::is_a_press(step);
         let named = workflow
             .steps

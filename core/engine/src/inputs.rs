@@ -17,6 +17,9 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Far above any form field; it bounds what a run sends to a page.
 const MOST_VALUE_BYTES: usize = 1 << 20;
 
+/// How the name begins under which later steps know the key of a row that a save added.
+pub(crate) const NEW_KEY: &str = "new row's ";
+
 /// Not `Debug`, because it holds secrets.
 #[derive(Clone, Default)]
 pub struct Inputs {
@@ -28,7 +31,7 @@ pub struct Inputs {
     pub(crate) files: Params,
     /// The option that each parameter chose.
     pub(crate) choices: BTreeMap<String, Choice>,
-    /// What the chosen rows said.
+    /// What the chosen rows said, and the keys of the rows that earlier saves added.
     pub(crate) facts: BTreeMap<String, String>,
     /// For each step that appends, what its field held before.
     pub(crate) held: BTreeMap<String, String>,
@@ -141,6 +144,9 @@ impl Inputs {
                     )
                 })?
             }
+            _ if name.starts_with(NEW_KEY) => self.facts.get(name).cloned().ok_or_else(|| {
+                Stop::new(StopKind::WrongRecord, format!("the store does not show the {name}"))
+            })?,
             _ => {
                 self.params.get(name).cloned().ok_or_else(|| {
                     unknown(format!("a check needs the parameter {name}, which was not given"))

@@ -93,16 +93,39 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
             add(Severity::Warning, "unused_param", None, message);
         }
     }
-    let Some(save) = workflow.save_step() else {
+    if workflow.save_step().is_none() {
         add(
             Severity::Error,
             "no_save",
             None,
             "The recording showed no save, so there is nothing to verify.".to_owned(),
         );
-        gaps.sort_by_key(|gap| gap.severity);
-        return gaps;
-    };
+    }
+    for undo in workflow.undo_steps.iter().filter(|undo| undo.awaits_acceptance()) {
+        let message = format!("The undo {} is only proposed. `undo accept` makes it available.", undo.id);
+        add(Severity::Info, "undo_proposed", None, message);
+    }
+    let parts = crate::run::parts(workflow);
+    if parts.is_empty() {
+        of_the_save(workflow, &mut add);
+    }
+    for mut part in parts {
+        // A save answers for what was entered on the way to it, and for the record that it is about.
+        let program = json!([part.steps, part.traffic]);
+        part.params.retain(|name, _| {
+            let is_key = workflow.param_specs.get(name).is_some_and(|spec| spec.kind == ParamKind::EntityRef);
+            part.steps.iter().any(|step| step.param.as_ref() == Some(name))
+                || (is_key && names(&program, name))
+        });
+        of_the_save(&part, &mut add);
+    }
+    gaps.sort_by_key(|gap| gap.severity);
+    gaps
+}
+
+/// The gaps of a program, or a part of one, that has a single save.
+fn of_the_save(workflow: &Workflow, add: &mut dyn FnMut(Severity, &'static str, Option<&Step>, String)) {
+    let Some(save) = workflow.save_step() else { return };
     let compared: Vec<&ValueExpr> = save.effects.iter().flat_map(Effect::values).collect();
     let carries =
         workflow.traffic.save.iter().chain(&workflow.traffic.harmless).flat_map(|shape| &shape.carries);
@@ -114,7 +137,10 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
         |name: &String| workflow.param_specs.get(name).is_some_and(|spec| spec.kind == ParamKind::EntityRef);
     // A hidden field cannot vouch for itself; a part of the address is known by being demanded of the request too.
     let is_the_address = |expr: &ValueExpr| {
-        matches!(expr.page, Some(Slot::Segment(_))) || (expr.page.is_some() && carried.contains(&expr))
+        let is_a_new_rows = expr.param.as_ref().is_some_and(|name| name.starts_with(crate::inputs::NEW_KEY));
+        is_a_new_rows
+            || matches!(expr.page, Some(Slot::Segment(_)))
+            || (expr.page.is_some() && carried.contains(&expr))
     };
     let uses = |exprs: &[&ValueExpr], name: &String| {
         exprs.iter().any(|expr| expr.param.as_ref() == Some(name) || (is_the_address(expr) && is_key(name)))
@@ -199,8 +225,6 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
             );
         }
     }
-    gaps.sort_by_key(|gap| gap.severity);
-    gaps
 }
 
 /// Whether a check speaks of a field whose value is fixed. An option may be stored by its key, so its name counts too.
@@ -237,7 +261,7 @@ pub fn ignored_param<'a>(
 }
 
 /// Whether anything in this part of a program stands for the parameter's value.
-fn names(part: &Value, param: &str) -> bool {
+pub(crate) fn names(part: &Value, param: &str) -> bool {
     match part {
         Value::Object(members) => {
             members.iter().any(|(key, one)| (key == "param" && one == param) || names(one, param))

@@ -157,7 +157,8 @@ fn unarmed(workflow: &Workflow, step: &Step) -> Option<String> {
             .then(|| "Nothing says which row this is.".to_owned());
     }
     let opens_a_fixed_record = workflow.steps.iter().flat_map(keys).any(|key| key.value.param.is_none());
-    let unshown = lint(workflow).into_iter().find(|gap| gap.code == "unarmed_click").map(|gap| gap.message);
+    let mut gaps = lint(workflow).into_iter().filter(|gap| gap.step_id.as_ref() == Some(&step.id));
+    let unshown = gaps.find(|gap| gap.code == "unarmed_click").map(|gap| gap.message);
     unshown.or_else(|| {
         (opens_a_fixed_record && !is_armed)
             .then(|| "The screen of the save does not show which record is open.".into())

@@ -43,8 +43,8 @@ impl CompileOptions {
 
 /// A program whose checks nobody has accepted yet. Nothing is on disk until [`Draft::accept`].
 pub struct Draft {
-    workflow: Workflow,
-    deployment: Deployment,
+    pub(crate) workflow: Workflow,
+    pub(crate) deployment: Deployment,
     /// Set for a recording in the reference's layout, whose bundle is in its format too.
     anchored: Option<Compiled>,
     out: PathBuf,
@@ -79,7 +79,7 @@ impl Draft {
         Ok(Self { workflow, deployment, anchored, out: options.out.clone() })
     }
 
-    /// What each step does, in plain words. The last one saves, if any does.
+    /// What each step does, in plain words. Each that saves says so.
     pub fn steps(&self) -> Vec<String> {
         self.workflow
             .steps
@@ -105,12 +105,15 @@ impl Draft {
 
     /// What will be checked in the store after each save, in plain words.
     pub fn checks(&self) -> Vec<String> {
-        let of_step = self.workflow.save_step().into_iter();
-        of_step
-            .flat_map(|step| {
-                step.effects.iter().map(words::claim).chain(step.audit.as_ref().map(words::audit))
-            })
-            .collect()
+        let saves: Vec<_> = self.workflow.steps.iter().filter(|step| step.saves()).collect();
+        let mut checks = Vec::new();
+        for (number, save) in (1..).zip(&saves) {
+            let which =
+                if saves.len() > 1 { format!("save {number} ({}): ", save.id) } else { String::new() };
+            let own = save.effects.iter().map(words::claim).chain(save.audit.as_ref().map(words::audit));
+            checks.extend(own.map(|check| format!("{which}{check}")));
+        }
+        checks
     }
 
     /// Where the checks look, such as "the SQLite database /srv/app.db".

@@ -81,10 +81,9 @@ impl Admission {
             gates.push((Gate::Certification, admitted.err().map(|why| why.to_string())));
         }
         if self.profile != Profile::Demo {
+            let is_checked = workflow.steps.iter().all(|step| !step.saves() || !step.effects.is_empty());
             let lack = match workflow.save_step() {
-                Some(save) if !save.effects.is_empty() => {
-                    (!self.has_a_record_source).then_some("no record source was given")
-                }
+                Some(_) if is_checked => (!self.has_a_record_source).then_some("no record source was given"),
                 _ => Some("this program has no record check"),
             };
             gates.push((Gate::RecordCheck, lack.map(str::to_owned)));

@@ -43,9 +43,9 @@ impl RecordOptions {
 
 /// A browser that is being listened to.
 pub struct Recorder {
-    browser: oaf_web::Recorder,
-    notebook: Notebook,
-    watcher: Watcher,
+    pub(crate) browser: oaf_web::Recorder,
+    pub(crate) notebook: Notebook,
+    pub(crate) watcher: Watcher,
     store: Option<StoreLog>,
     out: PathBuf,
     began: Instant,
@@ -137,6 +137,10 @@ impl Recorder {
         if let Some(script) = &mut self.script {
             happening = happening.map(|happening| script.heard(happening));
         }
+        self.note(happening)
+    }
+
+    pub(crate) fn note(&mut self, happening: Option<Happening>) -> bool {
         let heard = happening.is_some();
         match happening {
             Some(Happening::Did { mut event, screen }) => {
@@ -160,7 +164,7 @@ impl Recorder {
         heard
     }
 
-    fn write(self) -> Result<Recorded> {
+    pub(crate) fn write(self) -> Result<Recorded> {
         let Self { browser, notebook, watcher, store, out, script, .. } = self;
         let meta = Meta {
             recording_format: RECORDING_FORMAT,
@@ -216,7 +220,7 @@ impl Hand {
     }
 }
 
-fn store_log(verify: &str) -> Result<StoreLog> {
+pub(crate) fn store_log(verify: &str) -> Result<StoreLog> {
     let (source, effects) = match oaf_records::shorthand(verify) {
         Some(source) => (source.map_err(invalid)?, Vec::new()),
         None if !Path::new(verify).is_file()

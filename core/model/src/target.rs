@@ -139,6 +139,9 @@ pub struct Row {
     /// The control that showed more rows in the demonstration.
     #[serde(skip_serializing_if = "is_default")]
     pub pager: Option<Box<Target>>,
+    /// The store's key of the row that is meant. It decides between equal rows whose links or fields carry theirs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stored_key: Option<ValueExpr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

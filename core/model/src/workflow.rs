@@ -1,5 +1,9 @@
 //! `workflow.json`: the reference's schema 2, plus optional fields of ours under `program_format`.
 
+mod undo;
+
+pub use undo::{NewRow, Restore, UndoProposal, UndoStep, Written};
+
 use crate::check::{Audit, Effect, Risk};
 use crate::target::{Shown, Target};
 use crate::traffic::Traffic;
@@ -11,6 +15,8 @@ use std::collections::BTreeMap;
 pub const SCHEMA_VERSION: u32 = 2;
 /// The version of the fields that we add to the schema.
 pub const PROGRAM_FORMAT: u32 = 2;
+/// That of a program with several saves, or aimed at a run's rows. An earlier release must not run it.
+pub const NEWEST_PROGRAM_FORMAT: u32 = 3;
 
 /// A compiled program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +42,12 @@ pub struct Workflow {
     /// Dismissed whenever they show.
     #[serde(skip_serializing_if = "is_default")]
     pub banners: Vec<crate::target::Banner>,
+    /// `agent_run` in a program that an agent showed, which runs only once it is admitted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub origin: Option<String>,
+    /// Never run unless a person asks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub undo_steps: Vec<UndoStep>,
     #[serde(skip_serializing_if = "is_default")]
     pub manifest: Option<Manifest>,
 }
@@ -44,6 +56,12 @@ impl Workflow {
     /// The first step that saves.
     pub fn save_step(&self) -> Option<&Step> {
         self.steps.iter().find(|step| step.saves())
+    }
+
+    /// The oldest format that can hold it.
+    pub fn least_format(&self) -> u32 {
+        let is_newer = |step: &Step| step.traffic.is_some() || step.undoes.is_some();
+        if self.steps.iter().any(is_newer) { NEWEST_PROGRAM_FORMAT } else { PROGRAM_FORMAT }
     }
 
     /// Whether it is in the reference's own format, with anchors and no recorded traffic.
@@ -142,6 +160,12 @@ pub struct Step {
     /// On each save after the first: the requests from the one before it up to its own.
     #[serde(skip_serializing_if = "is_default")]
     pub traffic: Option<Box<Traffic>>,
+    /// On a save: its new rows that later steps work on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub adds: Vec<NewRow>,
+    /// On the save of an undo: the rows that it takes back, which must be as they were left.
+    #[serde(skip_serializing_if = "is_default")]
+    pub undoes: Option<Box<Written>>,
     /// Set on every step of a bundle in the reference's own format, as it is read.
     #[serde(skip)]
     pub anchored: Option<Box<crate::anchor::Anchored>>,

@@ -3,9 +3,8 @@
 use crate::files::{self, cannot};
 use crate::{StoreError, check_format, folder};
 use oaf_engine::anchored;
-use oaf_model::check::Risk;
 use oaf_model::config::Deployment;
-use oaf_model::workflow::{Manifest, PROGRAM_FORMAT, Provenance, SCHEMA_VERSION, Step, Workflow};
+use oaf_model::workflow::{Manifest, NEWEST_PROGRAM_FORMAT, Provenance, SCHEMA_VERSION, Workflow};
 use oaf_model::{canon, parse};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,8 +34,11 @@ pub fn check_target(dir: &Path) -> Result<(), StoreError> {
 /// Writes the bundle, and returns the workflow with its manifest. An earlier bundle that holds
 /// anything of the user's is kept beside it; see [`previous_copies`].
 pub fn write(dir: &Path, workflow: &Workflow, deployment: &Deployment) -> Result<Workflow, StoreError> {
-    let mut workflow =
-        Workflow { schema_version: SCHEMA_VERSION, program_format: PROGRAM_FORMAT, ..workflow.clone() };
+    let mut workflow = Workflow {
+        schema_version: SCHEMA_VERSION,
+        program_format: workflow.least_format(),
+        ..workflow.clone()
+    };
     workflow.manifest = Some(Manifest {
         schema_version: SCHEMA_VERSION,
         content_digest: content_digest(&json!(workflow), &BTreeMap::new()),
@@ -143,7 +145,8 @@ pub fn read_with(dir: &Path, bytes: &[u8]) -> Result<Bundle, StoreError> {
         anchored::lower(&raw, &|name| covered(name).unwrap_or_default(), &salt)
             .map_err(cannot("use the bundle", dir))?
     } else {
-        with_its_saves(parse::file(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?)
+        let workflow = parse::file(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?;
+        oaf_engine::compile::with_its_saves(workflow).map_err(cannot("use the bundle", dir))?
     };
     workflow.manifest = Some(manifest);
     if let Some(members) = raw.as_object_mut() {
@@ -182,7 +185,7 @@ fn unseal(dir: &Path, bytes: &[u8]) -> Result<Sealed, StoreError> {
     let mut raw = parse::document(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?;
     let is_ours = !anchored::is_anchored(&raw);
     if is_ours {
-        check_format(dir, "bundle", &raw["program_format"], PROGRAM_FORMAT)?;
+        check_format(dir, "bundle", &raw["program_format"], NEWEST_PROGRAM_FORMAT)?;
     }
     let written = match raw.as_object_mut().and_then(|members| members.remove("manifest")) {
         None | Some(Value::Null) => document(&dir.join(MANIFEST)),
@@ -209,21 +212,6 @@ fn unseal(dir: &Path, bytes: &[u8]) -> Result<Sealed, StoreError> {
         "the bundle {} was changed after compile ({sign}); restore it or compile it again{also}",
         dir.display()
     )))
-}
-
-/// A script may call several steps irreversible. Those with record checks save, or else the last.
-fn with_its_saves(mut workflow: Workflow) -> Workflow {
-    // The compiler saw each save of this one.
-    if workflow.steps.iter().any(|step| step.traffic.is_some()) {
-        return workflow;
-    }
-    let is_checked = workflow.steps.iter().any(|step| !step.effects.is_empty());
-    let last = workflow.steps.iter().rposition(Step::saves).filter(|_| !is_checked);
-    for (at, step) in workflow.steps.iter_mut().enumerate() {
-        let saves = !step.effects.is_empty() || Some(at) == last;
-        step.risk = if saves { Risk::Irreversible } else { Risk::Reversible };
-    }
-    workflow
 }
 
 /// The digest of a workflow as parsed JSON, so that layout and key order do not matter and unknown

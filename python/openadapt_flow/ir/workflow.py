@@ -172,6 +172,8 @@ class Step(Model):
     implied: bool = False
     widget: Json | str | None = None
     traffic: Json | None = None
+    adds: list[Json] = Field(default_factory=list)
+    undoes: Json | None = None
     _always_written = ("timeout_s",)
     _never_written_empty = (
         "hover",
@@ -183,6 +185,8 @@ class Step(Model):
         "implied",
         "widget",
         "traffic",
+        "adds",
+        "undoes",
     )
 
 

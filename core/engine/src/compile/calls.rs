@@ -13,15 +13,11 @@ use std::collections::BTreeMap;
 const LATER_TIMEOUT_S: f64 = 5.0;
 
 /// The program's steps. An input that no call accounts for alone is kept, with an id such as `step_003_1`.
-pub(super) fn steps(demo: &Demo, mut drafts: Vec<Draft>) -> Vec<Step> {
+pub(super) fn steps(demo: &Demo, drafts: Vec<Draft>) -> Vec<Step> {
     let meta = &demo.recording.meta;
     if meta.calls.is_empty() {
         return drafts.into_iter().map(|draft| draft.step).collect();
     }
-    for draft in &mut drafts {
-        draft.step.append = draft.step.action == Action::Type && meta.appends(draft.event);
-    }
-    watch_appended(demo, &mut drafts);
     let save = drafts.last().filter(|last| last.step.saves()).map(|last| last.event);
     let mut drafts = drafts.into_iter().peekable();
     let (mut steps, mut renamed) = (Vec::new(), BTreeMap::new());
@@ -50,8 +46,11 @@ pub(super) fn steps(demo: &Demo, mut drafts: Vec<Draft>) -> Vec<Step> {
     steps
 }
 
-/// The save also watches each field that ends with what a step added to it.
-fn watch_appended(demo: &Demo, drafts: &mut [Draft]) {
+/// Marks the steps that add to a field. The save also watches each field that ends with what one added.
+pub(super) fn note_appending(demo: &Demo, drafts: &mut [Draft]) {
+    for draft in drafts.iter_mut() {
+        draft.step.append = draft.step.action == Action::Type && demo.recording.meta.appends(draft.event);
+    }
     let Some((save, earlier)) = drafts.split_last_mut().filter(|(last, _)| last.step.saves()) else { return };
     let field = |event: usize| (&demo.trees[event].screen.document, demo.recording.events[event].uid);
     let tree = &demo.trees[save.event];

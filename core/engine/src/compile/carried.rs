@@ -2,7 +2,7 @@
 
 use super::entered::{Entered, bind};
 use super::find_save::Save;
-use super::keys::{Spot, slots};
+use super::keys::{Link, Spot, slots};
 use super::record::Key;
 use super::shapes::Saving;
 use super::{Demo, Result};
@@ -148,14 +148,51 @@ pub(super) fn keys_carried(
     for link in links.all.iter().filter(|link| !link.is_hidden) {
         let sighted = link.among(&spots, !known.iter().chain(&carries).any(|carried| carried.identity));
         unclear = unclear.or(sighted.is_unclear.then_some(link));
+        // Two rows may have equal keys, and then a name says whose this is.
+        let is_of = |link: &Link, at: usize| link.table.iter().any(|table| kinship(&slots[at].1, table) == 2);
+        let is_anothers = |&at: &usize| {
+            let is_a_saved_rows = link.table.is_some()
+                && acted_on(save, known).is_some_and(|(row, key, text)| {
+                    is_a_bare_key(key) && text == link.text && kinship(&slots[at].1, &row.table) == 2
+                });
+            !is_of(link, at)
+                && (is_a_saved_rows
+                    || links.all.iter().any(|other| other.text == link.text && is_of(other, at)))
+        };
         let carry =
             |at: usize| Carried::new(slots[at].0.clone(), Held::Value(link.expr.clone()), link.is_the_record);
-        carries.extend(sighted.spots.into_iter().map(carry));
+        carries.extend(sighted.spots.into_iter().filter(|at| !is_anothers(at)).map(carry));
     }
     match unclear.filter(|_| !known.iter().chain(&carries).any(|carried| carried.identity)) {
         Some(link) => Err(link.unclear("the save's request")),
         None => Ok(carries),
     }
+}
+
+/// The one row that a save with no values removes or changes, its key column, and its key.
+fn acted_on<'s>(save: &'s Save, known: &[Carried]) -> Option<(&'s RowChange, &'s String, String)> {
+    let mut rows = save.rows.iter().filter(|row| row.kind != ChangeKind::Added && !row.row.is_empty());
+    let row =
+        rows.next().filter(|_| rows.next().is_none() && known.iter().all(|carried| carried.identity))?;
+    let [key] = row.key.as_slice() else { return None };
+    Some((row, key, display(row.row.get(key)?)))
+}
+
+/// That row's key, where nothing else leads to it.
+pub(super) fn own_key(request: &Request, save: &Save, known: &[Carried]) -> Option<Carried> {
+    let (row, key, text) = acted_on(save, known)?;
+    let is_called_so =
+        |name: &str| kinship(name, &row.table) == 2 || (is_a_bare_key(name) && call_name(request).is_none());
+    let mut holders = slots(request);
+    holders.retain(|(_, _, value)| display(value) == text);
+    let is_alone = holders.len() == 1;
+    // A small number may stand there by chance.
+    holders.retain(|(slot, name, _)| {
+        let is_likely = text.len() > 3 || (matches!(slot, Slot::Segment(_)) && text != "1");
+        is_free(slot, known) && (is_called_so(name) || (is_alone && is_likely))
+    });
+    let [(at, ..)] = <[_; 1]>::try_from(holders).ok()?;
+    Some(Carried::new(at, Held::Stored(key.clone()), true))
 }
 
 /// The untouched fields of an edited record, which the form sends back and must not alter.

@@ -93,7 +93,7 @@ pub(super) fn of_the_save(demo: &Demo, change: &Change) -> Result<Option<usize>>
 }
 
 /// Equal but for a clock or a serial number.
-fn repeats(one: &Request, other: &Request) -> bool {
+pub(super) fn repeats(one: &Request, other: &Request) -> bool {
     let ticks = |name: &str| {
         ["_", "t", "ts"].contains(&name) || is_a_bare_key(name) || is_a_counter(name) || is_bookkeeping(name)
     };

@@ -112,7 +112,7 @@ pub(super) fn propose(demo: &Demo, save: &Save, links: &Links, audit: bool) -> R
     proposed.effects.iter_mut().for_each(|effect| effect.risk = Risk::Irreversible);
     // What the user's own checks leave out must be allowed like any other side effect.
     let is_checked = |row: &&Explained| {
-        row.change.kind != ChangeKind::Removed
+        (row.change.kind != ChangeKind::Removed || store.effects.is_empty())
             && proposed
                 .effects
                 .iter()

@@ -7,6 +7,7 @@ use super::Demo;
 use super::entered::{Entered, bind};
 use super::find_save::{Save, cells};
 use super::keys::{Link, Links, Spot};
+use super::other_writes::is_same_row;
 use crate::names::{is_a_bare_key, is_derived, kinship};
 use crate::value::{Decimal, Expected, display};
 use oaf_model::check::{Form, ValueExpr};
@@ -281,6 +282,10 @@ fn explain<'r>(demo: &Demo, links: &'r Links, save: &Save, change: &'r RowChange
                     .insert(column.clone(), link.expr.clone());
             }
         }
+    }
+    // An older row may hold the same values as the one that an earlier save made.
+    for made in demo.made.iter().filter(|made| !is_added && is_same_row(&made.row, change)) {
+        row.identity.insert(made.new.key.clone(), made.expr());
     }
     // A file's name may be respelt, so it counts only for what the file itself does not say.
     for fields in [&mut row.identity, &mut row.values] {

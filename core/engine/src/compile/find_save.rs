@@ -226,7 +226,7 @@ fn from_traffic_alone(demo: &Demo) -> Result<Option<Save>> {
     let exchanges = &demo.recording.exchanges;
     let origin = crate::request::address(&demo.recording.meta.app_url).origin;
     let is_a_post = |exchange: &Exchange| {
-        !reads(&exchange.request) && exchange.after_events > 0 && !signs_in(demo, exchange)
+        !reads(&exchange.request) && exchange.after_events > demo.from && !signs_in(demo, exchange)
     };
     let weight = |exchange: &Exchange| {
         demo.entered.iter().filter(|one| one.is_telling() && carries(exchange, one)).count()

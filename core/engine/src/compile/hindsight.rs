@@ -1,11 +1,9 @@
 //! Works out what a save did from one later read of the store, for a recording made without one.
 //! The result is the log that the recorder would have kept, so the usual proposal follows from it.
 
-use super::entered::{self, Entered, bind};
+use super::entered::{Entered, bind};
 use super::{CompileError, Demo, Result, find_save};
-use crate::inputs::Inputs;
 use crate::names::is_bookkeeping;
-use crate::screen::Tree;
 use oaf_model::recording::{Change, ChangeKind, Recording, RowChange, StoreLog};
 use oaf_model::records::Table;
 use oaf_model::workflow::ParamKind;
@@ -14,10 +12,15 @@ use serde_json::Value;
 /// The log has no source yet. `tables` is the store at some time after the demonstration.
 pub fn hindsight(recording: &Recording, mut tables: Vec<Table>) -> Result<StoreLog> {
     let recording = &Recording { store: None, ..recording.clone() };
-    let specs = super::compile(recording, "", false)?.param_specs;
-    let trees: Vec<_> = recording.screens.iter().map(Tree::new).collect();
-    let entered = entered::list(recording, &trees);
-    let demo = Demo { recording, trees, entered, inputs: Inputs::of(recording.meta.params.clone()) };
+    let program = super::compile(recording, "", false)?;
+    if !crate::run::parts(&program).is_empty() {
+        return Err(CompileError(
+            "the recording shows several saves; record again with --verify, so that the store shows each"
+                .into(),
+        ));
+    }
+    let specs = program.param_specs;
+    let demo = Demo::of(recording);
     let save = find_save::find(&demo)?.ok_or_else(|| CompileError("the recording shows no save".into()))?;
     let is_key = |one: &&Entered| {
         one.expr

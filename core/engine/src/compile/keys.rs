@@ -54,6 +54,14 @@ impl Links {
         for named in demo.named_rows().iter().filter(|named| !repeats_another(named)) {
             all.extend(demo.entered.iter().flat_map(|one| through_the_store(named, one, save, &keys)));
         }
+        all.extend(demo.made.iter().map(|made| Link {
+            expr: made.expr(),
+            text: made.text.clone(),
+            names: vec![made.new.table.clone()],
+            table: Some(made.new.table.clone()),
+            is_the_record: true,
+            is_hidden: false,
+        }));
         all.extend(on_the_page(demo, &keys, url, page));
         all.retain(|link| !link.text.is_empty());
         all.extend(indirect::links(demo, save, &all, page));

@@ -1,7 +1,8 @@
-//! What the demonstration's other writes were. A program makes one save, so each must be something less.
+//! What the demonstration's other writes were. Each is something less than a save, or the recording has several.
 
 use super::entered::Entered;
 use super::find_save::{carries, cells, holds, is_a_session, is_a_value, names_a_record, written};
+use super::several::MORE_THAN_ONE;
 use super::{CompileError, Demo, Result};
 use crate::fence::values_at;
 use crate::judge::words;
@@ -40,7 +41,7 @@ impl<'a> Writes<'a> {
             return match self.data(change).find(|one| !carries(self.exchange(save), one)) {
                 None => Ok(Lesser::Try),
                 Some(_) => Err(CompileError(format!(
-                    "the app saves each field by itself as it is changed, with {}. A program makes one save, so record a task for each field",
+                    "the app saves each field by itself as it is changed, with {}. Each save needs an input of its own, so record a task for each field",
                     label(&exchange.request)
                 ))),
             };
@@ -63,7 +64,7 @@ impl<'a> Writes<'a> {
         match lasting.iter().find(is_a_save) {
             None => Ok(Lesser::Log),
             Some(row) => Err(CompileError(format!(
-                "the recording shows more than one save: {} also wrote to {}. A program makes one save, so record each as a task of its own",
+                "{MORE_THAN_ONE}: {} also wrote to {}, and no input of its own sent it. Record again, and press Save once for each",
                 label(&exchange.request),
                 words::table(&row.table)
             ))),

@@ -200,8 +200,9 @@ fn is_idle_click(demo: &Demo, drafts: &[Draft], at: usize, saves: bool) -> bool 
 }
 
 /// Names each step, and checks that on the demonstration's own screen it finds the control that was used.
-pub(super) fn prove(demo: &Demo, drafts: &mut [Draft]) -> Result<()> {
-    for (number, Draft { step, event, node }) in drafts.iter_mut().enumerate() {
+/// `before` steps come ahead of these.
+pub(super) fn prove(demo: &Demo, drafts: &mut [Draft], before: usize) -> Result<()> {
+    for (number, Draft { step, event, node }) in (before..).zip(drafts) {
         step.id = format!("step_{number:03}");
         step.intent = intent(step);
         let tree = &demo.trees[*event];
@@ -227,6 +228,16 @@ pub(super) fn prove(demo: &Demo, drafts: &mut [Draft]) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// Gives one save's steps the ids that they have after `before` others.
+pub(super) fn number(drafts: &mut [Draft], before: usize) {
+    let ids: Vec<_> = drafts.iter().map(|draft| draft.step.id.clone()).collect();
+    for Draft { step, .. } in drafts {
+        for id in step.form.iter_mut().chain([&mut step.id]) {
+            *id = format!("step_{:03}", before + ids.iter().take_while(|other| *other != id).count());
+        }
+    }
 }
 
 /// The entry steps whose fields were on the save's screen and still held their values.

@@ -1,5 +1,7 @@
 //! The store before the save, as hashes: small enough to commit with the intent, and free of values.
 
+mod written;
+
 use super::prints::{ByKey, Prints, RowPrint, cell_hash, prints, seed, share};
 use super::{AUDIT_LOG, Check, Selector};
 use oaf_model::records::Table;
@@ -243,8 +245,11 @@ impl Comparison<'_> {
     pub fn claimed_ids(&self) -> Vec<String> {
         let claimed = self.rows.iter().enumerate().filter(|(_, row)| row.owner == Owner::ThisSave);
         let gone = self.removed.iter().filter(|(_, owner)| **owner == Owner::ThisSave);
+        // A new row's state is noted too, so that an undo can tell whether it has changed since.
         claimed
-            .map(|(at, row)| if row.fate == Fate::Added { self.id(at) } else { self.version(at) })
+            .flat_map(|(at, row)| {
+                (row.fate == Fate::Added).then(|| self.id(at)).into_iter().chain([self.version(at)])
+            })
             .chain(gone.map(|(key, _)| self.removal(*key)))
             .collect()
     }

@@ -11,7 +11,7 @@ impl Runner<'_> {
     pub(super) fn lead_on(&mut self, surface: &mut dyn Surface) {
         let workflow = self.job.workflow;
         let is_confirmed = self.attempt.standing().is_complete() && self.fence.passage() == Passage::Left;
-        if !is_confirmed || workflow.is_anchored() || !self.job.parts.is_empty() {
+        if !is_confirmed || workflow.is_anchored() || self.done.len() + 1 < self.job.parts.len() {
             return;
         }
         let has_a_target = |step: &Step| step.implied && step.target != Default::default();

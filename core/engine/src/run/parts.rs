@@ -4,13 +4,17 @@
 use super::step::{IDLE_FOR_TARGET, aim};
 use super::{Runner, surface_stop};
 use crate::fence::Fence;
+use crate::inputs::NEW_KEY;
 use crate::ports::Surface;
 use crate::request::{address, page_address};
 use crate::screen::Tree;
 use crate::text::fits;
+use crate::value::display;
+use oaf_model::check::ValueExpr;
 use oaf_model::ledger::Reached;
 use oaf_model::report::{ChangeEntry, Outcome, Report, Stop};
-use oaf_model::workflow::{Step, Workflow};
+use oaf_model::traffic::Held;
+use oaf_model::workflow::{Step, Workflow, Written};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,6 +52,7 @@ impl Runner<'_> {
         let Some(next) = self.job.parts.get(self.done.len() + 1).filter(|_| standing.is_complete()) else {
             return false;
         };
+        let written = crate::undo::written(&standing);
         let done = Done { report: self.report(false), reached: standing.reached.cloned() };
         let first = self.first.as_ref().unwrap_or(&self.attempt);
         let attempt = match first.open_later(self.world.ledger, self.done.len() + 2) {
@@ -64,13 +69,36 @@ impl Runner<'_> {
             None => self.first = Some(earlier),
         }
         self.done.push(done);
+        written.iter().for_each(|written| self.note_new_rows(written));
         self.job.workflow = next;
         self.job.traffic.save.clone_from(&next.traffic.save);
+        if self.world.source.is_none() {
+            // A rehearsal does not read the store, so it cannot learn a new row's key.
+            let is_new = |expr: &ValueExpr| expr.param.as_ref().is_some_and(|name| name.starts_with(NEW_KEY));
+            if let Some(shape) = &mut self.job.traffic.save {
+                shape.carries.retain(|carried| !matches!(&carried.holds, Held::Value(expr) if is_new(expr)));
+            }
+        }
         self.job.traffic.harmless.splice(..0, next.traffic.harmless.iter().cloned());
         self.fence = Arc::new(Fence::new(&address(self.job.url).origin, self.job.traffic.clone()));
         (self.results, self.opened, self.records) = Default::default();
         (self.approved, self.signed_in_at) = (None, 0);
         true
+    }
+
+    /// Learns the keys of the rows that the current part added. A later step that lacks one stops.
+    fn note_new_rows(&mut self, written: &Written) {
+        let wanted = self.job.workflow.save_step().map_or(&[][..], |save| &save.adds);
+        let Some(source) = self.world.source.as_deref_mut().filter(|_| !wanted.is_empty()) else { return };
+        let rows = crate::undo::rows_now(written, source, &self.inputs.params).unwrap_or_default();
+        for new in wanted {
+            let mut own = rows.iter().filter(|row| row.was_added && row.table == new.table);
+            if let Some(key) =
+                own.next().filter(|_| own.next().is_none()).and_then(|row| row.cells.get(&new.key))
+            {
+                self.inputs.facts.insert(new.name.clone(), display(key));
+            }
+        }
     }
 
     /// Does the part that [`Self::advance`] has just made the current one.

@@ -51,7 +51,27 @@ pub fn matching(tree: &Tree, target: &Target, inputs: &Inputs) -> Vec<usize> {
             cell_text(tree, at, &key.cell).is_some_and(|text| shows(&text, value, &key.framing))
         })
     };
-    tree.all().filter(|&at| tree.node(at).tag == row.tag).filter(has_keys).collect()
+    let mut rows: Vec<_> = tree.all().filter(|&at| tree.node(at).tag == row.tag).filter(has_keys).collect();
+    if let Some(key) = row.stored_key.as_ref().and_then(|key| inputs.resolve(key).ok()) {
+        // Counted, since each row may also carry its record's key, and the two may be equal.
+        let most = rows.iter().map(|&at| times_carried(tree, at, &key.text)).max();
+        rows.retain(|&at| Some(times_carried(tree, at, &key.text)) == most);
+    }
+    rows
+}
+
+/// How often the links, ids and unseen values in a row name `key`.
+fn times_carried(tree: &Tree, row: usize, key: &str) -> usize {
+    let is_whole = |text: &str, at: usize| {
+        !text[..at].ends_with(char::is_alphanumeric)
+            && !text[at + key.len()..].starts_with(char::is_alphanumeric)
+    };
+    let texts = tree.subtree(row).flat_map(|at| {
+        let node = tree.node(at);
+        let value = tree.control(at).filter(|_| node.hidden || node.role != "textbox").map(|one| &one.value);
+        [&node.href, &node.id, &node.test_id].into_iter().chain(value)
+    });
+    texts.map(|text| text.match_indices(key).filter(|(at, _)| is_whole(text, *at)).count()).sum()
 }
 
 /// The rows of `own`'s list that have its keys, itself included.

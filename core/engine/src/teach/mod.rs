@@ -60,6 +60,14 @@ impl Notebook {
         self.screens.push(screen);
     }
 
+    /// Says that the latest input entered the parameter `name`.
+    pub fn mark(&mut self, name: &str) {
+        if let Some(event) = self.events.last_mut().filter(|event| is_entry(event) && !event.secret) {
+            event.param = Some(name.to_owned());
+            self.param_fields.push(name.to_owned());
+        }
+    }
+
     pub fn retyped(&mut self, text: String) {
         if let Some(event) = self.events.iter_mut().rfind(|event| event.kind == EventKind::Type) {
             event.text = Some(text);

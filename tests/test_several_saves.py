@@ -1,0 +1,162 @@
+"""A program with several saves: each has its own permit and check, and none is made twice."""
+
+import json
+
+import pytest
+from support.office import CLAIM, ENTRY, SHOWN, add_claim, office, open_member, save
+
+WITH_A_CALL = ENTRY | {"topic": "Asked about cover"}
+CALL = ("K-3307", "Asked about cover")
+web = pytest.mark.web
+
+
+@pytest.fixture(scope="module", params=["form", pytest.param("fetch", marks=web)])
+def app(request, new_user, tmp_path_factory):
+    with office(new_user, tmp_path_factory.mktemp("office"), request.param == "fetch") as app:
+        yield app
+
+
+def claim_then_call(page):
+    add_claim(page)
+    save(page, "#log", topic="Wants a receipt")
+
+
+@pytest.fixture
+def task(app):
+    return app.teach(claim_then_call, *SHOWN, "topic")
+
+
+def statuses(report):
+    return [entry["status"] for entry in report["change_ledger"]]
+
+
+def test_saves_of_two_kinds_each_ask_and_are_verified(user, app, task):
+    run = user.run(task, WITH_A_CALL, gated=True, terminal=True)
+    run.process.expect("Note: Knee brace")
+    assert app.posts == []
+    run.process.press("y\n")
+    run.process.expect("Topic: Asked about cover")
+    assert (app.claims(), app.calls()) == ([CLAIM], [])
+    run.process.press("y\n")
+    assert statuses(run.ends("VERIFIED")) == ["confirmed", "confirmed"]
+    assert (app.claims(), app.calls()) == ([CLAIM], [CALL])
+
+
+def test_each_save_is_linted_and_an_earlier_release_cannot_read_the_bundle(user, task):
+    assert "No gaps" in user.succeeds("lint", task.bundle, "--strict")
+    user.succeeds("certify", task.bundle, "--policy", "clinical-write")
+    assert json.loads((task.bundle / "workflow.json").read_text())["program_format"] == 3
+    summary = user.succeeds("compile", task.recording, "--out", "b", "--name", "n", "--accept-checks")
+    assert summary.count("(this saves)") == 2
+    assert "save 2" in summary
+
+
+def test_a_stop_between_the_saves_lists_each(user, app, task):
+    run = user.run(task, WITH_A_CALL, gated=True, terminal=True, request_id="r-1")
+    run.process.expect("Note: Knee brace")
+    run.process.press("y\n")
+    run.process.expect("Topic: Asked about cover")
+    run.process.press("n\n")
+    assert statuses(run.ends("RECONCILIATION_REQUIRED")) == ["confirmed", "refuted"]
+    assert (app.claims(), app.calls()) == ([CLAIM], [])
+
+
+@pytest.mark.parametrize("again", ["resume", "same-id"])
+def test_killed_between_its_saves_it_makes_only_the_second(user, app, task, again):
+    run = user.run(task, WITH_A_CALL, gated=True, terminal=True, request_id="r-1")
+    run.process.expect("Note: Knee brace")
+    run.process.press("y\n")
+    run.process.expect("Topic: Asked about cover")
+    run.process.kill()
+    if again == "resume":
+        resumed = user.start("resume", run.folder, terminal=True)
+        resumed.expect("Topic: Asked about cover")
+        assert resumed.answer("y").code == 0
+    else:
+        user.run(task, WITH_A_CALL, request_id="r-1").ends("VERIFIED")
+    assert (app.claims(), app.calls()) == ([CLAIM], [CALL])
+    assert len(app.posts) == 2
+
+
+def test_killed_during_the_second_save_nothing_is_doubled(user, app, task):
+    hold = app.relay.hold("POST /members/2/calls", "reply")
+    flags = ("--url", app.relay.url)
+    run = user.run(task, WITH_A_CALL, *flags, request_id="r-1")
+    hold.wait()
+    run.process.kill()
+    hold.drop()
+    report = user.run(task, WITH_A_CALL, *flags, request_id="r-1").ends("VERIFIED")
+    assert statuses(report) == ["confirmed", "confirmed"]
+    assert (app.claims(), app.calls(), len(app.posts)) == ([CLAIM], [CALL], 2)
+
+
+@web
+def test_a_second_save_that_the_app_drops_is_not_verified(user, app, task):
+    app.ignores = "calls"
+    assert statuses(user.run(task, WITH_A_CALL).ends("RECONCILIATION_REQUIRED"))[0] == "confirmed"
+    assert (app.claims(), app.calls()) == ([CLAIM], [])
+
+
+def two_claims(page):
+    add_claim(page)
+    save(page, "#add", amount="7.25", note="Blood test")
+
+
+@web
+@pytest.mark.parametrize("second", [("9.10", "Crutches"), ("20.50", "Knee brace")], ids=["other", "equal"])
+def test_two_saves_to_one_address_take_their_own_parameters(user, app, second):
+    task = app.teach(two_claims, *SHOWN)
+    user.run(task, ENTRY | {"amount_2": second[0], "note_2": second[1]}).ends("VERIFIED")
+    assert app.claims() == [CLAIM, ("K-3307", float(second[0]), second[1], "open")]
+
+
+def two_members(page):
+    add_claim(page)
+    page.click("#home")
+    open_member(page, "K-3307")
+    save(page, "#add", amount="18.75", note="Blood test")
+
+
+@web
+def test_saves_on_two_records(user, app):
+    task = app.teach(two_members, *SHOWN, "other=K-3307")
+    assert "No gaps" in user.succeeds("lint", task.bundle, "--strict")
+    report = user.run(task, ENTRY | {"other": "K-0000", "note_2": "Crutches"}).ends("RECONCILIATION_REQUIRED")
+    assert (statuses(report), app.claims()) == (["confirmed", "refuted"], [CLAIM])
+    app.reset()
+    user.run(task, ENTRY | {"other": "K-5120", "note_2": "Crutches"}).ends("VERIFIED")
+    assert app.claims() == [CLAIM, ("K-5120", 20.5, "Crutches", "open")]
+
+
+def add_then_submit(page):
+    add_claim(page)
+    save(page, ".submit")
+
+
+def test_a_second_save_works_on_the_row_that_the_first_made(user, app):
+    task = app.teach(add_then_submit, *SHOWN)
+    app.store.sql("INSERT INTO claims VALUES (2, 2, 20.5, 'Knee brace', 'open')")
+    user.run(task, ENTRY).ends("VERIFIED")
+    assert app.claims() == [CLAIM, (*CLAIM[:3], "submitted")]
+
+
+@web
+def test_a_save_that_was_made_twice_by_mistake_is_refused(user, app):
+    def twice(page):
+        add_claim(page)
+        save(page, "#add", amount="18.75", note="Annual check-up")
+
+    app.reset()
+    user.record(app.url, twice, "--verify", app.store.source, "--param", "member", "--param", "note")
+    done = user.call("compile", "rec", "--out", "bundle", "--name", "task", "--accept-checks")
+    assert (done.code, "same save twice" in done.output) == (2, True)
+
+
+@web
+def test_with_no_record_source_both_saves_can_be_rehearsed(user, app):
+    app.reset()
+    user.record(app.url, two_claims, "--param", "member", "--param", "amount", "--param", "note")
+    app.reset()
+    report = user.run(user.compile(), ENTRY, verb="replay").ends("COMPLETED_UNVERIFIED")
+    assert len(report["change_ledger"]) == 2
+    assert app.claims() == [CLAIM, ("K-3307", 7.25, "Blood test", "open")]
