@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 from openadapt_flow.guard import GuardRefused
-from support.guarding import PICTURE, SCREEN, TASK, numbered, public_key, refusal
+from support.approving import AGENT, Signer, delegate_answers
+from support.guarding import CHANGES, MEMO, PICTURE, SCREEN, TASK, numbered, public_key, refusal
 
 FORM = f"09:00 {SCREEN} amount 20.50"
 
@@ -104,3 +105,51 @@ def test_a_person_must_have_something_to_look_at(billing):
 def test_values_read_from_a_document_always_go_to_a_person(billing):
     guard = billing.saves().begin(replace(TASK, provenance={"params": {}}), screen_text=SCREEN)
     assert not guard.commit(screenshot_png=PICTURE)
+
+
+def test_the_person_sees_the_record_and_the_values_before_and_after(billing, approvers):
+    billing.expect(CHANGES)
+    billing.write(memo="as it was")
+    guard = asking(billing)
+    card = billing.user.call("approver", "answer", billing.state, "--approver-key", approvers.key).stdout
+    assert "Open record (customer): C-2247" in card
+    assert f'memo: "as it was" -> "{MEMO}"' in card
+    assert carry_on(billing, guard) == "waiting"
+
+
+def test_problems_only_asks_about_a_repeat_a_retry_and_all_after_a_doubt(billing):
+    def commit(task):
+        guard = billing.saves("problems_only").begin(task, screen_text=SCREEN)
+        return guard, bool(guard.commit(screenshot_png=PICTURE, screen_text=FORM))
+
+    guard, goes = commit(TASK)
+    assert goes
+    billing.write()
+    assert (guard.confirm().verdict, guard.result.approval_mode) == ("VERIFIED", "problems_only")
+    assert not commit(numbered(2))[1]
+    assert not commit(numbered(2, amount="3"))[1]
+    guard, goes = commit(numbered(3, amount="3"))
+    assert goes
+    assert guard.confirm().verdict == "RECONCILIATION_REQUIRED"
+    assert not commit(numbered(4, amount="4"))[1]
+    assert len(billing.written()) == 1
+
+
+def test_a_granted_agent_answers_and_the_grant_is_checked_again_at_the_permit(billing):
+    user, grant = billing.user, Signer(billing.user).grant(workflows=["guarded-save"])
+
+    def begin(task, **by):
+        guard = billing.saves("each_item", approver_policy=grant).begin(task, screen_text=SCREEN, **by)
+        assert not guard.commit(screenshot_png=PICTURE, screen_text=FORM)
+        return guard
+
+    assert delegate_answers(user, begin(numbered(8)).dir) == "self_approval_unprovable"
+    assert delegate_answers(user, begin(numbered(9), agent_id=AGENT).dir) == "self_approval"
+    first, second = (begin(numbered(n, amount=str(n)), agent_id="billing-agent") for n in (1, 2))
+    assert delegate_answers(user, first.dir) == delegate_answers(user, second.dir) == "approve"
+    assert carry_on(billing, first) == "VERIFIED"
+    approver = first.result.receipt["evidence"]["authorization"]["approver"]
+    assert (approver["kind"], approver["id"]) == ("agent", AGENT)
+    (user.home / ".openadapt/jit/principals.json").unlink()
+    assert carry_on(billing, second) == "approver_grant_signer_unregistered"
+    assert len(billing.written()) == 1

@@ -63,7 +63,7 @@ def test_the_screen_is_read_again_on_the_callers_thread(billing):
 
 
 def test_with_nobody_to_ask_it_refuses_at_once(billing):
-    with pytest.raises(GuardRefused, match="jit keygen"), guarded(billing, approval="each_item"):
+    with pytest.raises(GuardRefused, match="approver setup"), guarded(billing, approval="each_item"):
         billing.write()
     assert billing.written() == []
 

@@ -35,6 +35,7 @@ struct GuardOptions {
     identity_scope: Option<String>,
     key_dir: Option<PathBuf>,
     approver_root: Option<String>,
+    approver_policy: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -85,6 +86,7 @@ unsafe fn asked(
     let mut options = flow::guard::GuardOptions::new(engine.state_dir()?);
     (options.ledger, options.approval, options.identity_scope) =
         (engine.ledger.clone(), given.approval_mode, given.identity_scope.clone());
+    options.grant.clone_from(&given.approver_policy);
     if given.key_dir.is_some() || given.approver_root.is_some() {
         options.roster = Some(Roster::find(given.key_dir.as_deref(), given.approver_root.as_deref())?);
     }

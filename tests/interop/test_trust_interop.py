@@ -1,10 +1,12 @@
-"""Seals, answers and guard state folders, made by one program and used by the other."""
+"""Seals, grants, answers and guard state folders, made by one program and used by the other."""
 
 import json
 import subprocess
 
 import pytest
-from support.guarding import PICTURE, SCREEN, TASK, numbered, refusal
+from support.approving import Signer, delegate_flags, open_request
+from support.guarding import PICTURE, SCREEN, TASK, numbered, public_key, refusal
+from support.process import Terminal
 
 BEGIN = "guard = saves.begin(task, screen_text=SCREEN, agent_id='Bürobot')\n"
 SIGNATURES = """
@@ -103,3 +105,44 @@ def test_our_guard_accepts_the_references_answer(billing, approvers, reference):
     assert guard.commit(screen_text=SCREEN)
     billing.write()
     assert guard.confirm().verdict == "VERIFIED"
+
+
+@pytest.mark.parametrize("we_sign", [True, False])
+def test_grants_and_delegates_answers_pass_both_ways(billing, reference, reference_python, we_sign):
+    user = billing.user
+
+    def theirs(*args):
+        argv = [reference_python, "-m", "openadapt_flow", *args]
+        user.started.append(Terminal([str(arg) for arg in argv], env=user.env, cwd=user.cwd))
+        return user.started[-1]
+
+    grant = Signer(user, None if we_sign else theirs).grant(workflows=["guarded-save", "Prüfung"])
+    verify = ("approver-grant", "verify", grant)
+    assert json.loads(user.succeeds(*verify)) == json.loads(reference(*verify))
+
+    guard = billing.saves("each_item", approver_policy=grant).begin(
+        TASK, screen_text=SCREEN, agent_id="filer-01"
+    )
+    assert not guard.commit(screenshot_png=PICTURE, screen_text=SCREEN)
+    answer = reference if we_sign else user.succeeds
+    answer("item-approval", "approve", *open_request(user, guard.dir), *delegate_flags())
+    ours, shown = (
+        json.loads(show("item-approval", "show", guard.dir)) for show in (user.succeeds, reference)
+    )
+    assert ours == shown
+    assert shown["requests"][0]["status"] == "approved"
+    assert guard.commit(screen_text=SCREEN)
+    billing.write()
+    assert guard.confirm().verdict == "VERIFIED"
+
+
+def test_the_reference_answers_with_the_key_and_roster_of_our_set_up(billing, reference):
+    root = public_key(billing.user.succeeds("approver", "setup", "ann.okafor").split("root is")[1])
+    guard = billing.saves("each_item").begin(TASK, screen_text=SCREEN)
+    assert not guard.commit(screenshot_png=PICTURE, screen_text=SCREEN)
+    key = billing.user.home / ".openadapt/jit/keys/ann.okafor.pem"
+    by = ("--decided-by", "human", "--route", "desktop_run_it", "--unauthenticated", "--approver-key", key)
+    reference(
+        "item-approval", "approve", *open_request(billing.user, guard.dir), *by, "--approver-root", root
+    )
+    assert guard.commit(screen_text=SCREEN)

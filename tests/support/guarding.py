@@ -44,6 +44,14 @@ def public_key(output):
     return re.search("[0-9a-f]{64}", output)[0]
 
 
+def quick_key(user, name):
+    """From OpenSSL, with few rounds: a debug build takes seconds to open a key from `jit keygen`."""
+    path, run = user.cwd / f"{name}.pem", partial(subprocess.check_output, env=user.env)
+    encrypt = "openssl pkcs8 -topk8 -iter 1000 -passout env:OPENADAPT_JIT_KEY_PASSPHRASE"
+    path.write_bytes(run(encrypt.split(), input=run(["openssl", "genpkey", "-algorithm", "ed25519"])))
+    return path
+
+
 class Billing(Store):
     def __init__(self, user):
         super().__init__(user.cwd / "billing.db")
@@ -102,17 +110,13 @@ class Approvers:
 
     def __init__(self, user, monkeypatch, name="ann.okafor"):
         self.user = user
-        self.key = self.quick_key(name)
+        self.key = quick_key(user, name)
         root = public_key(user.succeeds("jit", "approver", "init", "--principal", name, "--key", self.key))
         user.env["OPENADAPT_APPROVER_ROOT"] = root
         monkeypatch.setenv("OPENADAPT_APPROVER_ROOT", root)
 
     def quick_key(self, name):
-        """From OpenSSL, with few rounds: a debug build takes seconds to open a key from `jit keygen`."""
-        path, run = self.user.cwd / f"{name}.pem", partial(subprocess.check_output, env=self.user.env)
-        encrypt = "openssl pkcs8 -topk8 -iter 1000 -passout env:OPENADAPT_JIT_KEY_PASSPHRASE"
-        path.write_bytes(run(encrypt.split(), input=run(["openssl", "genpkey", "-algorithm", "ed25519"])))
-        return path
+        return quick_key(self.user, name)
 
     def flags(self, folder, key=None):
         (request,) = json.loads(self.user.succeeds("item-approval", "show", folder))["requests"]

@@ -39,10 +39,11 @@ impl RosterArgs {
         options
     }
 
-    /// The caller's roster, or the one that the run names if the caller knows of none.
+    /// The roster that the run names, unless the caller names one.
     fn for_run(&self, run_dir: &Path) -> trust::Result<Roster> {
-        let roster = self.roster()?;
-        if roster.root().is_none() && self.key_dir.is_none() { Roster::of_run(run_dir) } else { Ok(roster) }
+        let by_flag = self.key_dir.is_some() || self.approver_root.is_some() || self.approver_head.is_some();
+        let by_variable = std::env::var_os("OPENADAPT_APPROVER_ROOT").is_some_and(|root| !root.is_empty());
+        if by_flag || by_variable { self.roster() } else { Roster::of_run(run_dir) }
     }
 }
 

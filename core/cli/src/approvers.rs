@@ -94,6 +94,7 @@ fn set_up(args: SetupArgs) -> Result<u8> {
     let roster = roster.set_up(&name, &file, &key)?;
     if roster.name_of(&key).is_err() {
         let public = key.public_key();
+        warn!("Somebody who is on the roster must let {name} in, with their own passphrase.");
         let joined = person_key(args.signer_key.as_deref()).and_then(|by| roster.add(&name, &public, &by));
         if let Err(why) = joined {
             say!("Your key is {}, but it is not on the roster yet: {why}.", file.display());

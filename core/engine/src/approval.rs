@@ -1,11 +1,11 @@
 //! When a save needs a yes. Runs and guards share these rules.
 
-use crate::judge::{Check, Selector};
+use crate::judge::Check;
 use crate::ports::{Proposal, Reading};
+use crate::run::store::selected;
 use crate::value::display;
 use oaf_model::check::{Effect, EffectKind};
 use oaf_model::config::ApprovalMode;
-use oaf_model::records::Record;
 
 /// What could be wrong with a save that has passed every check.
 #[derive(Default)]
@@ -53,10 +53,4 @@ pub fn replaced_by(param: &str, unresolved: &[Effect], check: &Check, reading: &
     let rows = selected(check, effect, reading);
     let ([row], false) = (rows.as_slice(), adds_a_row) else { return None };
     Some(display(row.get(effect.field.as_ref()?)?))
-}
-
-fn selected(check: &Check, effect: &Effect, reading: &Reading) -> Vec<Record> {
-    let Some(table) = check.answer(effect, reading) else { return Vec::new() };
-    let selector = Selector::of(table, effect);
-    table.rows.iter().filter(|row| selector.matches(row)).map(|row| table.record(row)).collect()
 }

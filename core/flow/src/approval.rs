@@ -70,7 +70,7 @@ impl RunOptions {
 pub(crate) struct SignedApproval {
     store: ApprovalStore,
     /// What every request of this run says.
-    about: Question<'static>,
+    pub about: Question<'static>,
     /// Of each save, by its step's id.
     classes: BTreeMap<String, &'static str>,
     /// Ours, as it was written. The file may have been changed since.
@@ -119,21 +119,6 @@ impl SignedApproval {
         };
         let store = answerers.store(run_dir);
         Ok(Self { store, about, classes, request: None, refusal: None, answers: Vec::new(), warning })
-    }
-
-    pub fn new(run_dir: &Path, roster: Roster, options: &ApprovalOptions, about: Question<'static>) -> Self {
-        let (started_by, life) = (options.started_by.clone(), Some(options.wait.unwrap_or(DEFAULT_WAIT)));
-        let about = Question { started_by, life, ..about };
-        let store = Answerers { roster, grant: None }.store(run_dir);
-        Self {
-            store,
-            about,
-            classes: BTreeMap::new(),
-            request: None,
-            refusal: None,
-            answers: Vec::new(),
-            warning: None,
-        }
     }
 
     fn ask(&self, proposal: &Proposal) -> std::result::Result<(Request, Lock), Refusal> {

@@ -3,13 +3,12 @@
 use super::saving::Look;
 use super::step::value;
 use super::{Runner, store};
-use crate::approval::{Doubts, needs_a_yes};
-use crate::ports::{Proposal, RecordSource, Surface};
+use crate::approval::{Doubts, needs_a_yes, replaced_by};
+use crate::judge::Check;
+use crate::ports::{Proposal, Reading, RecordSource, Surface};
 use crate::save::source_stop;
-use crate::value::display;
 use oaf_model::canon;
 use oaf_model::config::ApprovalMode;
-use oaf_model::records::Record;
 use oaf_model::report::{Report, Stop, StopKind};
 use oaf_model::workflow::Step;
 use std::time::Duration;
@@ -23,13 +22,12 @@ impl Runner<'_> {
         let read =
             |source: &mut (dyn RecordSource + '_)| source.read(&check.queries(), false, &self.inputs.params);
         let reading = self.world.source.as_deref_mut().map(read).transpose().map_err(source_stop)?;
-        let (mut rows, mut notes) = (Vec::new(), Vec::new());
+        let mut proposal = self.proposal(step, look, &check, reading.as_ref());
         if let Some(reading) = &reading {
-            rows = store::allows_the_save(&check, self.opened.as_deref(), reading)?;
-            notes = store::notes(&check, reading);
+            store::allows_the_save(&check, self.opened.as_deref(), reading)?;
+            proposal.notes = store::notes(&check, reading);
         }
-        let problems = self.doubts(look).problems(&check, reading.as_ref());
-        let mut proposal = Proposal { notes, problems, ..self.proposal(step, look, &rows) };
+        proposal.problems = self.doubts(look).problems(&check, reading.as_ref());
         if !needs_a_yes(self.job.approval_mode, &proposal) {
             return Ok(());
         }
@@ -58,7 +56,7 @@ impl Runner<'_> {
         Err(not_approved(Some(why)))
     }
 
-    fn proposal(&self, step: &Step, look: &Look, stored: &[Record]) -> Proposal {
+    fn proposal(&self, step: &Step, look: &Look, check: &Check, stored: Option<&Reading>) -> Proposal {
         let mut record: Vec<_> = look.aim.row.iter().map(|row| ("row".to_owned(), row.clone())).collect();
         for seen in &look.aim.sightings {
             if record.iter().all(|(_, text)| *text != seen.text) {
@@ -71,10 +69,7 @@ impl Runner<'_> {
         let entries = steps.iter().filter(|entry| entry.enters_a_value() && !entry.secret).filter(is_saved);
         let label = |entry: &Step| entry.field_label.clone().unwrap_or_default();
         let before = |entry: &Step| {
-            let takes_it =
-                |value: &oaf_model::check::ValueExpr| entry.param.is_some() && value.param == entry.param;
-            let effect = step.effects.iter().find(|effect| effect.value.as_ref().is_some_and(takes_it))?;
-            Some((label(entry), display(stored.iter().find_map(|row| row.get(effect.field.as_ref()?))?)))
+            Some((label(entry), replaced_by(entry.param.as_ref()?, &step.effects, check, stored?)?))
         };
         // A password's value is left out, since a digest of it could be guessed at.
         let form: Vec<_> = look.form.iter().map(|(name, held)| (name, self.inputs.conceal(held))).collect();

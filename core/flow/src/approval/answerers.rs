@@ -93,7 +93,7 @@ pub(super) fn roster(options: &super::ApprovalOptions, deployed: &ApproversSecti
     roster.0.heads.extend(deployed.head.clone());
     // Where nothing is pinned, a person may still name a roster that they are on.
     let is_listed =
-        |name: &str| roster.list().map_or(true, |all| all.keys().any(|one| same_party(one, name)));
+        |name: &str| roster.list().map_or(true, |all| all.keys().any(|one| one.eq_ignore_ascii_case(name)));
     if pinned.is_none() && starter.is_some_and(|name| !is_listed(name)) {
         roster.0.root = None;
     }

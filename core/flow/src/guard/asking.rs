@@ -47,9 +47,9 @@ impl Guard {
         if !self.owner.is_gated(&self.task) || self.approved_by_host {
             return Ok(true);
         }
-        if self.notes.request.is_none() {
+        if self.notes.request.is_none() || self.owner.approver.is_some() {
             let proposal = self.proposal()?;
-            if !needs_a_yes(self.owner.approval, &proposal) {
+            if self.notes.request.is_none() && !needs_a_yes(self.owner.approval, &proposal) {
                 return Ok(true);
             }
             if let Some(approver) = self.owner.approver.clone() {

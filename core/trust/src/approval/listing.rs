@@ -23,8 +23,10 @@ pub enum Status {
 
 impl ApprovalStore {
     pub fn status(&self, request: &Request) -> Status {
+        if self.is_consumed(request) {
+            return Status::Used;
+        }
         match self.decision(request) {
-            _ if self.is_consumed(request) => Status::Used,
             Ok(None) if self.is_abandoned(request) => Status::Expired,
             Ok(None) => Status::Waiting,
             Ok(Some(Answer { decision: Decision::Approve, .. })) => Status::Approved,
