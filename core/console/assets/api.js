@@ -3,12 +3,15 @@
 const storage = location.protocol === "https:" ? localStorage : sessionStorage;
 const DEADLINE_MS = 30_000;
 
-export class Refused extends Error {
+class Refused extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
   }
 }
+
+/** Whether the request got no reply at all. */
+export const isLost = (error) => error instanceof TypeError || error.name === "TimeoutError";
 
 export const keepToken = (token) => storage.setItem("token", token);
 

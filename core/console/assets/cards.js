@@ -1,6 +1,6 @@
 // The cards that wait for a yes. None ever moves: a new one goes at the end, and a finished one keeps its
 // place and size until the person clears it.
-import { Refused, element, post, send } from "./api.js";
+import { element, isLost, post, send } from "./api.js";
 
 /** A press that was meant for something else must not land on a card that has just appeared. */
 const ARM_MS = 700;
@@ -59,7 +59,7 @@ async function loadScreenshot(card) {
   } catch (error) {
     caption.textContent = `No screenshot, so this cannot be approved. ${error.message}`;
     // A lost connection is worth another try.
-    if (error instanceof TypeError || error.name === "TimeoutError") delete card.dataset.loading;
+    if (isLost(error)) delete card.dataset.loading;
   }
 }
 
@@ -82,7 +82,7 @@ export async function answer(card, decline) {
     enter(card, decline ? "declined" : "approved", decline ? "Declined" : "Approved");
   } catch (error) {
     enter(card, "open");
-    throw error instanceof Refused ? error : new Error("The answer may not have arrived. Look again.");
+    throw isLost(error) ? new Error("The answer may not have arrived. Look again.") : error;
   }
 }
 

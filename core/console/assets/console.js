@@ -1,5 +1,5 @@
 // Signs in, shows the view that the address names, and keeps it fresh.
-import { Refused, element, get, keepToken, post } from "./api.js";
+import { element, get, isLost, keepToken, post } from "./api.js";
 import { answer, clearCards, showCards, tick } from "./cards.js";
 
 const POLL_MS = 1500;
@@ -29,7 +29,7 @@ function lock(why) {
 
 function fail(error) {
   if (error.status === 401) lock(error.message);
-  else toast(error instanceof TypeError ? "The console cannot be reached." : error.message);
+  else toast(isLost(error) ? "The console does not answer. Is it still running?" : error.message);
 }
 
 /** Replaces only the rows that have changed, so that focus and selection survive. */
@@ -155,7 +155,7 @@ view.addEventListener("click", (event) => {
 $("#zoom-size").onclick = ({ target }) => (target.ariaPressed = String(target.ariaPressed !== "true"));
 $("#search").onsubmit = (event) => event.preventDefault();
 $("#search").oninput = () => {
-  place.query = {};
+  place = { ...place, query: {} };
   refresh().catch(fail);
 };
 // Pressing the open tab again clears its finished cards.
@@ -164,5 +164,5 @@ $("nav").onclick = ({ target }) => {
 };
 addEventListener("hashchange", () => navigate().catch(fail));
 setInterval(tick, 1000, view);
-await navigate().catch(fail);
+navigate().catch(fail);
 for (const fresh of [refresh, count]) setTimeout(keep, POLL_MS, fresh);

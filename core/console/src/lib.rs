@@ -147,6 +147,9 @@ impl Console {
         for (listener, door, tls) in doors {
             runtime.spawn(server::listen(listener, door, tls, Arc::clone(&app)));
         }
+        // Reads each report once now, rather than while someone waits for a list.
+        let early = Arc::clone(&app);
+        runtime.spawn_blocking(move || early.index.newest(index::Folder::needs_attention));
         Ok(Self { app, origin, runtime })
     }
 

@@ -7,7 +7,7 @@ use crate::index::Folder;
 use maud::{Markup, html};
 use oaf_store::view::{self, value};
 use openadapt_flow::attended::{self, Action};
-use openadapt_flow::attention::Item;
+use openadapt_flow::attention::{Category, Item};
 use serde_json::Value;
 
 /// One button, and the question that it asks before anything is done.
@@ -109,9 +109,9 @@ fn entry(app: &App, folder: &Folder) -> Option<Markup> {
     Some(html! {
         section.stopped {
             div.top {
-                p.quiet.small {
+                p.quiet.small.inputs {
                     b { (value(&run.map_or_else(|| folder.name(), |run| run.name.clone()))) }
-                    " · " (time(&folder.began().to_string()))
+                    (time(&folder.began().to_string()))
                 }
                 @if let Some(run) = run { (runs::outcome(run)) }
             }
@@ -141,9 +141,15 @@ fn standing(progress: Option<&Progress>, item: Option<&Item>) -> Markup {
             Some(Progress::Refused(why)) => p.note.bad role="status" { b { "Refused. " } (value(why)) },
             None if decided == Some("escalated") => p.note.plain { "Escalated." },
             None if decided == Some("needs_demonstration") => p.note.plain { "Marked for teaching." },
-            None => @if let Some(item) = item { p.note { (item.next_action) } },
+            None => @if let Some(item) = item.filter(|item| is_for_the_app(item)) { p.note.safe { (item.next_action) } },
         }
     }
+}
+
+/// Whether the next step is taken in the app. Otherwise the advice is to open the report, which is linked.
+fn is_for_the_app(item: &Item) -> bool {
+    use Category::{EffectEscalated, EffectIndeterminate, EffectRefuted, HumanRequired};
+    matches!(item.category, HumanRequired | EffectRefuted | EffectIndeterminate | EffectEscalated)
 }
 
 fn buttons(folder: &Folder, item: &Item) -> Markup {

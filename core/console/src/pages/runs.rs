@@ -30,9 +30,9 @@ fn row(folder: &Folder, run: &Summary) -> Markup {
             div.top { b { (value(&run.name)) } (outcome(run)) }
             (inputs(&run.inputs))
             @if run.saves.len() > 1 { (view::save_list(&run.saves)) }
-            p.quiet.small {
+            p.quiet.small.inputs {
                 (time(&folder.began().to_string()))
-                @if !run.request_id.is_empty() { " · " (value(&run.request_id)) }
+                @if !run.request_id.is_empty() { (value(&run.request_id)) }
             }
         }
     }

@@ -18,7 +18,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5 * 3600);
 const DECLINES: [(&str, &str); 3] = [
     ("wrong_record", "It is the wrong record"),
     ("wrong_values", "A value is wrong"),
-    ("screen_problem", "Something else on the screen is wrong"),
+    ("screen_problem", "The screen looks wrong"),
 ];
 
 /// Oldest first.
@@ -69,8 +69,9 @@ fn card(app: &App, folder: &Folder, request: &Request) -> Markup {
             div {
                 div.top { h2 { (value(&request.workflow_name)) } span.tag.plain.left { "…" } }
                 p.quiet.small {
-                    (value(&request.step_intent))
-                    @if let Some(starter) = &request.started_by { " · started by " (value(starter)) }
+                    @if request.problems.is_empty() { "Each save of this task needs a yes. " }
+                    "Step: " (value(&request.step_intent)) "."
+                    @if let Some(starter) = &request.started_by { " Started by " (value(starter)) "." }
                 }
             }
             div.facts { (facts(request)) }
@@ -97,7 +98,6 @@ fn facts(request: &Request) -> Markup {
         @if !request.fields.is_empty() { div { h3 { "Will be saved" } @for each in &request.fields { (field(each)) } } }
         (note("plain", "Note", &request.notes))
         (note("", "The agent's own words, not checked", request.reason.as_slice()))
-        @if request.problems.is_empty() { p.quiet.small { "You are asked because each save of this task needs a yes." } }
     }
 }
 
@@ -106,8 +106,10 @@ fn record(request: &Request) -> Markup {
         @if !request.record.is_empty() {
             div {
                 h3 { "Record" }
-                @for (label, text) in &request.record {
-                    p { @if !label.is_empty() { span.quiet { (value(label)) } " " } span.record { (value(text)) } }
+                dl.record {
+                    @for (label, text) in &request.record {
+                        dt { @if !label.is_empty() { (value(label)) } } dd { (value(text)) }
+                    }
                 }
             }
         } @else if let Some(text) = &request.seen_text {
@@ -118,10 +120,12 @@ fn record(request: &Request) -> Markup {
 
 fn field(field: &Field) -> Markup {
     html! {
-        div.field {
-            div { (value(&field.label)) }
-            @if let Some(before) = &field.before { p { small { "Before" } del { (value(before)) } } }
-            @if let Some(after) = &field.after { p { small { "After" } ins { (value(after)) } } }
+        dl.field {
+            dt { (value(&field.label)) }
+            dd {
+                @if let Some(before) = &field.before { small { "Before" } del { (value(before)) } small { "After" } }
+                @if let Some(after) = &field.after { ins { (value(after)) } }
+            }
         }
     }
 }
