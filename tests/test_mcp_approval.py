@@ -1,11 +1,9 @@
 """A save through `serve` waits for a signed yes, from a person or from an agent under their grant."""
 
-import json
-from datetime import datetime, timedelta, timezone
-
 import pytest
 from support import guarding
 from support.agent import DONE, NOT_APPROVED, REJECTED, WAITING, Person, decision, told
+from support.approving import Signer
 from support.clinic import CLAIM, row
 from support.serving import Operator
 
@@ -56,7 +54,7 @@ def test_a_lapsed_request_pauses_and_continue_asks_again(operator, clinic, peopl
         result = agent.run(ID, CLAIM)
         assert told(result) == NOT_APPROVED
         assert agent.run(ID, CLAIM) == result | {"replayed": True}
-    with operator.serve(gated=True, mode="attended", person=Person()) as agent:
+    with operator.serve("--approval-wait", "900", gated=True, mode="attended", person=Person()) as agent:
         continued = agent.start("continue_attention", **decision("continue", agent.item(result)))
         agent.until_it_waits(result)
         assert clinic.is_untouched()
@@ -85,31 +83,8 @@ def test_problems_only_asks_about_a_repeat_and_not_about_the_first(operator, cli
     assert clinic.new_claims() == [row(CLAIM)]
 
 
-def grant(user, people, *delegates):
-    """Ann lets these agents answer for any save."""
-    draft, signed = user.cwd / "draft.json", user.cwd / "grant.json"
-    terms = {
-        "grant_id": "grant-0001",
-        "signer": "ann.okafor",
-        "expires_at": (datetime.now(timezone.utc) + timedelta(days=1)).isoformat(),
-        "delegates": delegates,
-        "approver_policy": {
-            "allowed": {kind: ["person", "agent"] for kind in ("consequential", "irreversible")}
-        },
-    }
-    draft.write_text(json.dumps(terms))
-    key = ("--principal", "ann.okafor", "--public-key", user.env["OPENADAPT_APPROVER_ROOT"])
-    for command in (
-        ("jit", "register", "--role", "policy_signer", *key),
-        ("approver-grant", "sign", draft, "--key", people.key, "--out", signed),
-    ):
-        done = user.start(*command, terminal=True).answer("y")
-        assert done.code == 0, done.output
-    return signed
-
-
 def test_an_agent_answers_under_a_grant_but_never_its_own_run(operator, clinic, people):
-    granted = ("--approver-policy", grant(operator.user, people, "agent:clerk", "agent:checker"))
+    granted = ("--approver-policy", Signer(operator.user).grant(delegates=["agent:clerk", "agent:checker"]))
 
     def serve(name):
         return operator.serve(*granted, *(("--delegate-approvals", name) if name else ()), gated=True)

@@ -3,10 +3,12 @@
 import pytest
 from support.agent import (
     DONE,
+    FLAGS,
+    INTERRUPTED,
     NOT_CONFIRMED,
     REJECTED,
+    RUNNING,
     WRONG_RECORD,
-    FLAGS,
     Person,
     decision,
     told,
@@ -76,6 +78,23 @@ def test_an_entry_made_by_hand_is_checked_and_not_made_again(operator, clinic, p
     with operator.serve(mode="attended", person=person) as agent:
         assert agent.decide("continue", item)["success"] is True
         assert told(agent.follow(result)) == told(agent.run(ID, CLAIM)) == DONE
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
+def test_a_server_killed_during_a_continued_save_does_not_claim_that_nothing_was_written(
+    operator, clinic, relay, person
+):
+    hold = relay.hold("POST /patients/", "reply")
+    with operator.serve("--url", relay.url, mode="attended", person=person) as agent:
+        result, item = paused(agent, clinic)
+        agent.start("continue_attention", **decision("continue", item))
+        hold.wait()
+        assert told(agent.follow(result, wait=0)) == told(agent.run(ID, CLAIM, wait=0)) == RUNNING
+        agent.kill()
+    hold.drop()
+    with operator.serve("--url", relay.url) as agent:
+        assert told(agent.follow(result)) == INTERRUPTED
+        assert told(agent.run(ID, CLAIM)) == DONE
     assert clinic.new_claims() == [row(CLAIM)]
 
 

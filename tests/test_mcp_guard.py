@@ -55,6 +55,15 @@ def test_a_double_write_is_not_verified_and_its_values_stay_here(serve, billing)
     assert "C-2247" not in "".join(agent.heard)
 
 
+def test_problems_only_lets_a_plain_save_go(serve, billing, approvers):
+    with serve("--guard-approval", "problems_only") as agent:
+        guard_id = agent.call("guard_begin", **BEGIN)["guard_id"]
+        allowed = agent.call("guard_commit", guard_id=guard_id, screen_text=BEGIN["screen_text"])
+        assert (allowed.get("status"), allowed["approval_mode"]) == ("go", "problems_only"), allowed
+        billing.write()
+        assert agent.call("guard_confirm", guard_id=guard_id)["verdict"] == "VERIFIED"
+
+
 def test_by_default_a_person_must_approve(serve, billing, approvers):
     with serve() as agent:
         guard_id = agent.call("guard_begin", **BEGIN)["guard_id"]

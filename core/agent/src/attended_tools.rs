@@ -147,6 +147,7 @@ impl<'a> Call<'a> {
         let refusal = match attended::check(&self.run_dir, &self.request) {
             Ok(None) => return Ok(Gate::Ask(self.question())),
             Ok(Some(decision)) => return Ok(Gate::Answered(self.result(&Ok(decision)))),
+            Err(refusal) if refusal.code == "busy" => return Ok(Gate::Answered(self.result(&Err(refusal)))),
             Err(refusal) => refusal,
         };
         match attended::capability(&self.run_dir) {

@@ -1,8 +1,8 @@
 //! The MCP server behind `openadapt-flow serve`, and the skills that describe a workflow to an agent.
 //!
 //! Read `contract` first: it is all that an agent is told of a run. `service` starts runs, `book`
-//! remembers requests, `tools` names the calls, and `mcp` carries them. Whether a save happens, and
-//! what came of it, is the engine's decision.
+//! remembers requests, `results` follows what people decide about them, `tools` names the calls, and `mcp` carries them.
+//! Whether a save happens, and what came of it, is the engine's decision.
 
 mod approvals;
 mod attended_tools;

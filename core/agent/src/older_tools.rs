@@ -183,7 +183,7 @@ fn in_older_form(service: &Service, mut result: Value) -> Value {
         result["run_id"].as_str().and_then(|run_id| run_folder::read(&service.runs_dir.join(run_id)).ok());
     let status = match Reason::of(&result) {
         Reason::SavedAndChecked => "success",
-        Reason::Running | Reason::TimedOut => "timeout",
+        Reason::Running | Reason::WaitingForApproval | Reason::TimedOut => "timeout",
         Reason::ResultUnreadable | Reason::PlatformError | Reason::AppUnreachable => "error",
         reason if reason.outcome() == "did_not_run" && report.is_none() => "refused",
         _ => "halt",

@@ -1,4 +1,4 @@
-"""A person's decision about a paused run. `console.attention` lists the pauses; docs/pauses.md has the rules."""
+"""A person's decision about a paused run, which `console.attention` lists. See docs/pauses.md."""
 
 from contextlib import closing
 from pathlib import Path
