@@ -1,6 +1,7 @@
 //! What a guard decides before someone else's write: is the right record open, is the screen the one
 //! that was approved, and is the stored record as it was. The save itself goes through [`crate::save`].
 
+pub mod browser;
 mod record;
 mod screen;
 

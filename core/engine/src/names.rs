@@ -2,7 +2,7 @@
 //! values already agree, or keep something off disk.
 
 /// Lowercase words, split at punctuation, digits and humps, and without a plural `s`.
-fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lower = false;
     for c in name.chars() {
@@ -17,7 +17,7 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(singular).collect()
 }
 
-fn has_word(name: &str, list: &[&str]) -> bool {
+pub fn has_word(name: &str, list: &[&str]) -> bool {
     words(name).iter().any(|word| list.contains(&word.as_str()))
 }
 

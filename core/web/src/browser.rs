@@ -46,6 +46,8 @@ pub(crate) trait Listener: Send + Sync {
 pub(crate) enum Purpose {
     Run,
     Record,
+    /// Someone else drives, and the listener sets the targets up.
+    Guard,
 }
 
 pub(crate) struct Browser {
@@ -56,7 +58,7 @@ pub(crate) struct Browser {
     pub lent: Option<String>,
     purpose: Purpose,
     /// Names our isolated world and its binding. No other client shares it.
-    channel: String,
+    pub channel: String,
     viewport: Option<[u32; 2]>,
     tabs: Mutex<Tabs>,
     changed: Condvar,
@@ -236,10 +238,14 @@ impl Browser {
             Some(message) => self.cdp.receive(message),
             None => Some((BROWSER.to_owned(), Event::Closed)),
         };
-        let Some((session, event)) = received else { return };
+        let Some((session, mut event)) = received else { return };
+        if self.purpose != Purpose::Guard {
+            let Some(said) = event.for_our_script() else { return };
+            event = said;
+        }
         lock(&self.tabs).apply(&session, &event, &self.channel);
         match &event {
-            Event::Attached(attached) => self.attached(&session, attached),
+            Event::Attached(attached) if self.purpose != Purpose::Guard => self.attached(&session, attached),
             Event::Closed => self.cdp.close(),
             Event::FileChooserOpened(field) if self.purpose == Purpose::Record => {
                 self.hear_loose_field(&session, *field)
@@ -340,7 +346,7 @@ impl Browser {
 }
 
 /// New targets of this type wait for us, so that our script is there before theirs.
-fn auto_attach(kinds: &[&str]) -> target::SetAutoAttachParams {
+pub(crate) fn auto_attach(kinds: &[&str]) -> target::SetAutoAttachParams {
     let filter = serde_json::from_value(kinds.iter().map(|kind| json!({"type": kind})).collect()).ok();
     target::SetAutoAttachParams {
         auto_attach: true,

@@ -42,6 +42,8 @@ pub(crate) enum Event {
         whole: bool,
     },
     Said(Said),
+    /// A script has called a binding. Outside a guard, this becomes `Said`.
+    Called(Call),
     /// The connection has ended.
     Closed,
 }
@@ -92,9 +94,10 @@ macro_rules! lenient {
 lenient! {
     pub(crate) struct Attached { pub session_id: String, pub target_info: Target, pub waiting_for_debugger: bool }
     pub(crate) struct Target { pub target_id: String, pub r#type: String, pub url: String, pub opener_id: String }
-    pub(crate) struct Context { pub unique_id: String, pub name: String, pub aux_data: FrameEvent }
-    pub(crate) struct FrameEvent { pub frame_id: String, pub disposition: String }
-    pub(crate) struct Frame { pub id: String, pub url: String, pub unreachable_url: Option<String> }
+    pub(crate) struct Context { pub id: i64, pub origin: String, pub unique_id: String, pub name: String, pub aux_data: FrameEvent }
+    pub(crate) struct FrameEvent { pub frame_id: String, pub disposition: String, pub is_default: bool }
+    pub(crate) struct Call { pub name: String, pub payload: String, pub execution_context_id: i64 }
+    pub(crate) struct Frame { pub id: String, pub url: String, pub unreachable_url: Option<String>, pub is_restored: bool }
     pub(crate) struct Response { pub status: u16 }
     pub(crate) struct BodyPart { pub bytes: Option<String> }
     pub(crate) struct Network {
@@ -116,6 +119,7 @@ lenient! {
     pub(crate) struct Paused {
         pub request_id: String,
         pub network_id: Option<String>,
+        pub redirected_request_id: Option<String>,
         pub frame_id: String,
         pub resource_type: String,
         pub request: HttpRequest,
@@ -132,7 +136,7 @@ lenient! {
     struct Wrapped {
         context: Context,
         frame: Frame,
-        payload: String,
+        r#type: String,
         execution_context_unique_id: String,
         backend_node_id: i64,
         data: Option<DragData>,
@@ -141,6 +145,14 @@ lenient! {
 }
 
 impl Event {
+    /// `None` for a call that is not one of our page script's.
+    pub fn for_our_script(self) -> Option<Self> {
+        match self {
+            Self::Called(call) => serde_json::from_str(&call.payload).ok().map(Self::Said),
+            other => Some(other),
+        }
+    }
+
     pub fn decode(method: &str, message: &[u8]) -> Option<Self> {
         fn params<T: DeserializeOwned>(message: &[u8]) -> Option<T> {
             #[derive(Deserialize)]
@@ -159,10 +171,13 @@ impl Event {
                 Self::ContextDestroyed(wrapped()?.execution_context_unique_id)
             }
             "Runtime.executionContextsCleared" => Self::ContextsCleared,
-            "Runtime.bindingCalled" => Self::Said(serde_json::from_str(&wrapped()?.payload).ok()?),
+            "Runtime.bindingCalled" => Self::Called(params(message)?),
             "Page.frameRequestedNavigation" => Self::NavigationRequested(params(message)?),
             "Page.frameStartedLoading" | "Page.frameStartedNavigating" => Self::LoadStarted(params(message)?),
-            "Page.frameNavigated" => Self::Navigated(wrapped()?.frame),
+            "Page.frameNavigated" => {
+                let Wrapped { frame, r#type, .. } = wrapped()?;
+                Self::Navigated(Frame { is_restored: r#type == "BackForwardCacheRestore", ..frame })
+            }
             "Page.navigatedWithinDocument" => Self::NavigatedWithin(params(message)?),
             "Page.domContentEventFired" => Self::Parsed,
             "Page.loadEventFired" => Self::Loaded,

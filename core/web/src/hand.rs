@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 const FIND_LIMIT: Duration = Duration::from_secs(10);
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 /// How long after an input's start a dialog is taken to be its doing, and accepted.
-const DIALOG_WINDOW: Duration = Duration::from_secs(60);
+pub(crate) const DIALOG_WINDOW: Duration = Duration::from_secs(60);
 
 /// Drives the page with real input events. Another thread must be taking the recorder's happenings.
 ///

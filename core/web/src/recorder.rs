@@ -1,8 +1,13 @@
 //! Listens to a demonstration.
 
+mod driver;
+
+pub use driver::Driver;
+
 use crate::browser::frames::{Part, has_frames, joined};
 use crate::browser::{Browser, Connection, Purpose};
 use crate::cdp::BROWSER;
+use crate::events::Paused;
 use crate::hand::Hand;
 use crate::page::{About, Page, check_address};
 use crate::timeline::Timeline;
@@ -38,15 +43,21 @@ pub enum Happening {
 }
 
 /// Keeps a request or its response waiting until it is dropped.
-pub struct Hold(Option<Box<(Arc<Browser>, String, ContinueRequestParams)>>);
+#[derive(Default)]
+pub struct Hold(Option<Box<(Arc<Browser>, String, ContinueRequestParams)>>, Option<Box<Paused>>);
 
 impl Hold {
     pub(crate) fn new(browser: &Arc<Browser>, session: &str, proceed: ContinueRequestParams) -> Self {
-        Self(Some(Box::new((browser.clone(), session.to_owned(), proceed))))
+        Self(Some(Box::new((browser.clone(), session.to_owned(), proceed))), None)
     }
 
     pub(crate) fn nothing() -> Self {
-        Self(None)
+        Self::default()
+    }
+
+    pub(crate) fn of(mut self, paused: Paused) -> Self {
+        self.1 = Some(Box::new(paused));
+        self
     }
 }
 
@@ -166,6 +177,10 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
+        if self.browser.launched {
+            // First, so that a page cannot send again what a `Driver` has refused.
+            self.browser.end();
+        }
         self.timeline.state().release();
         if !self.browser.launched {
             let pages: Vec<_> = self

@@ -29,7 +29,7 @@ use url::Url;
 pub(crate) const REPLY_LIMIT: Duration = Duration::from_secs(30);
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A request that the page has cancelled never pauses again.
-const REPAUSE_WAIT: Duration = Duration::from_secs(2);
+pub(crate) const REPAUSE_WAIT: Duration = Duration::from_secs(2);
 const MOST_REPLY_BYTES: usize = 64 << 20;
 /// On the Fetch standard's list of bad ports.
 const REFUSED_PORT: u16 = 1;
@@ -51,18 +51,33 @@ pub(crate) fn refusal(paused: &Paused, otherwise: ErrorReason) -> FailRequestPar
     FailRequestParams::new(paused.request_id.clone(), reason)
 }
 
+/// Step 1.
+pub(crate) fn defusal(paused: &Paused) -> Option<ContinueRequestParams> {
+    let mut dead_end = Url::parse(&paused.request.url).ok()?;
+    let _ = dead_end.set_port(Some(REFUSED_PORT));
+    let mut defuse = ContinueRequestParams::new(paused.request_id.clone());
+    (defuse.url, defuse.intercept_response) = (Some(dead_end.into()), Some(true));
+    Some(defuse)
+}
+
 impl Save {
     /// `paused_again` tells when the defused request is ready for its answer.
     pub fn send(&self, browser: &Arc<Browser>, paused_again: &Receiver<()>) -> Delivery {
+        self.send_if(browser, paused_again, || Ok(()))
+    }
+
+    /// `leave` is asked once the browser can no longer send the request, so it may take its time.
+    pub fn send_if(
+        &self,
+        browser: &Arc<Browser>,
+        paused_again: &Receiver<()>,
+        leave: impl FnOnce() -> Result<(), Stop>,
+    ) -> Delivery {
         let fail = || browser.cdp.tell(BROWSER, refusal(&self.paused, ErrorReason::ConnectionFailed));
-        let Ok(url) = Url::parse(&self.paused.request.url) else {
+        let (Ok(url), Some(defuse)) = (Url::parse(&self.paused.request.url), defusal(&self.paused)) else {
             fail();
             return not_sent("its address cannot be read");
         };
-        let mut dead_end = url.clone();
-        let _ = dead_end.set_port(Some(REFUSED_PORT));
-        let mut defuse = ContinueRequestParams::new(self.paused.request_id.clone());
-        (defuse.url, defuse.intercept_response) = (Some(dead_end.into()), Some(true));
         let defused = match browser.call(BROWSER, defuse) {
             Ok(_) => Ok(true),
             // The page has cancelled it, as a second submit does. This one is still the save.
@@ -77,7 +92,9 @@ impl Save {
             Ok(awaits_answer) => awaits_answer,
             Err(failure) => return Delivery::Unknown { why: format!("{failure} while it held the save") },
         };
-        let reply = block_on(self.exchange(url)).unwrap_or_else(|why| Err(not_sent(&why)));
+        let reply = leave().map_err(|stop| Delivery::NotSent { stop }).and_then(|()| {
+            block_on(self.exchange(url, REPLY_LIMIT)).unwrap_or_else(|why| Err(not_sent(&why)))
+        });
         if awaits_answer {
             let _ = paused_again.recv_timeout(REPAUSE_WAIT);
         }
@@ -94,11 +111,11 @@ impl Save {
         }
     }
 
-    async fn exchange(&self, url: Url) -> Result<FulfillRequestParams, Delivery> {
+    pub async fn exchange(&self, url: Url, limit: Duration) -> Result<FulfillRequestParams, Delivery> {
         let unsent = |error| not_sent(&root_cause(error));
         let unknown = |why: String| Delivery::Unknown { why: format!("the save got no whole reply ({why})") };
         let client =
-            http_client(&url).connect_timeout(CONNECT_LIMIT).timeout(REPLY_LIMIT).build().map_err(unsent)?;
+            http_client(&url).connect_timeout(CONNECT_LIMIT).timeout(limit).build().map_err(unsent)?;
         let method = self.paused.request.method.parse().map_err(|_| not_sent("its method is not valid"))?;
         let request = client.request(method, url.clone()).headers(self.headers(&url));
         let request = request.body(self.body.clone()).build().map_err(unsent)?;
@@ -188,7 +205,7 @@ impl Save {
     }
 }
 
-fn not_sent(why: &str) -> Delivery {
+pub(crate) fn not_sent(why: &str) -> Delivery {
     let reason = format!("the app could not be reached to send the save ({why})");
     Delivery::NotSent { stop: Stop::new(StopKind::Platform, reason) }
 }

@@ -33,6 +33,8 @@ pub(crate) struct State {
     pub holding: bool,
     /// A `Hand` has been at work, so no person is there to answer dialogs.
     pub driven_until: Option<Instant>,
+    /// The request that a `Driver` sends itself, and how to tell it that the request has paused again.
+    pub sending: Option<(String, std::sync::mpsc::Sender<()>)>,
     queue: VecDeque<Slot>,
     /// Requests that paused before they were announced.
     early: Vec<(String, Instant, Happening)>,
@@ -140,10 +142,10 @@ impl State {
         let (id, now) = (self.last_id, Instant::now());
         let mut proceed = ContinueRequestParams::new(paused.request_id.clone());
         proceed.intercept_response = Some(true);
+        let (request, is_navigation) = (paused.parse(), paused.is_navigation());
+        let (request_id, network_id) = (paused.request_id.clone(), paused.network_id.clone());
         let request =
-            Happening::Request { id, request: paused.parse(), hold: self.hold(browser, session, proceed) };
-        let is_navigation = paused.is_navigation();
-        let Paused { request_id, network_id, .. } = paused;
+            Happening::Request { id, request, hold: self.hold(browser, session, proceed).of(paused) };
         self.unanswered.push(Unanswered {
             id,
             request_id,
@@ -161,6 +163,10 @@ impl State {
     }
 
     fn response(&mut self, browser: &Arc<Browser>, session: &str, paused: Paused) {
+        if let Some((_, sender)) = self.sending.take_if(|(id, _)| *id == paused.request_id) {
+            let _ = sender.send(());
+            return;
+        }
         let hold = self.hold(browser, session, ContinueRequestParams::new(paused.request_id.clone()));
         if let Some(index) =
             self.unanswered.iter().position(|request| request.request_id == paused.request_id)

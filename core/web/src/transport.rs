@@ -172,20 +172,26 @@ async fn announced(file: &Path) -> String {
     }
 }
 
-async fn connect(endpoint: &str) -> Result<WebSocketStream<TcpStream>, WebError> {
+/// Refuses an endpoint that is not on this machine.
+pub fn check_endpoint(endpoint: &str) -> Result<(Url, Vec<SocketAddr>), WebError> {
     let unusable = || {
         WebError(format!(
             "the browser endpoint {endpoint} is not an http:// or ws:// address on this machine; \
              give one such as http://127.0.0.1:9222"
         ))
     };
+    let url = Url::parse(endpoint.trim()).map_err(|_| unusable())?;
+    let addresses = loopback(&url).filter(|_| matches!(url.scheme(), "http" | "ws")).ok_or_else(unusable)?;
+    Ok((url, addresses))
+}
+
+async fn connect(endpoint: &str) -> Result<WebSocketStream<TcpStream>, WebError> {
     let silent = |why: String| {
         WebError(format!(
             "no browser answered at {endpoint} ({why}); start it with --remote-debugging-port and a --user-data-dir"
         ))
     };
-    let mut url = Url::parse(endpoint.trim()).map_err(|_| unusable())?;
-    let addresses = loopback(&url).filter(|_| matches!(url.scheme(), "http" | "ws")).ok_or_else(unusable)?;
+    let (mut url, addresses) = check_endpoint(endpoint)?;
     if url.scheme() == "http" || url.path() == "/" {
         // Only the path is taken from the answer, so it cannot send us to another host.
         let path = socket_path(url.clone()).await.map_err(silent)?;

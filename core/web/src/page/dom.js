@@ -111,6 +111,16 @@ function drawnChildren(element, tag) {
   return closed ? children.filter(isElement) : children;
 }
 
+function elementAt(view, x, y) {
+  let hit = view.document.elementFromPoint(x, y);
+  while (hit && shadowOf(hit)) {
+    const inner = shadowOf(hit).elementFromPoint(x, y);
+    if (!inner || inner === hit) break;
+    hit = inner;
+  }
+  return hit;
+}
+
 function focused() {
   let element = document.activeElement;
   for (;;) {

@@ -31,16 +31,6 @@ function watcher(watch) {
   };
 }
 
-function elementAt(view, x, y) {
-  let hit = view.document.elementFromPoint(x, y);
-  while (hit && shadowOf(hit)) {
-    const inner = shadowOf(hit).elementFromPoint(x, y);
-    if (!inner || inner === hit) break;
-    hit = inner;
-  }
-  return hit;
-}
-
 /** Whether a click on `hit` is one on the target, and not on another control inside it. */
 function reaches(hit, targets) {
   for (const element of hit ? outwards(hit) : []) {

@@ -144,7 +144,7 @@ function read(root) {
     put("id", attr(element, "id"));
     put("class", tidy(attr(element, "class")));
     put("test_id", ["testid", "test-id", "test", "cy", "qa"].reduce((id, key) => id || attr(element, `data-${key}`), ""));
-    put("href", tag === "a" && typeof element.href === "string" && element.href);
+    put("href", tag === "form" ? getAttribute(element, "action") : tag === "a" && typeof element.href === "string" && element.href);
     put("rel", tag === "a" && attr(element, "rel"));
     put("selected", node.role === "option" && isCurrentOption(element));
     if (tag === "input" && element.type === "file") node.role = "file";
