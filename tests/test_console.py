@@ -23,7 +23,8 @@ expect.set_options(timeout=DEADLINE_S * 1000)
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def chromium(claim_task):
+    """The task is recorded first, since Playwright cannot be started twice in one thread."""
     with browser.chromium() as endpoint, sync_playwright() as playwright:
         yield playwright.chromium.connect_over_cdp(endpoint)
 
