@@ -162,7 +162,7 @@ def test_each_of_two_saves_has_its_own_answer(user, new_user, tmp_path, people):
         assert (app.claims(), app.calls()) == ([office.CLAIM], [])
 
         # The claim is now a repeat, and the call is not.
-        run, _ = asking(user, task, "--approval-mode", "problems_only", claim=entry)
+        run, _ = asking(user, task, "--approval-mode", "problems_only", claim=entry | {"topic": "Fees"})
         people.answer(run.folder)
         approval = run.ends("VERIFIED")["approval"]
         assert (approval["decision"], approval["needs_person"], len(approval["approvals"])) == (

@@ -3,7 +3,7 @@
 mod in_person;
 mod jit;
 
-pub use in_person::{ask, confirm_in_person, new_key, person_key};
+pub use in_person::{ask, confirm_in_person, line, new_key, person_key};
 pub use jit::{Jit, jit};
 
 use crate::terminal::shell_word;
@@ -177,7 +177,7 @@ fn caller_signs(public_key: &str, message: &[u8]) -> trust::Result<String> {
         "{}",
         json!({"schema": "openadapt-flow.approver-sign-request/v1", "public_key": public_key, "message_hex": hex})
     );
-    let reply: Value = serde_json::from_str(&in_person::line()).unwrap_or_default();
+    let reply: Value = serde_json::from_str(&line()).unwrap_or_default();
     let signature =
         reply["signature"].as_str().filter(|_| reply["schema"] == "openadapt-flow.approver-sign-response/v1");
     signature.map(|signature| format!("ed25519:{}", signature.trim_start_matches("ed25519:"))).ok_or_else(

@@ -150,9 +150,10 @@ fn answer(args: AnswerArgs) -> Result<u8> {
 }
 
 fn show(request: &Request) {
-    // Further lines are indented and values are quoted, so that no text can pose as another field.
-    let line = |text: String| say!("  {}", text.replace('\n', "\n    | "));
-    let quoted = |text: &Option<String>| format!("{:?}", text.as_deref().unwrap_or_default());
+    // Further lines are indented, so that no text can pose as another field, and none may turn others round.
+    let turns = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let line = |text: String| say!("  {}", text.replace('\n', "\n    | ").replace(turns, "\u{fffd}"));
+    let quoted = |text: &Option<String>| format!("\"{}\"", text.as_deref().unwrap_or_default());
     say!("A save waits in {}, until {}.", request.run_dir.display(), request.expires_at);
     line(format!("Task: {}: {}", request.workflow_name, request.step_intent));
     request.started_by.iter().for_each(|name| line(format!("Started by: {name}")));

@@ -217,7 +217,7 @@ fn typed<T: serde::de::DeserializeOwned>(path: &Path, document: Value) -> Result
 }
 
 fn is_distinct<T: PartialEq>(items: &[T]) -> bool {
-    items.iter().enumerate().all(|(at, item)| !items[..at].contains(item))
+    items.iter().enumerate().all(|(at, item)| items.iter().take(at).all(|other| other != item))
 }
 
 fn schema() -> String {

@@ -28,6 +28,8 @@ pub enum Jit {
         #[command(flatten)]
         roster: RosterArgs,
     },
+    #[command(flatten)]
+    Admission(crate::compile_agent::Jit),
 }
 
 #[derive(clap::Subcommand)]
@@ -76,6 +78,7 @@ pub fn jit(verb: Jit) -> Outcome {
         Jit::Keygen { out, .. } => {
             say!("wrote {}; public key {}", out.display(), new_key(&out).map_err(explained)?.public_key())
         }
+        Jit::Admission(verb) => return crate::compile_agent::jit(verb),
         Jit::Approver(verb) => say!("{}", keep_roster(verb).map_err(explained)?),
         Jit::Register { role, principal, public_key, roster } => {
             let roster = roster.roster().map_err(explained)?;
