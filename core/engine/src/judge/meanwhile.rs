@@ -124,7 +124,11 @@ impl Look<'_> {
                 is_written |= !ours.is_empty() || table.removed.values().any(|by| *by == Owner::ThisSave);
                 let spare = self.side_effects(table.name, judgement.write_is_right);
                 let is_disputed = others.iter().any(|at| table.disputed.contains(at));
-                if is_disputed || (!exact_only && others.len() > spare) {
+                // Without a key, an older equal row that was edited looks like one gone and one new.
+                let is_lost = |(key, by): (&u64, &Owner)| *by == Owner::Nobody && table.was_selected(*key);
+                let may_be_old =
+                    !ours.is_empty() && table.table.key.is_empty() && table.removed.iter().any(is_lost);
+                if is_disputed || may_be_old || (!exact_only && others.len() > spare) {
                     stray = Some(words::table(table.name).to_owned());
                 }
             }
@@ -176,7 +180,8 @@ impl Look<'_> {
             match (state.fate, &effect.field) {
                 (Fate::Same, _) => false,
                 (Fate::Added, _) => is_near,
-                _ if self.check.wants_a_new_row(effect) || agreeing < tests.len() => false,
+                _ if agreeing < tests.len() => false,
+                _ if self.check.wants_a_new_row(effect) => !table.was_selected(state.print.key),
                 (_, Some(field)) if table.was_selected(state.print.key) => {
                     table.changed_columns(at).iter().any(|column| column.eq_ignore_ascii_case(field))
                 }

@@ -12,6 +12,7 @@ mod saving;
 mod sign_in;
 mod step;
 pub(crate) mod store;
+mod wording;
 
 pub use parts::parts;
 pub(crate) use saving::page;
@@ -149,6 +150,13 @@ impl<'a> Runner<'a> {
             match caught_up.and_then(|()| start().map_err(surface_stop)) {
                 Ok(mut surface) => picture = self.run_on(surface.as_mut(), always_screenshot),
                 Err(stop) => self.stop(stop),
+            }
+        }
+        // A save may turn out to be confirmed only once its page is closed. The rest are then still to be made.
+        while self.blocked.is_none() && self.advance() {
+            match self.attempt.is_fresh() {
+                true => self.stop(Stop::new(StopKind::Platform, "the page had been closed")),
+                false => self.read_back(),
             }
         }
         self.first.iter().chain([&self.attempt]).for_each(|attempt| attempt.close(self.world.ledger));

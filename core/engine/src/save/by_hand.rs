@@ -85,6 +85,16 @@ fn read(store: &mut Store, check: &Check) -> Result<Reading, Stop> {
     store.source.read(&check.queries(), false, &store.inputs.params).map_err(source_stop)
 }
 
+fn heard(mut found: Meanwhile, check: &Check, store: &mut Store) -> Meanwhile {
+    if let Meanwhile::Entered(judgement, _) = &mut found {
+        store.hear_objections(check, judgement);
+        if !judgement.write_is_right {
+            return Meanwhile::Unclear(judgement.reason.clone());
+        }
+    }
+    found
+}
+
 /// The entry that a person may have made.
 pub struct Sought<'a> {
     pub step_id: &'a str,
@@ -143,7 +153,7 @@ impl Attempt {
                 "a row with these values is there, and may be older than this request".into(),
             ),
         };
-        match found {
+        match heard(found, check, store) {
             Meanwhile::Entered(judgement, credited) => {
                 intent.known_rows = look.before.known_rows();
                 let baseline = look.before.to_bytes();

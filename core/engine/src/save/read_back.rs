@@ -37,7 +37,7 @@ impl Store<'_> {
     }
 
     /// A source that judges for itself may take a confirmation back.
-    fn hear_objections(&mut self, check: &Check, judgement: &mut Judgement) {
+    pub(super) fn hear_objections(&mut self, check: &Check, judgement: &mut Judgement) {
         if judgement.verdict != Verdict::Confirmed {
             return;
         }

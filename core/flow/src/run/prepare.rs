@@ -110,6 +110,7 @@ impl Run {
 
 /// Holds the bundle to the digest that is pinned and the policy that is named.
 fn admit(options: &RunOptions, workflow: &Workflow, deployment: &Deployment) -> Result<()> {
+    crate::first_run::refuse_unadmitted(options, workflow)?;
     if let Some(pinned) =
         options.pin_digest.iter().chain(&deployment.bundle_digest).find(|pinned| *pinned != workflow.digest())
     {
