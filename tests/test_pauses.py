@@ -181,3 +181,12 @@ def test_a_full_disk_means_no_save(user, clinic, relay, claim_task):
     hold.release()
     assert "disk is full" in run.ends("FAILED_PLATFORM")["summary"]
     assert clinic.is_untouched()
+
+
+def test_a_finding_of_saved_ends_the_pause_and_is_never_verified(user, clinic, claim_task, people):
+    paused = stopped(user, clinic, claim_task, fault="drop-note", outcome="RECONCILIATION_REQUIRED")
+    user.succeeds("reconcile", paused.folder, "--finding", "saved", "--approver-key", people.key)
+    assert (paused.outcome(), paused.item()["capability"]) == ("COMPLETED_UNVERIFIED", None)
+    assert paused.resume().code == 1
+    user.run(claim_task, CLAIM, request_id=ID).report()
+    assert len(clinic.new_claims()) == 1

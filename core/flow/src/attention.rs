@@ -101,11 +101,11 @@ pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
     }
     let (paused, report) = (Paused::open(run).ok(), run_folder::read(run).ok());
     let (category, status) = match (paused.as_ref().map(of_pause).or_else(|| other_pause(run)), &report) {
+        // Whatever it said, a report that cannot be read proves nothing.
+        (_, None) if run.join(REPORT_JSON).exists() => (Category::OperatorReview, "pending"),
         (Some(pause), _) => pause,
         (None, Some(report)) => standing(report)?,
-        (None, None) if !run.join(REPORT_JSON).exists() => return None,
-        // Whatever it said, a report that cannot be read proves nothing.
-        (None, None) => (Category::OperatorReview, "pending"),
+        (None, None) => return None,
     };
     let (headline, next_action) = category.words();
     let halt = report.as_ref().and_then(|report| report.halt.as_ref());
