@@ -10,6 +10,8 @@ from support.approving import asking, open_request
 from support.clinic import CLAIM, row
 from support.waiting import DEADLINE_S, wait_for
 
+app = office.app
+
 
 @pytest.fixture
 def people(user, monkeypatch):
@@ -146,28 +148,27 @@ def test_problems_only_asks_about_a_repeat_and_not_about_the_first(user, clinic,
     assert clinic.new_claims() == [row(CLAIM)]
 
 
-def test_each_of_two_saves_has_its_own_answer(user, new_user, tmp_path, people):
+def test_each_of_two_saves_has_its_own_answer(user, app, people):
     def claim_then_call(page):
         office.add_claim(page)
         office.save(page, "#log", topic="Wants a receipt")
 
-    with office.office(new_user, tmp_path, False) as app:
-        task, entry = app.teach(claim_then_call, *office.SHOWN, "topic"), office.ENTRY | {"topic": "Cover"}
-        run, first = asking(user, task, claim=entry)
-        people.answer(run.folder)
-        wait_for(lambda: len(list(run.folder.glob("item-approval/request-*"))) == 2, "the second request")
-        files, second = run.folder / "item-approval", open_request(user, run.folder)[2]
-        (files / f"answer-{second}.json").hardlink_to(files / f"answer-{first['request_id']}.json")
-        assert "request_mismatch" in run.ends("RECONCILIATION_REQUIRED")["summary"]
-        assert (app.claims(), app.calls()) == ([office.CLAIM], [])
+    task, entry = app.teach(claim_then_call, *office.SHOWN, "topic"), office.ENTRY | {"topic": "Cover"}
+    run, first = asking(user, task, claim=entry)
+    people.answer(run.folder)
+    wait_for(lambda: len(list(run.folder.glob("item-approval/request-*"))) == 2, "the second request")
+    files, second = run.folder / "item-approval", open_request(user, run.folder)[2]
+    (files / f"answer-{second}.json").hardlink_to(files / f"answer-{first['request_id']}.json")
+    assert "request_mismatch" in run.ends("RECONCILIATION_REQUIRED")["summary"]
+    assert (app.claims(), app.calls()) == ([office.CLAIM], [])
 
-        # The claim is now a repeat, and the call is not.
-        run, _ = asking(user, task, "--approval-mode", "problems_only", claim=entry | {"topic": "Fees"})
-        people.answer(run.folder)
-        approval = run.ends("VERIFIED")["approval"]
-        assert (approval["decision"], approval["needs_person"], len(approval["approvals"])) == (
-            "approved",
-            True,
-            1,
-        )
-        assert (len(app.claims()), len(app.calls())) == (2, 1)
+    # The claim is now a repeat, and the call is not.
+    run, _ = asking(user, task, "--approval-mode", "problems_only", claim=entry | {"topic": "Fees"})
+    people.answer(run.folder)
+    approval = run.ends("VERIFIED")["approval"]
+    assert (approval["decision"], approval["needs_person"], len(approval["approvals"])) == (
+        "approved",
+        True,
+        1,
+    )
+    assert (len(app.claims()), len(app.calls())) == (2, 1)

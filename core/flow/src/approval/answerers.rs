@@ -40,7 +40,9 @@ impl Answerers {
             (Err(_), Some(Ok(()))) if self.roster.root().is_none() || self.roster.list().is_ok() => Ok(None),
             (Err(Refusal { code, message }), grant) => {
                 let also = grant.and_then(Result::err).map(|why| format!(", and {why} ({})", why.code));
-                let fix = format!("Add an approver with {SET_UP}, or use the approval mode not_gated");
+                let fix = format!(
+                    "Add an approver with {SET_UP}, or set the approval mode to not_gated (--approval-mode)"
+                );
                 Err(Refusal::new(code, format!("{NOBODY}: {message}{}. {fix}", also.unwrap_or_default())))
             }
         }
