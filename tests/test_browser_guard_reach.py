@@ -5,7 +5,18 @@ from support.waiting import wait_for
 from support.watched import CLAIM, RIGHT, WRONG, agents_browser, watched
 
 pytestmark = pytest.mark.web
-WAYS = "xhr multipart graphql beacon redirect get worker shared_worker service_worker socket".split()
+WAYS = [
+    "xhr",
+    "multipart",
+    "graphql",
+    "beacon",
+    "redirect",
+    "get",
+    "worker",
+    "shared_worker",
+    "service_worker",
+    "socket",
+]
 
 
 @pytest.fixture(scope="module")

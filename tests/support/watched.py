@@ -30,8 +30,11 @@ def agents_browser():
 def watched(user, endpoint, driver=None):
     with serving(Payer(user.cwd / "payer.db")) as app:
         context = driver and driver.new_context()
+        agent = Watched(user, app, endpoint, context)
+        effect = {"kind": "record_written", "count_new_only": True, "match": MATCH}
+        agent.assign(app.store, QUERY, effect, {"member_number": "K-3307"}, {"amount": "19.95", "note": NOTE})
         try:
-            yield Watched(user, app, endpoint, context)
+            yield agent
         finally:
             for process in user.started:
                 process.kill()
@@ -43,16 +46,12 @@ class Watched:
     def __init__(self, user, app, endpoint, context):
         self.user, self.app, self.endpoint, self.context = user, app, endpoint, context
         self.numbers = itertools.count(1)
-        verifier = {"kind": "sql", "sqlite_database": str(app.store.path), "sql_query": QUERY}
-        effect = {"kind": "record_written", "count_new_only": True, "match": MATCH, "timeout_s": 2}
-        self.write("verify.yaml", verifier=verifier, effects=[effect])
-        self.write(
-            "task.json",
-            schema_version="openadapt.guard-task/v1",
-            task_id="claim-0001",
-            expected_record={"member_number": "K-3307"},
-            intended_fields={"amount": "19.95", "note": NOTE},
-        )
+
+    def assign(self, store, query, effect, record, values):
+        verifier = {"kind": "sql", "sqlite_database": str(store.path), "sql_query": query}
+        self.write("verify.yaml", verifier=verifier, effects=[{**effect, "timeout_s": 2}])
+        task = {"task_id": "claim-0001", "expected_record": record, "intended_fields": values}
+        self.write("task.json", schema_version="openadapt.guard-task/v1", **task)
         self.configure()
 
     def write(self, name, **content):

@@ -13,6 +13,7 @@ mod config;
 mod draft;
 mod log;
 mod ruling;
+mod sending;
 mod store;
 
 pub use log::{Ending, GuardRun};

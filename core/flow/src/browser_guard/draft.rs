@@ -87,7 +87,7 @@ pub(super) fn hand_off(teach: &Teach, recorded: Option<Result<Recorded>>, log: &
 fn compile(teach: &Teach, recording: &Path) -> Result<Value> {
     let name = teach.name.as_deref().unwrap_or("guarded_save");
     let mut draft = Draft::compile(&CompileOptions::new(recording, teach.dir.join(name), name))?;
-    draft.workflow.origin = Some("agent_run".to_owned());
+    draft.workflow.origin = Some(oaf_engine::first_run::AGENT_RUN.to_owned());
     let (steps, checks, params) = (draft.steps(), draft.checks(), draft.params());
     let bundle = draft.accept()?.display().to_string();
     let canary: String = params.iter().map(|name| format!(" --canary-param {name}=VALUE")).collect();

@@ -303,9 +303,22 @@ async function finish(token) {
   return { value: ended.redraws === redraws ? valueOf(field) : null, completed };
 }
 
-/** The visible elements that a selector matches, or with none the one that has the focus. */
+/** What a click at a point of the window would work, inside frames of this origin too. */
+function placeAt(x, y) {
+  let hit = elementAt(window, x, y);
+  while (hit && tagOf(hit) === "iframe" && hit.contentDocument) {
+    const [[left, top], [right]] = [outside(hit, 0, 0), outside(hit, 1, 0)];
+    [x, y] = [(x - left) / (right - left), (y - top) / (right - left)];
+    hit = elementAt(hit.contentWindow, x, y);
+  }
+  const worked = [...outwards(hit)].map((one) => (tagOf(one) === "label" && one.control) || one);
+  return worked.map((one) => placeOf(one)).find(Boolean);
+}
+
+/** The visible elements that a selector matches, the one at a point, or with neither the one that has the focus. */
 function find(css) {
   readScreen();
+  if (Array.isArray(css)) return { document: DOCUMENT_ID, nodes: [placeAt(...css)?.node].filter(Boolean) };
   const shown = [...latest.places.values()].filter(({ node }) => !node.hidden);
   const active = [...outwards(focused() ?? document.documentElement)].find((element) => placeOf(element));
   const found = shown.filter(({ element }) => (css === null ? element === active : matches(element, css)));

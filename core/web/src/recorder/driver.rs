@@ -45,6 +45,11 @@ impl Driver {
         Ok(found.nodes.first().map(|node| node.uid))
     }
 
+    /// What a CSS selector matches, or what is at the point `[x, y]`. Observe again before the next input.
+    pub fn find(&self, what: &Value) -> Result<Screen, WebError> {
+        Ok(self.browser.read_settled(|page| page.call("find", what))?)
+    }
+
     pub fn act(&self, input: &Input) -> Result<(), SurfaceError> {
         self.timeline.state().driven_until = Some(Instant::now() + DIALOG_WINDOW);
         perform(&self.browser, input).map(drop).map_err(|mishap| match mishap {

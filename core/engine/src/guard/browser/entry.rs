@@ -109,7 +109,8 @@ impl<'a> Wanted<'a> {
     }
 
     fn is_named(&self, field: &str) -> bool {
-        is_called(field, self.name) || self.aliases.contains(&field)
+        let in_cents = format!("{} cents", self.name);
+        is_called(field, self.name) || is_called(field, &in_cents) || self.aliases.contains(&field)
     }
 
     fn is_held_by(&self, field: &str, found: &Value) -> bool {
