@@ -1,19 +1,19 @@
 """A program with several saves: each has its own permit and check, and none is made twice."""
 
 import json
+import sqlite3
 
 import pytest
-from support.office import CLAIM, ENTRY, SHOWN, add_claim, office, open_member, save
+from openadapt_flow.compiler import compile_recording
+from openadapt_flow.recorder import Recorder
+from openadapt_flow.runtime import Replayer
+from openadapt_flow.runtime.effects import Effect, SqlRecordVerifier, ValueExpr
+from support import guarding, office, scripting
+from support.office import CLAIM, ENTRY, SHOWN, add_claim, open_member, save
 
 WITH_A_CALL = ENTRY | {"topic": "Asked about cover"}
 CALL = ("K-3307", "Asked about cover")
-web = pytest.mark.web
-
-
-@pytest.fixture(scope="module", params=["form", pytest.param("fetch", marks=web)])
-def app(request, new_user, tmp_path_factory):
-    with office(new_user, tmp_path_factory.mktemp("office"), request.param == "fetch") as app:
-        yield app
+app, web = office.app, pytest.mark.web
 
 
 def claim_then_call(page):
@@ -51,6 +51,7 @@ def test_each_save_is_linted_and_an_earlier_release_cannot_read_the_bundle(user,
     assert "save 2" in summary
 
 
+@web
 def test_a_stop_between_the_saves_lists_each(user, app, task):
     run = user.run(task, WITH_A_CALL, gated=True, terminal=True, request_id="r-1")
     run.process.expect("Note: Knee brace")
@@ -160,3 +161,39 @@ def test_with_no_record_source_both_saves_can_be_rehearsed(user, app):
     report = user.run(user.compile(), ENTRY, verb="replay").ends("COMPLETED_UNVERIFIED")
     assert len(report["change_ledger"]) == 2
     assert app.claims() == [CLAIM, ("K-3307", 7.25, "Blood test", "open")]
+
+
+@web
+def test_a_script_puts_checks_on_two_steps(user, app, monkeypatch):
+    guarding.move_in(user, monkeypatch)
+    app.reset()
+    with scripting.opened(app.url + "members/1") as backend:
+        recorder = Recorder(backend, user.cwd / "rec")
+        for name, topic in [("first", "Wants a receipt"), ("second", "Moved house")]:
+            recorder.click(*scripting.centre(backend.page, "#topic"))
+            recorder.type_text(topic, param=name)
+            recorder.click(*scripting.centre(backend.page, "#log"))
+        workflow = compile_recording(recorder.finish(), user.cwd / "bundle", name="calls")
+        for step, name in [(workflow.steps[2], "first"), (workflow.steps[5], "second")]:
+            step.effects = [Effect(kind="record_written", match={"topic": ValueExpr(param=name)})]
+        app.reset()
+        verifier = SqlRecordVerifier(lambda: sqlite3.connect(app.store.path), "SELECT * FROM calls")
+        params = {"first": "Asked about cover", "second": "Lost a card"}
+        report = Replayer(backend, effect_verifier=verifier).run(
+            workflow, params=params, bundle_dir=user.cwd / "bundle", run_dir=user.cwd / "run"
+        )
+    assert [result.effect_verified for result in report.results[2::3]] == [True, True], report.summary
+    assert app.calls() == [("K-2041", topic) for topic in params.values()]
+
+
+@web
+def test_a_second_save_that_a_person_made_is_checked_and_not_repeated(user, app, task):
+    run = user.run(task, WITH_A_CALL, gated=True, terminal=True)
+    for question, answer in [("Note: Knee brace", "y\n"), ("Topic: Asked about cover", "n\n")]:
+        run.process.expect(question)
+        run.process.press(answer)
+    run.ends("RECONCILIATION_REQUIRED")
+    app.store.sql("INSERT INTO calls VALUES (NULL, 2, 'Asked about cover')")
+    user.succeeds("attend", run.folder, "continue")
+    assert statuses(run.report()) == ["confirmed", "confirmed"]
+    assert (app.claims(), app.calls(), len(app.posts)) == ([CLAIM], [CALL], 1)

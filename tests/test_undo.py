@@ -4,18 +4,12 @@ import json
 import shutil
 
 import pytest
-from support import guarding
-from support.office import CLAIM, ENTRY, SHOWN, add_claim, office, open_member, save, save_ids
+from support import guarding, office
+from support.office import CLAIM, ENTRY, SHOWN, add_claim, open_member, save, save_ids
 from support.user import Task
 
 OLDER_TWIN = "INSERT INTO claims VALUES (2, 2, 20.5, 'Knee brace', 'open')"
-web = pytest.mark.web
-
-
-@pytest.fixture(scope="module", params=["form", pytest.param("fetch", marks=web)])
-def app(request, new_user, tmp_path_factory):
-    with office(new_user, tmp_path_factory.mktemp("office"), request.param == "fetch") as app:
-        yield app
+app, web = office.app, pytest.mark.web
 
 
 def delete_claim(page):
@@ -180,8 +174,9 @@ def test_steps_from_a_file(user, app, desk):
 @web
 def test_a_task_that_deletes_a_row_is_verified(user, app, desk):
     app.store.sql(OLDER_TWIN)
+    app.store.sql("INSERT INTO claims VALUES (3, 1, 20.5, 'Knee brace', 'open')")
     user.run(desk.deleting, {"member": "K-3307", "note": "Knee brace"}).ends("VERIFIED")
-    assert app.store.sql("SELECT id FROM claims") == [(1,)]
+    assert ids(app) == [3]
 
 
 def test_a_proposed_undo_puts_the_earlier_value_back(user, app, desk):

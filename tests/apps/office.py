@@ -12,8 +12,8 @@ from support.store import Store
 MEMBERS = [(1, "K-2041", "Ada Marsh"), (2, "K-3307", "Ben Otero"), (3, "K-5120", "Cleo Vance")]
 SCHEMA = [
     "members (id INTEGER PRIMARY KEY, number TEXT, name TEXT, remark TEXT)",
-    "claims (id INTEGER PRIMARY KEY, member_id REFERENCES members (id), amount REAL, note TEXT, state TEXT)",
-    "calls (id INTEGER PRIMARY KEY, member_id REFERENCES members (id), topic TEXT)",
+    "claims (id INTEGER PRIMARY KEY, member_id INT REFERENCES members, amount REAL, note TEXT, state TEXT)",
+    "calls (id INTEGER PRIMARY KEY, member_id INT REFERENCES members, topic TEXT)",
 ]
 SEARCH = """<form action=/><label>Member <input id=member name=member></label>
 <button id=find>Find</button></form>"""

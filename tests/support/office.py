@@ -1,8 +1,8 @@
-"""Showing tasks on the office app. Each is taught once in a session."""
+"""Showing tasks on the office app. Each is taught once for a module."""
 
 import json
-from contextlib import contextmanager
 
+import pytest
 from apps.office import Office
 
 from .relay import Relay, serving
@@ -42,9 +42,10 @@ def save_ids(task):
     return [step["id"] for step in steps if step["risk"] == "irreversible"]
 
 
-@contextmanager
-def office(new_user, folder, by_fetch):
+@pytest.fixture(scope="module", params=["form", pytest.param("fetch", marks=pytest.mark.web)])
+def app(request, new_user, tmp_path_factory):
     """The app, with `teach(show, *params)`, and a relay in front of it."""
+    folder, by_fetch = tmp_path_factory.mktemp("office"), request.param == "fetch"
     with serving(Office(folder / "office.db", by_fetch)) as app, serving(Relay(app.server_port)) as app.relay:
         taught = {}
 

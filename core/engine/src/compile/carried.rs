@@ -12,6 +12,7 @@ use crate::request::{call_name, calls};
 use crate::screen::Tree;
 use crate::text::has_digit;
 use crate::value::{Expected, boolean, display};
+use oaf_model::check::Lookup;
 use oaf_model::recording::{ChangeKind, RowChange};
 use oaf_model::traffic::{Carried, Held, Mark, Request, Slot};
 use serde_json::Value;
@@ -176,6 +177,23 @@ fn acted_on<'s>(save: &'s Save, known: &[Carried]) -> Option<(&'s RowChange, &'s
         rows.next().filter(|_| rows.next().is_none() && known.iter().all(|carried| carried.identity))?;
     let [key] = row.key.as_slice() else { return None };
     Some((row, key, display(row.row.get(key)?)))
+}
+
+/// A removed row is known by its record and its values together. A lookup by one value would find
+/// other records' rows as well.
+pub(super) fn by_its_stored_key(saving: Saving, carries: &mut [Carried]) {
+    let Some((row, key, _)) =
+        acted_on(saving.save, carries).filter(|(row, ..)| row.kind == ChangeKind::Removed)
+    else {
+        return;
+    };
+    let finds_it =
+        |lookup: &Lookup| (&lookup.table, &lookup.column) == (&row.table, key) && lookup.then.is_none();
+    for carried in carries.iter_mut().filter(|_| saving.filed_by.len() > 1) {
+        if matches!(&carried.holds, Held::Value(expr) if expr.lookup.as_ref().is_some_and(finds_it)) {
+            carried.holds = Held::Stored(key.clone());
+        }
+    }
 }
 
 /// That row's key, where nothing else leads to it.

@@ -8,7 +8,10 @@ pub fn with_its_saves(mut workflow: Workflow) -> Result<Workflow, String> {
     let checked: Vec<_> = workflow.steps.iter().filter(|step| !step.effects.is_empty()).collect();
     // The compiler saw each save of this one, and a later one is known by having requests of its own.
     if let Some(second) = workflow.steps.iter().position(|step| step.traffic.is_some()) {
-        let first = workflow.steps[..second].iter().rposition(Step::saves);
+        let before = || workflow.steps[..second].iter();
+        let was_compiled_so =
+            |step: &Step| step.saves() && !(step.form.is_empty() && step.effects.is_empty());
+        let first = before().position(was_compiled_so).or_else(|| before().rposition(Step::saves));
         for (at, step) in workflow.steps.iter_mut().enumerate() {
             let saves = step.traffic.is_some() || Some(at) == first;
             if !saves && !step.effects.is_empty() {

@@ -1,7 +1,7 @@
 //! Works out the fence's rules: what the save looks like and must carry, and which other posts are harmless.
 
 use super::apart::{is_entered, tell_apart};
-use super::carried::{carries, keys_carried, own_key, sent_back, unsent_columns};
+use super::carried::{by_its_stored_key, carries, keys_carried, own_key, sent_back, unsent_columns};
 use super::find_save::{Beside, Save, cannot_tell, signs_in};
 use super::keys::Links;
 use super::other_writes::Lesser;
@@ -136,6 +136,7 @@ fn save_shape(demo: &Demo, saving: Saving, request: &Request, origin: &str) -> R
     let (screen, event) = (&demo.trees[saving.event], &demo.recording.events[saving.event]);
     let mut carries = carries(demo, request, &saving.links.keys);
     carries.extend(keys_carried(demo, request, saving, &carries)?);
+    by_its_stored_key(saving, &mut carries);
     carries.extend(own_key(request, saving.save, &carries));
     carries.extend(sent_back(demo, screen, request, saving.save, &carries));
     let mut shape = outline(demo, request, origin, &carries);
