@@ -5,6 +5,7 @@ mod backend;
 mod clients;
 mod effects;
 mod emit;
+mod first_run;
 mod guard;
 mod host;
 mod seals;
@@ -38,6 +39,7 @@ mod _native {
         crate::effects::register(module)?;
         crate::emit::register(module)?;
         crate::tutorial::register(module)?;
+        crate::first_run::register(module)?;
         crate::guard::register(module)?;
         crate::host::register(module)?;
         crate::seals::register(module)?;

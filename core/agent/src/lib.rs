@@ -17,6 +17,7 @@ mod form;
 mod guard_tools;
 mod mcp;
 mod older_tools;
+mod one_task;
 mod results;
 mod sandbox;
 mod schema;
@@ -25,6 +26,7 @@ mod tools;
 mod triage;
 
 pub use emit::{Skill, emit_mcp, emit_skill};
+pub use one_task::serve_task;
 pub use triage::{Stage, TriageLesson, Tutorial, start_triage_for, triage_run};
 
 use guard_tools::GuardTools;
