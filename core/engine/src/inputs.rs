@@ -35,6 +35,8 @@ pub struct Inputs {
     pub(crate) facts: BTreeMap<String, String>,
     /// For each step that appends, what its field held before.
     pub(crate) held: BTreeMap<String, String>,
+    /// Targets that have gone, each with the control that a model proposed in its place.
+    pub(crate) grounded: Vec<(oaf_model::target::Target, oaf_model::target::Target)>,
     /// The address and hidden fields of the page on which the record was confirmed.
     pub(crate) page: Option<Request>,
     /// For a lookup and a value, the key in each row that holds the value.
