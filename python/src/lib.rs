@@ -8,6 +8,7 @@ mod emit;
 mod first_run;
 mod guard;
 mod host;
+mod jit;
 mod seals;
 mod tutorial;
 mod verify_run;
@@ -42,6 +43,7 @@ mod _native {
         crate::first_run::register(module)?;
         crate::guard::register(module)?;
         crate::host::register(module)?;
+        crate::jit::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
