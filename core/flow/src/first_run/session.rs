@@ -1,0 +1,180 @@
+//! Run 1's recorder, on a thread of its own: each request is ruled on at once, also while the agent thinks.
+
+use crate::record::Recorder;
+use oaf_engine::fence::Ruling;
+use oaf_engine::first_run::Gate;
+use oaf_engine::judge::Check;
+use oaf_engine::save::Attempt;
+use oaf_model::ledger::Delivery;
+use oaf_model::report::{Stop, StopKind};
+use oaf_model::traffic::Request;
+use oaf_store::ledger::SqliteLedger;
+use oaf_web::{Driver, Happening};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::time::{Duration, Instant};
+
+const TICK: Duration = Duration::from_millis(20);
+/// A page that never stops sending requests is read all the same.
+const QUIET_LIMIT: Duration = Duration::from_secs(3);
+/// A person may take long over a hold.
+const LONGEST_JOB: Duration = Duration::from_secs(4 * 3600);
+/// How long a page gets to send a save that it has put off, once the agent has ended.
+const LATE_SAVE: Duration = Duration::from_millis(1500);
+const LATE_WRITE: Duration = Duration::from_secs(8);
+
+/// A save that has passed the gate's own checks.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct GateRequest {
+    /// What the agent pressed.
+    pub control: String,
+    pub identity: Vec<String>,
+    pub url: String,
+    /// The screen just before that.
+    pub screenshot: Option<PathBuf>,
+}
+
+/// Has the last word on the save. It is called on the session's thread, and the save cannot leave meanwhile.
+pub type Hold = Box<dyn FnMut(&GateRequest) -> bool + Send>;
+
+pub(super) struct Session {
+    pub recorder: Recorder,
+    pub driver: Driver,
+    pub gate: Gate,
+    pub ledger: SqliteLedger,
+    pub attempt: Attempt,
+    pub hold: Option<Hold>,
+    /// What the hold would be asked now, and the picture for it.
+    pub question: (GateRequest, Option<Vec<u8>>),
+    pub dir: PathBuf,
+    /// Set once a save has passed the gate.
+    pub delivery: Option<Delivery>,
+}
+
+type Job = Box<dyn FnOnce(&mut Option<Session>) + Send>;
+
+/// The way to a session's thread. When the last is dropped, the session ends with its browser.
+#[derive(Clone)]
+pub(super) struct Line(Sender<Job>);
+
+impl Line {
+    /// `None` once the session has ended.
+    pub fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut Session) -> T + Send + 'static) -> Option<T> {
+        self.send(|session| session.as_mut().map(job))
+    }
+
+    /// Takes the session back, once what is under way has come to rest.
+    pub fn end(&self) -> Option<Session> {
+        self.ask(Session::come_to_rest)?;
+        self.send(Option::take)
+    }
+
+    fn send<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Option<Session>) -> Option<T> + Send + 'static,
+    ) -> Option<T> {
+        let (tell, answer) = mpsc::channel();
+        self.0.send(Box::new(move |session| drop(tell.send(job(session))))).ok()?;
+        answer.recv_timeout(LONGEST_JOB).ok()?
+    }
+}
+
+impl Session {
+    pub fn spawn(self) -> std::io::Result<Line> {
+        let (line, jobs) = mpsc::channel();
+        std::thread::Builder::new().name("first-run".to_owned()).spawn(move || self.serve(&jobs))?;
+        Ok(Line(line))
+    }
+
+    fn serve(self, jobs: &Receiver<Job>) {
+        let mut own = Some(self);
+        while let Some(session) = &mut own {
+            match jobs.try_recv() {
+                Ok(job) => job(&mut own),
+                Err(TryRecvError::Empty) => _ = session.listen(),
+                Err(TryRecvError::Disconnected) => return,
+            }
+        }
+    }
+
+    pub fn has_saved(&self) -> bool {
+        matches!(self.delivery, Some(Delivery::Sent { .. } | Delivery::Unknown { .. }))
+    }
+
+    /// Takes all that has happened so far.
+    pub fn catch_up(&mut self) {
+        let began = Instant::now();
+        while self.listen() && began.elapsed() < QUIET_LIMIT {}
+    }
+
+    fn come_to_rest(&mut self) {
+        let began = Instant::now();
+        while self.delivery.is_none() && self.gate.refusal().is_none() && began.elapsed() < LATE_SAVE {
+            self.listen();
+        }
+        let began = Instant::now();
+        while self.has_saved() && began.elapsed() < LATE_WRITE {
+            if !self.listen() && self.recorder.watcher.is_at_rest(&mut self.recorder.notebook) {
+                break;
+            }
+        }
+    }
+
+    /// Whether anything happened.
+    fn listen(&mut self) -> bool {
+        let began = Instant::now();
+        match self.recorder.browser.next(TICK) {
+            Some(Happening::Request { id, request, hold }) => match self.gate.rule(&request) {
+                Ruling::Pass => _ = self.recorder.note(Some(Happening::Request { id, request, hold })),
+                Ruling::Hold => _ = self.driver.refuse(hold),
+                Ruling::Save => self.save(id, request, hold),
+            },
+            // The program ends with its save.
+            Some(Happening::Did { .. } | Happening::Retyped { .. } | Happening::Dialog(_))
+                if self.has_saved() => {}
+            did @ Some(Happening::Did { .. }) => {
+                self.recorder.note(did);
+                self.gate.entering().into_iter().for_each(|name| self.recorder.notebook.mark(name));
+            }
+            None => {
+                // A browser that has gone answers at once.
+                std::thread::sleep(TICK.saturating_sub(began.elapsed()));
+                return self.recorder.note(None);
+            }
+            other => _ = self.recorder.note(other),
+        }
+        true
+    }
+
+    /// The intent has no record check, since only this save will show where the app keeps each value.
+    fn save(&mut self, id: u64, request: Request, hold: oaf_web::Hold) {
+        let delivery = self.driver.clone().send_once(hold, || {
+            if !self.hold_allows() {
+                return Err(Stop::new(StopKind::Declined, "the hold did not allow the save"));
+            }
+            let prepared = self.attempt.prepare(&mut self.ledger, "first_run", &Check::default(), None)?;
+            let permit = self.attempt.commit(&mut self.ledger, prepared, Vec::new())?;
+            self.recorder.note(Some(Happening::Request { id, request, hold: Default::default() }));
+            Ok(permit)
+        });
+        let status = if let Delivery::Sent { status } = delivery { status } else { None };
+        self.recorder.note(Some(Happening::Answered { id, status, hold: Default::default() }));
+        if self.attempt.standing().intent.is_some() {
+            self.attempt.delivered(&mut self.ledger, delivery.clone());
+        }
+        if let Delivery::NotSent { stop } = &delivery {
+            self.gate.refuse(stop.clone());
+        }
+        self.delivery = Some(delivery);
+    }
+
+    fn hold_allows(&mut self) -> bool {
+        let Some(hold) = &mut self.hold else { return true };
+        let ((question, picture), path) = (&mut self.question, self.dir.join("before-save.png"));
+        question.screenshot =
+            picture.take().and_then(|png| oaf_store::files::replace(&path, &png).ok()).map(|()| path);
+        question.control = self.gate.control();
+        hold(question)
+    }
+}
