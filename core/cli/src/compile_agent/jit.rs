@@ -1,0 +1,6 @@
+#[derive(clap::Subcommand)]
+pub enum Verb {}
+
+pub fn main(verb: Verb) -> crate::Outcome {
+    match verb {}
+}
