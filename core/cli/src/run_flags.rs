@@ -18,6 +18,9 @@ pub struct ReferenceFlags {
     /// Refuse any deploy file but the one with this SHA-256
     #[arg(long, value_name = "HEX")]
     config_sha256: Option<String>,
+    /// Let a model propose a control in place of one that has gone, but never the save
+    #[arg(long)]
+    allow_model_grounding: bool,
     #[command(flatten)]
     needless: Needless,
     #[command(flatten)]
@@ -36,8 +39,6 @@ struct Needless {
     allow_unencrypted: bool,
     #[arg(long, hide = true)]
     approve_unverified_writes: bool,
-    #[arg(long, hide = true)]
-    allow_model_grounding: bool,
     #[arg(long, hide = true)]
     no_auto_repair: bool,
     #[arg(long, hide = true)]
@@ -116,6 +117,7 @@ impl ReferenceFlags {
             let config = options.config.clone().unwrap_or_else(|| options.bundle.join("deploy.yaml"));
             openadapt_flow::check_deployment_digest(config, sha256)?;
         }
+        options.allow_model_grounding = self.allow_model_grounding;
         options.source.kind.clone_from(&self.effects_kind);
         options.source.base_url.clone_from(&self.effects_base_url);
         options.source.root.clone_from(&self.effects_root);

@@ -12,13 +12,14 @@ use crate::attended::Pause;
 use crate::clock::{self, SystemClock};
 use crate::error::{Result, invalid, refused, unavailable};
 use crate::files;
+use crate::first_run::ClaudeGrounder;
 use crate::result::RunResult;
 use crate::session::SavedSession;
 use oaf_engine::attend::Stage;
 use oaf_engine::inputs::Inputs;
 use oaf_engine::ports::{Approver, RecordSource, Surface, SurfaceError};
 use oaf_engine::request::address;
-use oaf_engine::run::{Job, Runner, SignIn, World, parts};
+use oaf_engine::run::{Grounder, Job, Runner, SignIn, World, parts};
 use oaf_engine::save::{Attempt, Claim};
 use oaf_model::config::{ApprovalMode, ApproversSection, Deployment, Profile};
 use oaf_model::report::{Stop, StopKind};
@@ -148,6 +149,11 @@ impl Run {
             standing_problem: track_record.as_ref().and_then(TrackRecord::standing_problem),
         };
         let (clock, mut progress) = (SystemClock::new(), hooks.progress);
+        let canceled = hooks.canceled.unwrap_or(&|| false);
+        let grounder = self.options.allow_model_grounding.then(|| ClaudeGrounder::new(canceled)).transpose();
+        let no_model =
+            grounder.as_ref().err().map(|why| format!("no model was at hand for grounding: {why}"));
+        let mut grounder = grounder.ok().flatten();
         let world = World {
             ledger: &mut ledger,
             source: self.source.as_deref_mut().map(|source| source as &mut dyn RecordSource),
@@ -157,7 +163,7 @@ impl Run {
             },
             clock: &clock,
             progress: &mut |event| progress.iter_mut().for_each(|tell| tell(event)),
-            canceled: hooks.canceled.unwrap_or(&|| false),
+            canceled,
         };
         let mut was_withheld = false;
         let start = || {
@@ -174,8 +180,9 @@ impl Run {
             };
             Ok(Box::new(surface.map_err(|why| SurfaceError::Broken(why.0))?) as Box<dyn Surface>)
         };
-        let (mut report, picture) =
-            Runner::new(job, world, self.inputs, attempt).run(start, self.options.screenshot);
+        let (mut report, picture) = Runner::new(job, world, self.inputs, attempt)
+            .with_grounder(grounder.as_mut().map(|model| model as &mut dyn Grounder))
+            .run(start, self.options.screenshot);
         report.started_at = started_at;
         if was_withheld {
             "Resume this run to make what is left.".clone_into(&mut report.next_step);
@@ -206,6 +213,7 @@ impl Run {
         }
         Ok(result
             .warned(signed.and_then(|signed| signed.warning))
+            .warned(no_model)
             .warned(unnoted)
             .warned(unhealed)
             .warned(self.session.and_then(|session| session.keep())))

@@ -4,6 +4,7 @@
 mod afterwards;
 mod anchored;
 mod asking;
+mod grounding;
 mod meanwhile;
 mod mirrors;
 mod parts;
@@ -14,6 +15,7 @@ mod step;
 pub(crate) mod store;
 mod wording;
 
+pub use grounding::Grounder;
 pub use parts::parts;
 pub(crate) use saving::page;
 pub use sign_in::SignIn;
@@ -105,6 +107,8 @@ pub struct Runner<'a> {
     came_back: bool,
     /// This run has looked, and nobody had.
     found_no_entry: bool,
+    grounder: Option<&'a mut dyn Grounder>,
+    model_calls: u32,
 }
 
 impl<'a> Runner<'a> {
@@ -116,6 +120,8 @@ impl<'a> Runner<'a> {
         Self {
             came_back: attempt.is_a_retry() || !attempt.is_fresh(),
             found_no_entry: false,
+            grounder: None,
+            model_calls: 0,
             job,
             world,
             inputs,
@@ -248,7 +254,7 @@ impl<'a> Runner<'a> {
         if step.target.row.is_some() && !step.enters_a_value() {
             self.read_opened()?;
         }
-        self.ordinary_step(surface, step, result)
+        self.ordinary_step(surface, step, result).or_else(|stop| self.ground(surface, step, result, stop))
     }
 
     fn check_cancel(&self) -> Result<(), Stop> {

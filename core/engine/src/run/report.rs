@@ -1,7 +1,7 @@
 //! The report: a view of the ledger's entries, with the steps that led to them.
 
-use super::Runner;
 use super::wording::words;
+use super::{Runner, grounding};
 use crate::request::address;
 use crate::save::Standing;
 use crate::verify::contract_hash;
@@ -84,10 +84,8 @@ impl Runner<'_> {
                 ..Readback::default()
             }),
             approval: Some(self.approval()),
-            rung_counts: BTreeMap::from([(
-                "structural".to_owned(),
-                results.iter().filter(|result| result.resolution.is_some()).count(),
-            )]),
+            rung_counts: rung_counts(&results),
+            model_calls: self.model_calls,
             heal_count: results.iter().filter(|result| result.heal.is_some()).map(|_| 1).sum(),
             identity_applicable_steps: armed,
             identity_armed_steps: armed,
@@ -298,7 +296,7 @@ impl Runner<'_> {
                 .map(|(class, _)| (*class).to_owned())
                 .collect(),
             passed_contracts: passed,
-            model_calls: 0,
+            model_calls: report.model_calls,
             external_network_calls: report.external_network_calls.clone(),
         }
     }
@@ -317,4 +315,12 @@ fn halt(results: &[StepResult], summary: &str, standing: &Standing) -> Halt {
             .map(|result| result.intent.clone())
             .collect(),
     }
+}
+
+fn rung_counts(results: &[StepResult]) -> BTreeMap<String, usize> {
+    let found = results.iter().filter_map(|result| result.resolution.as_ref());
+    let proposed = found.clone().filter(|found| found.rung == grounding::RUNG).count();
+    let mut counts = BTreeMap::from([("structural".to_owned(), found.count() - proposed)]);
+    counts.extend((proposed > 0).then(|| (grounding::RUNG.to_owned(), proposed)));
+    counts
 }

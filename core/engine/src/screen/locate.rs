@@ -19,6 +19,7 @@ pub struct Found {
 }
 
 pub fn locate(tree: &Tree, target: &Target, inputs: &Inputs) -> Result<Found, Stop> {
+    let target = inputs.grounded.iter().find(|(gone, _)| gone == target).map_or(target, |(_, new)| new);
     let mut candidates = candidates(tree, target, inputs);
     if target.repeats_parent {
         // The parent comes first, and is alone until it has been opened.
@@ -59,6 +60,11 @@ pub fn locate(tree: &Tree, target: &Target, inputs: &Inputs) -> Result<Found, St
     let label = label(target, inputs);
     let stop = Stop::new(StopKind::Screen, format!("{} controls could be {label}", rivals.len() + 1));
     Err(stop.expected(label, tied.take(MOST_LISTED).map(list).collect()))
+}
+
+/// Whether nothing at all could be the target, as against several things.
+pub fn has_no_candidate(tree: &Tree, target: &Target, inputs: &Inputs) -> bool {
+    candidates(tree, target, inputs).iter().all(|one| is_a_look_alike(target, one))
 }
 
 /// Notes what tells the control at `at` from each other that could pass for it, so that none of

@@ -1,6 +1,6 @@
 //! Proposes a new description for a control that was found by fallback. Nothing here changes a bundle.
 
-use super::locate::{Found, note_look_alikes};
+use super::locate::{Found, describe, note_look_alikes};
 use super::signals::Scale;
 use super::{Tree, row};
 use crate::inputs::Inputs;
@@ -61,6 +61,16 @@ pub fn propose(tree: &Tree, found: Found, step: &Step, inputs: &Inputs) -> Optio
     })
 }
 
+/// A description of the control at `at` that holds none of this run's values.
+pub fn describe_anew(tree: &Tree, at: usize, inputs: &Inputs) -> Target {
+    let mut target = describe(tree, at);
+    for text in [&mut target.name, &mut target.value, &mut target.section] {
+        *text = without_data(text, inputs);
+    }
+    note_look_alikes(tree, at, &mut target, inputs);
+    target
+}
+
 /// The program with the repairs made. Its record checks and its fence stay as they were.
 pub fn apply<'h>(workflow: &Workflow, heals: impl IntoIterator<Item = &'h Heal>) -> Workflow {
     let mut workflow = workflow.clone();
@@ -79,7 +89,7 @@ pub fn apply<'h>(workflow: &Workflow, heals: impl IntoIterator<Item = &'h Heal>)
     workflow
 }
 
-fn without_data(name: &str, inputs: &Inputs) -> String {
+pub fn without_data(name: &str, inputs: &Inputs) -> String {
     let data = inputs.params.values().chain(inputs.facts.values()).filter(|value| value.chars().count() > 2);
     inputs.conceal(&data.fold(name.to_owned(), |name, value| replace_whole(&name, &tidy(value), "*")))
 }

@@ -45,6 +45,8 @@ pub struct RunOptions {
     pub sign_in: Option<PathBuf>,
     /// After a successful run, write a new bundle here with the repairs that it proposed.
     pub save_healed_to: Option<PathBuf>,
+    /// A model may propose a control in place of one that has gone. It needs `ANTHROPIC_API_KEY`.
+    pub allow_model_grounding: bool,
     /// A trial of an agent's draft on the way to its admission.
     pub(crate) canary: bool,
 }
