@@ -4,11 +4,16 @@
 mod terminal;
 
 mod approval;
+mod approvers;
+mod browser_guard;
 mod checks;
 mod compile;
+mod compile_agent;
+mod console;
 mod demo;
 mod reconcile;
 mod record;
+mod resume;
 mod run;
 mod run_flags;
 mod seal;
@@ -16,6 +21,7 @@ mod serve;
 mod sign_in;
 mod signals;
 mod tutorial;
+mod undo;
 mod verify_run;
 
 use clap::Parser;
@@ -85,9 +91,21 @@ enum Verb {
     },
     /// Settle a save that the store did not confirm
     Reconcile(reconcile::Args),
+    #[command(flatten)]
+    Resume(resume::Verb),
+    #[command(flatten)]
+    Undo(undo::Verb),
+    #[command(flatten)]
+    Console(console::Verb),
+    #[command(flatten)]
+    Approvers(approvers::Verb),
+    #[command(flatten)]
+    BrowserGuard(browser_guard::Verb),
+    #[command(flatten)]
+    CompileAgent(compile_agent::Verb),
     /// Seal a report or a file, or check a seal
     LocalSeal(seal::Args),
-    /// List or answer a guard's requests for approval
+    /// List or answer requests for approval
     #[command(subcommand)]
     ItemApproval(approval::ItemApproval),
     /// Make approvers' keys, and keep their roster
@@ -135,6 +153,12 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::EmitMcp(args) => serve::emit_mcp(&args),
         Verb::Explain { run } => run::explain(&run),
         Verb::Reconcile(args) => reconcile::main(&args),
+        Verb::Resume(verb) => resume::main(verb),
+        Verb::Undo(verb) => undo::main(verb),
+        Verb::Console(verb) => console::main(verb),
+        Verb::Approvers(verb) => approvers::main(verb),
+        Verb::BrowserGuard(verb) => browser_guard::main(verb),
+        Verb::CompileAgent(verb) => compile_agent::main(verb),
         Verb::LocalSeal(args) => seal::main(&args),
         Verb::ItemApproval(verb) => approval::item_approval(verb),
         Verb::Jit(verb) => approval::jit(verb),

@@ -5,9 +5,12 @@
 //! and [`run`] runs one.
 
 pub mod anchored;
+pub mod approval;
+pub mod attend;
 pub mod binding;
 pub mod compile;
 pub mod fence;
+pub mod first_run;
 pub mod guard;
 pub mod inputs;
 pub mod judge;
@@ -22,6 +25,7 @@ pub mod screen;
 pub mod sql_text;
 pub mod teach;
 pub mod text;
+pub mod undo;
 pub mod value;
 pub mod verify;
 pub mod widgets;

@@ -17,9 +17,11 @@
 
 mod anchored;
 mod approval;
+pub mod attended;
 pub mod attention;
 pub mod backend;
 mod bind;
+pub mod browser_guard;
 mod certify;
 mod clock;
 mod compile;
@@ -27,6 +29,7 @@ mod deploy;
 pub mod effects;
 mod error;
 mod files;
+pub mod first_run;
 mod gate;
 pub mod guard;
 mod healed;
@@ -39,6 +42,7 @@ mod scaffold;
 mod session;
 mod sources;
 pub mod trust;
+pub mod undo;
 mod verify;
 mod watcher;
 

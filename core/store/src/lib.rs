@@ -10,7 +10,7 @@ pub mod ledger;
 pub mod recording;
 pub mod reservations;
 pub mod run_folder;
-mod view;
+pub mod view;
 
 /// Says which file, what is wrong and what to do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
