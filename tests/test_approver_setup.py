@@ -1,12 +1,14 @@
 """`approver setup`, and which root a run then goes by."""
 
 import json
+import subprocess
 
 import pytest
 from support import guarding
 from support.approving import asking
 from support.clinic import CLAIM, row
 from support.guarding import public_key, quick_key
+from support.waiting import DEADLINE_S
 
 
 @pytest.fixture(autouse=True)
@@ -85,12 +87,54 @@ def test_a_roster_that_is_there_is_not_trusted_unless_its_root_is_named(user):
     assert roster(user) == ["ann", "eve"]
 
 
-def test_an_agent_that_starts_a_run_cannot_choose_its_root(user, clinic, claim_task, monkeypatch):
+def test_a_lost_roster_names_the_way_out(user):
+    set_up(user, "ann")
+    (user.home / ".openadapt/jit/approvers.json").unlink()
+    assert "approver-setup.json to start anew" in set_up(user, "ben").stderr
+
+
+def test_a_pasted_key_with_spaces_and_crlf_opens(user):
+    key = quick_key(user, "ann")
+    key.write_bytes(key.read_bytes().replace(b"\n", b"  \r\n"))
+    assert set_up(user, "ann").code == 0
+
+
+def test_with_no_folder_it_finds_every_save_and_one_can_be_passed_over(user, billing):
+    set_up(user, "ann")
+    billing.state = user.home / ".openadapt/flow/guard"
+    saves = billing.saves("each_item")
+    guards = [saves.begin(guarding.numbered(n, memo=f"m{n}"), screen_text=guarding.SCREEN) for n in (1, 2)]
+
+    def commit():
+        return [
+            one.commit(screenshot_png=guarding.PICTURE, screen_text=guarding.SCREEN).status for one in guards
+        ]
+
+    commit()
+    person = user.start("approver", "answer", stdin=subprocess.PIPE)
+    person.child.communicate(b"\ny\n", timeout=DEADLINE_S)
+    assert commit() == ["waiting_for_approval", "go"]
+
+
+def test_where_nothing_is_pinned_a_named_starter_gives_the_root(user, clinic, claim_task, monkeypatch):
+    user.env["OPENADAPT_JIT_KEY_DIR"] = str(user.cwd / "keys")
+    people = guarding.Approvers(user, monkeypatch)
+    keys, root = (user.env.pop(name) for name in ("OPENADAPT_JIT_KEY_DIR", "OPENADAPT_APPROVER_ROOT"))
+    run, _ = asking(
+        user, claim_task, "--started-by", "agent:clerk", "--approver-root", root, "--key-dir", keys
+    )
+    assert people.answer(run.folder, "approve", "--auth-method", "none")["ok"]
+    run.ends("VERIFIED")
+    assert "which whoever starts a run could set" in run.process.finish().output
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
+def test_an_agent_that_starts_a_run_cannot_set_this_computers_root_aside(
+    user, clinic, claim_task, monkeypatch
+):
     user.env["OPENADAPT_JIT_KEY_DIR"] = str(user.cwd / "its-own")
     its_own = guarding.Approvers(user, monkeypatch, "made.up")
     started = ("--started-by", "filing-agent")
-    assert "approver setup" in user.run(claim_task, CLAIM, *started, gated=True).is_refused()
-
     chosen = {name: user.env.pop(name) for name in ("OPENADAPT_JIT_KEY_DIR", "OPENADAPT_APPROVER_ROOT")}
     root = public_key(set_up(user, "ann").stdout.split("root is")[1])
     user.env |= chosen

@@ -141,6 +141,21 @@ def test_a_stopped_run_is_continued_and_approved_at_the_computer(user, clinic, c
     assert clinic.new_claims() == [row(CLAIM)]
 
 
+def test_with_no_key_allow_actions_attends_but_signs_nothing(user, clinic, claim_task, visit):
+    clinic.set_fault("only-look-alike")
+    user.run(claim_task, CLAIM).ends("REJECTED_POLICY")
+    clinic.set_fault("none")
+    console = Console(user, "--attend", "--allow-actions", "--runs", ".")
+    page = visit(console.link, PHONE)
+    fields = page.locator(".buttons template").first.evaluate(
+        "it => it.content.lastElementChild.dataset.fields"
+    )
+    assert console.status("POST", "/api/act", dict(parse_qsl(fields)) | {"finding": "not_saved"}) == 403
+    choose(page, "Check and continue")
+    expect(page.locator(".stopped")).to_contain_text("Saved and checked")
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
 def test_a_save_in_doubt_is_settled_by_a_signed_finding(user, clinic, claim_task, console, visit):
     clinic.set_fault("drop-note")
     user.run(claim_task, CLAIM, request_id="claim-0001").ends("RECONCILIATION_REQUIRED")

@@ -91,6 +91,25 @@ def test_the_users_own_certificate_is_served(user):
     assert ssl.get_server_certificate(("127.0.0.1", pair(pairing_link(console.printed)).url.port)) == own
 
 
+def test_the_references_flags_start_it_even_with_a_locked_key(user, people):
+    user.succeeds("approver", "setup", "ann.okafor", "--key", people.key)
+    del user.env["OPENADAPT_JIT_KEY_PASSPHRASE"]
+    (user.cwd / "deploy.yaml").write_text("{}")
+    flags = "--attend --allow-actions --bundles . --runs . --skills . --repair-store . --backend web --headed"
+    flags += (
+        " --effects-kind rest --allow-model-grounding --api-actuator --config deploy.yaml --config-sha256"
+    )
+    console = Console(user, *flags.split(), hashlib.sha256(b"{}").hexdigest())
+    assert "your key is locked" in console.api("GET", "session")["read_only"]
+    assert console.status("POST", "/api/answer") == 403
+    assert user.call("console", "--port", 0, *flags.split(), "0" * 64).code == 2
+
+
+def test_a_key_whose_root_is_only_in_deploy_files_starts_it(user, people):
+    del user.env["OPENADAPT_APPROVER_ROOT"]
+    assert Console(user, "--approver-key", people.key).api("GET", "session")["read_only"] is None
+
+
 def test_bad_flags_are_refused_with_the_fix(user, people):
     taken = Console(user, "--attend", "--bundles", ".", "--approver-key", people.key)
     assert "--allow-actions" in taken.api("GET", "session")["read_only"]
@@ -99,6 +118,7 @@ def test_bad_flags_are_refused_with_the_fix(user, people):
         (("--port", 0, "--phone", "127.0.0.1/console"), "HOST or HOST:PORT"),
         (("--port", 0, *PHONES, "--tls-cert", people.key, "--tls-key", people.key), "no PEM private key"),
         (("--port", 0, "--approver-key", people.quick_key("stranger")), "roster"),
+        (("--port", 0, "--remote-decisions"), "use --phone"),
         (("--port", 0, "--runs", people.key), "takes a folder"),
     ]:
         done = user.call("console", *flags)

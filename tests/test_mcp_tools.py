@@ -179,7 +179,7 @@ def test_the_references_flags_for_each_run_are_honoured(operator, clinic, relay)
     ("flags", "named"),
     [
         ("--mode attended", "--bundles"),
-        ("--authoring", "--authoring is not supported"),
+        ("--authoring", "--authoring needs --url"),
         ("--teach verify.yaml", "--teach is not supported"),
         ("--flow-cli other", "--flow-cli is not supported"),
         ("--approval-mode problems_only", "sandbox"),

@@ -88,6 +88,8 @@ def test_a_tampered_request_is_not_saved(user, clinic, claim_task, people):
         path.write_bytes(original.replace(b"19.95", b"1.00") + b" ")
         assert people.answer(run.folder)["code"] == code
         assert user.call("approver", "answer", run.folder, "--approver-key", people.key).code == 2
+        path.unlink()
+        assert not people.answer(run.folder)["ok"]
         path.write_bytes(original)
     (path,) = files.glob("request-*.json")
     path.write_text(path.read_text().replace("19.95", "1.00"))

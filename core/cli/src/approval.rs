@@ -3,7 +3,7 @@
 mod in_person;
 mod jit;
 
-pub use in_person::{ask, confirm_in_person, line, new_key, person_key};
+pub use in_person::{ask, can_open_a_key, confirm_in_person, line, login_name, new_key, person_key};
 pub use jit::{Jit, jit};
 
 use crate::terminal::shell_word;
@@ -110,6 +110,9 @@ pub struct Reply {
     /// Changes nothing: the signature says who answered
     #[arg(long, hide = true)]
     unauthenticated: bool,
+    /// Nor do these, which name a hosted sign-in
+    #[arg(long, hide = true, alias = "auth-method")]
+    approver_id: Vec<String>,
     #[command(flatten)]
     roster: RosterArgs,
 }

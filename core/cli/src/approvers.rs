@@ -1,9 +1,11 @@
 //! `approver` sets a person up and takes their answer. `approver-grant` lets agents and systems answer.
 
-use crate::approval::{RosterArgs, ask, confirm_in_person, explained, new_key, person_key, print_json};
+use crate::approval::{
+    RosterArgs, ask, confirm_in_person, explained, login_name, new_key, person_key, print_json,
+};
 use crate::terminal::shell_word;
 use crate::{DONE, Outcome, STOPPED};
-use openadapt_flow::trust::{Answer, Grant, Refusal, Request, Result, Roster, Setup};
+use openadapt_flow::trust::{Answer, Grant, PersonKey, Refusal, Request, Result, Roster, Setup};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -41,9 +43,8 @@ pub struct SetupArgs {
 
 #[derive(clap::Args)]
 pub struct AnswerArgs {
-    /// A run's or a guard's folder, or a folder of such
-    #[arg(default_value = "runs")]
-    run_dir: PathBuf,
+    /// A run's or a guard's folder, or a folder of such [default: ./runs, and those of `serve` and `guarded_save`]
+    run_dir: Option<PathBuf>,
     /// Who you are [default: the first person who was set up]
     #[arg(long = "as", value_name = "NAME", conflicts_with = "approver_key")]
     name: Option<String>,
@@ -84,8 +85,7 @@ pub fn main(verb: Verb) -> Outcome {
 }
 
 fn set_up(args: SetupArgs) -> Result<u8> {
-    let login = || ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    let name = args.name.or_else(login).or(Setup::find()?.map(|setup| setup.name));
+    let name = args.name.or_else(login_name).or(Setup::find()?.map(|setup| setup.name));
     let name =
         name.ok_or_else(|| Refusal::new("approver_invalid", "give your name: `approver setup NAME`"))?;
     let roster = args.roster.roster()?;
@@ -116,37 +116,50 @@ fn set_up(args: SetupArgs) -> Result<u8> {
 }
 
 fn answer(args: AnswerArgs) -> Result<u8> {
-    let waiting = Request::waiting(&args.run_dir);
-    let Some(request) = waiting.first() else {
+    let folders = args.run_dir.map_or_else(oaf_console::default_folders, |folder| vec![folder]);
+    let mut waiting: Vec<_> = folders.iter().flat_map(Request::waiting).collect();
+    waiting.sort_by(|one, other| {
+        (&one.created_at, &one.request_id).cmp(&(&other.created_at, &other.request_id))
+    });
+    waiting.dedup_by(|one, other| one.request_sha256 == other.request_sha256);
+    let Some(oldest) = waiting.first() else {
+        let folders: Vec<_> = folders.iter().map(|folder| folder.to_string_lossy()).collect();
         let why =
-            format!("no save in {} is waiting; give the folder that the run printed", args.run_dir.display());
+            format!("no save in {} is waiting; give the folder that the run printed", folders.join(" or "));
         return Err(Refusal::new("request_unknown", why));
     };
-    let named = args.name.map(|name| Roster::of_run(&request.run_dir)?.key_file(&name)).transpose()?;
+    let named = args.name.map(|name| Roster::of_run(&oldest.run_dir)?.key_file(&name)).transpose()?;
     let key = person_key(args.approver_key.or(named).as_deref())?;
+    for request in &waiting {
+        if answer_one(request, &key)? {
+            if waiting.len() > 1 {
+                say!("{} more waiting; run this again for the next.", waiting.len() - 1);
+            }
+            return Ok(DONE);
+        }
+        say!("Not answered. The save still waits.");
+    }
+    Ok(STOPPED)
+}
+
+/// False if the person passes, as they must over a run that they started.
+fn answer_one(request: &Request, key: &PersonKey) -> Result<bool> {
     request.screenshot_png()?;
     show(request);
+    let question =
+        "Save? [y]es; no, for wrong [v]alues, the wrong [r]ecord or a [s]creen problem; Enter to pass:";
+    let reason = match ask(question).as_str() {
+        "y" | "yes" => None,
+        "n" | "no" | "v" => Some("wrong_values"),
+        "r" => Some("wrong_record"),
+        "s" => Some("screen_problem"),
+        _ => return Ok(false),
+    };
     let mut answer = Answer::new(&request.request_id, &request.request_sha256);
-    let reason =
-        match ask("Save? [y]es; or no, for wrong [v]alues, the wrong [r]ecord or a [s]creen problem:")
-            .as_str()
-        {
-            "y" | "yes" => None,
-            "n" | "no" | "v" => Some("wrong_values"),
-            "r" => Some("wrong_record"),
-            "s" => Some("screen_problem"),
-            _ => {
-                say!("Not answered. The save still waits.");
-                return Ok(STOPPED);
-            }
-        };
     answer.decline = reason.map(str::to_owned);
-    answer.submit(&request.run_dir, &key)?;
+    answer.submit(&request.run_dir, key)?;
     say!("{}", if reason.is_none() { "Approved." } else { "Declined. It will not be saved." });
-    if waiting.len() > 1 {
-        say!("{} more waiting; run this again for the next.", waiting.len() - 1);
-    }
-    Ok(DONE)
+    Ok(true)
 }
 
 fn show(request: &Request) {

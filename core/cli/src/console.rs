@@ -1,6 +1,6 @@
 //! `console`: the local web page, and the phones that are paired with it.
 
-use crate::approval::person_key;
+use crate::approval::{can_open_a_key, login_name, person_key};
 use crate::signals::Signals;
 use crate::{DONE, Outcome, terminal};
 use oaf_console::{Console, Options, Person, Phones};
@@ -10,8 +10,10 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-const NO_KEY: &str = "this console is read-only, because no approver is set up. Run `openadapt-flow approver \
-    setup`, then start the console again";
+const NO_KEY: &str =
+    "no approver is set up. Run `openadapt-flow approver setup`, then start the console again";
+const LOCKED: &str =
+    "your key is locked. Start the console at a terminal, or set OPENADAPT_JIT_KEY_PASSPHRASE";
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -54,7 +56,7 @@ pub struct Args {
     /// Open on the Needs Attention queue; read-only without --allow-actions
     #[arg(long)]
     attend: bool,
-    /// Allow answers and actions, which is the default without --attend
+    /// Allow answers and actions, which is the default without --attend. With no key, allow the actions that need none
     #[arg(long)]
     allow_actions: bool,
     /// Print the link, and do not open a browser
@@ -69,12 +71,27 @@ pub struct Args {
     /// Show the browser's window when a run continues
     #[arg(long)]
     headed: bool,
+    /// Refuse any --config but the one with this SHA-256
+    #[arg(long, value_name = "HEX", requires = "config")]
+    config_sha256: Option<String>,
     /// Not needed: a stopped run names its own bundle.
     #[arg(long, hide = true)]
     bundles: Option<PathBuf>,
     /// Always holds here.
     #[arg(long, hide = true)]
     durable: bool,
+    /// The reference's flags for what each run brings along, or what this console does not show.
+    #[arg(long = "backend", hide = true, aliases = [
+        "effects-kind", "effects-base-url", "effects-root", "api-base-url", "skills", "repair-store", "agent-url",
+        "macos-app", "macos-window-title", "linux-app", "linux-window-title", "rdp-host", "rdp-window",
+        "rdp-window-title", "rdp-readiness-text",
+    ])]
+    unused: Vec<String>,
+    #[arg(long = "api-actuator", hide = true, action = clap::ArgAction::Count,
+        aliases = ["allow-model-grounding", "allow-surface-override", "linux-allow-physical-input"])]
+    unused_switches: u8,
+    #[arg(long, hide = true, alias = "remote-decision-host", num_args = 0..=1)]
+    remote_decisions: Option<Vec<String>>,
 }
 
 #[derive(clap::Subcommand)]
@@ -118,12 +135,25 @@ fn serve(args: &Args) -> Outcome {
     if let Some(missing) = args.config.as_ref().filter(|path| !path.is_file()) {
         return Err(format!("--config: there is no file {}", missing.display()).into());
     }
+    if let Some((config, sha256)) = args.config.clone().zip(args.config_sha256.as_ref()) {
+        openadapt_flow::check_deployment_digest(config, sha256)?;
+    }
+    if args.remote_decisions.is_some() {
+        return Err("--remote-decisions needs a hosted service, which is out of scope; use --phone".into());
+    }
     let folders = if args.runs.is_empty() { oaf_console::default_folders() } else { args.runs.clone() };
     let person = person(args).map_err(|why| why.message)?;
     let mut lines = vec![match &person {
         Ok(person) => format!("You answer as {}.", person.name),
         Err(why) => format!("Note: {why}."),
     }];
+    if !args.unused.is_empty() || args.unused_switches > 0 {
+        lines.push(
+            "Note: each run keeps its own surface and record source, so flags for those, and for skills \
+            and repairs, are not used."
+                .to_owned(),
+        );
+    }
     lines.extend(folders.iter().map(|folder| {
         format!("Watching {}{}", folder.display(), if folder.exists() { "" } else { " (not there yet)" })
     }));
@@ -136,6 +166,7 @@ fn serve(args: &Args) -> Outcome {
         phone: args.phone.clone(),
         certificate: args.tls_cert.clone().zip(args.tls_key.clone()),
         person,
+        operator: args.allow_actions.then(|| login_name().unwrap_or_else(|| "unknown".to_owned())),
         queue_first: args.attend,
         config: args.config.clone(),
         url: args.url.clone(),
@@ -164,16 +195,26 @@ fn serve(args: &Args) -> Outcome {
     Ok(DONE)
 }
 
-/// Who answers, or why nobody does. A key that is there and cannot be used is an error.
+/// Who answers, or why nobody does. A key that was named, or given a wrong passphrase, is an error.
 fn person(args: &Args) -> Result<Result<Person, String>, Refusal> {
     if args.read_only || (args.attend && !args.allow_actions) {
         let fix = if args.read_only { "without --read-only" } else { "with --allow-actions" };
         return Ok(Err(format!("this console is read-only; to answer here, start it {fix}")));
     }
+    let lack =
+        if args.allow_actions { "this console cannot approve or sign" } else { "this console is read-only" };
     let key = match person_key(args.approver_key.as_deref()) {
-        Err(why) if why.code == "approver_not_set_up" => return Ok(Err(NO_KEY.to_owned())),
+        Err(why) if why.code == "approver_not_set_up" => return Ok(Err(format!("{lack}, because {NO_KEY}"))),
+        Err(_) if args.approver_key.is_none() && !can_open_a_key() => {
+            return Ok(Err(format!("{lack}, because {LOCKED}")));
+        }
         key => key?,
     };
-    let name = Roster::find(args.key_dir.as_deref(), args.approver_root.as_deref())?.name_of(&key)?;
+    let roster = Roster::find(args.key_dir.as_deref(), args.approver_root.as_deref())?;
+    // Where only deploy files name a root, each run checks the key against its own roster.
+    let name = match roster.root() {
+        Some(_) => roster.name_of(&key)?,
+        None => format!("key-{:.8}", key.public_key()),
+    };
     Ok(Ok(Person { name, key }))
 }

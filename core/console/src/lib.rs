@@ -42,8 +42,10 @@ pub struct Options {
     pub phone: Option<String>,
     /// The PEM files of the user's own certificate and its key.
     pub certificate: Option<(PathBuf, PathBuf)>,
-    /// Who answers, or else why the console is read-only.
+    /// Who answers, or else why nobody does.
     pub person: Result<Person, String>,
+    /// With no such person, who may still take the attended actions that need no signature.
+    pub operator: Option<String>,
     pub queue_first: bool,
     /// These four are for attended actions, in place of each run's own.
     pub config: Option<PathBuf>,
@@ -93,6 +95,12 @@ struct App {
 impl App {
     fn key(&self) -> Option<&PersonKey> {
         self.options.person.as_ref().ok().map(|person| &person.key)
+    }
+
+    /// In whose name attended actions are taken, or else why none is.
+    fn operator(&self) -> Result<&String, &String> {
+        let Options { person, operator, .. } = &self.options;
+        person.as_ref().map(|person| &person.name).or_else(|why| operator.as_ref().ok_or(why))
     }
 
     fn pairing(&self) -> Result<Pairing, String> {

@@ -136,7 +136,8 @@ impl Call<'_> {
     }
 
     fn act(&self) -> Answer<Value> {
-        let (person, folder) = (self.person()?, self.folder()?);
+        let operator = self.app.operator().map_err(|why| refuse(StatusCode::FORBIDDEN, why))?;
+        let folder = self.folder()?;
         let unknown = |what| refuse(StatusCode::BAD_REQUEST, format!("there is no such {what}"));
         let action = serde_json::from_value(json!(self.field("action"))).map_err(|_| unknown("action"))?;
         let finding = match self.field("finding") {
@@ -145,8 +146,10 @@ impl Call<'_> {
             "not_saved" => Some(Finding::NotSaved),
             _ => return Err(unknown("finding")),
         };
-        let mut request =
-            attended::Request::new(action, self.field("digest"), self.field("once"), &person.name);
+        if finding.is_some() {
+            self.person()?;
+        }
+        let mut request = attended::Request::new(action, self.field("digest"), self.field("once"), operator);
         "human".clone_into(&mut request.decided_by);
         if attended::check(&folder.path, &request).map_err(|why| conflict(why.message))?.is_none() {
             actions::start(self.app, folder, request, finding)?;

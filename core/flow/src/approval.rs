@@ -36,7 +36,7 @@ pub struct ApprovalOptions {
     /// The public key that the roster must descend from. The deploy file's comes first.
     pub approver_root: Option<String>,
     pub key_dir: Option<PathBuf>,
-    /// Who started the run, and so may neither answer it nor choose its root.
+    /// Who started the run, and so may not answer it.
     pub started_by: Option<String>,
     /// A signed grant that lets named agents or systems answer.
     pub grant: Option<PathBuf>,
@@ -107,7 +107,8 @@ impl SignedApproval {
             classes: classes.values().copied().collect(),
             started_by: approvals.started_by.as_deref(),
         };
-        let warning = answerers.check(&saves).map_err(refuse)?;
+        let unpinned = || answerers::unpinned(&answerers.roster, saves.started_by, &deployment.approvers);
+        let warning = answerers.check(&saves).map_err(refuse)?.or_else(unpinned);
         let about = Question {
             run_id: clock::random_hex::<16>()?,
             bundle_content_digest: Some(workflow.digest().to_owned()),

@@ -195,6 +195,8 @@ fn save(path: &Path, pem: &str) -> Result<()> {
 fn load(path: &Path, variable: &str, env: Env, code: &'static str) -> Result<(SigningKey, bool)> {
     let bytes = files::read(path, disk::MAX_BYTES).map_err(about(code, path))?;
     let text = parse::text(&bytes).map_err(about(code, path))?;
+    // A key that was pasted often has spaces around its lines.
+    let text = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let encrypted = text.contains(ENCRYPTED);
     let key = if encrypted {
         SigningKey::from_pkcs8_encrypted_pem(text.trim(), passphrase(variable, env, code)?)

@@ -59,8 +59,22 @@ pub fn line() -> String {
     lines.recv_timeout(LONGEST_WAIT).unwrap_or_default()
 }
 
+pub fn login_name() -> Option<String> {
+    let read = |name| std::env::var(name).ok().filter(|login| !login.trim().is_empty());
+    ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(read)
+}
+
+/// Whether a passphrase is set, or can be asked for.
+pub fn can_open_a_key() -> bool {
+    is_passphrase_set() || terminal::has_a_person()
+}
+
 fn must_ask() -> bool {
-    std::env::var_os(PASSPHRASE).is_none_or(|set| set.is_empty()) && terminal::has_a_person()
+    !is_passphrase_set() && terminal::has_a_person()
+}
+
+fn is_passphrase_set() -> bool {
+    std::env::var_os(PASSPHRASE).is_some_and(|set| !set.is_empty())
 }
 
 fn secret(prompt: &str) -> Result<String> {

@@ -105,7 +105,7 @@ fn entry(app: &App, folder: &Folder) -> Option<Markup> {
     if item.is_none() && progress.is_none() {
         return None;
     }
-    let may_act = app.options.person.is_ok() && !matches!(progress, Some(Progress::UnderWay));
+    let may_act = app.operator().is_ok() && !matches!(progress, Some(Progress::UnderWay));
     Some(html! {
         section.stopped {
             div.top {
@@ -123,7 +123,7 @@ fn entry(app: &App, folder: &Folder) -> Option<Markup> {
             }
             (standing(progress.as_ref(), item.as_ref()))
             div.buttons {
-                @if let Some(item) = item.as_ref().filter(|_| may_act) { (buttons(folder, item)) }
+                @if let Some(item) = item.as_ref().filter(|_| may_act) { (buttons(folder, item, app.key().is_some())) }
                 @if run.is_some_and(|run| run.outcome.is_ok()) { a.link href={ "#run?run=" (folder.id) } { "Open the report" } }
             }
         }
@@ -152,10 +152,13 @@ fn is_for_the_app(item: &Item) -> bool {
     matches!(item.category, HumanRequired | EffectRefuted | EffectIndeterminate | EffectEscalated)
 }
 
-fn buttons(folder: &Folder, item: &Item) -> Markup {
+fn buttons(folder: &Folder, item: &Item, can_sign: bool) -> Markup {
     let Some(capability) = &item.capability else { return html! {} };
+    let is_offered = |choice: &&Choice| {
+        capability.allowed_actions.contains(&choice.action) && (can_sign || choice.finding.is_empty())
+    };
     html! {
-        @for choice in CHOICES.iter().filter(|choice| capability.allowed_actions.contains(&choice.action)) {
+        @for choice in CHOICES.iter().filter(is_offered) {
             @let sent = fields(&[
                 ("run", &folder.id),
                 ("digest", &capability.digest),

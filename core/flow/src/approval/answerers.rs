@@ -52,7 +52,7 @@ impl Answerers {
         if self.roster.root().is_none() {
             let why = match started_by {
                 Some(_) => {
-                    "no approver is set up (--approver-root and its variable do not count for a run that an agent starts)"
+                    "no approver is set up, and a yes at the terminal does not count for a run with a named starter"
                 }
                 None => "no approver is set up",
             };
@@ -74,7 +74,7 @@ impl Answerers {
     }
 }
 
-/// The deploy file's root comes first. Whoever is named as the starter chooses neither a root nor its folder.
+/// The deploy file's root comes first. A named starter cannot set aside this computer's root or its folder.
 pub(super) fn roster(options: &super::ApprovalOptions, deployed: &ApproversSection) -> Result<Roster> {
     let starter = options.started_by.as_deref();
     let setup = if starter.is_some() { Setup::find()? } else { None };
@@ -93,13 +93,23 @@ pub(super) fn roster(options: &super::ApprovalOptions, deployed: &ApproversSecti
         None => Roster::find(key_dir, given)?,
     };
     roster.0.heads.extend(deployed.head.clone());
-    // Where nothing is pinned, a person may still name a roster that they are on.
-    let is_listed =
-        |name: &str| roster.list().map_or(true, |all| all.keys().any(|one| one.eq_ignore_ascii_case(name)));
-    if pinned.is_none() && starter.is_some_and(|name| !is_listed(name)) {
-        roster.0.root = None;
-    }
     Ok(roster)
+}
+
+/// A warning, if the root is one that a starter from outside the roster could have chosen.
+pub(super) fn unpinned(
+    roster: &Roster,
+    starter: Option<&str>,
+    deployed: &ApproversSection,
+) -> Option<String> {
+    let (starter, people) = (starter?, roster.list().ok()?);
+    let is_pinned = deployed.root_public_key.is_some() || Setup::find().is_ok_and(|setup| setup.is_some());
+    (!is_pinned && !people.keys().any(|name| name.eq_ignore_ascii_case(starter))).then(|| {
+        format!(
+            "the approver root comes from a flag or a variable, which whoever starts a run could set; \
+             pin it with {SET_UP} or in the deploy file"
+        )
+    })
 }
 
 pub(crate) fn step_class(is_clinical: bool, effects: &[Effect]) -> &'static str {

@@ -140,6 +140,14 @@ impl Roster {
         if root == own && !roster.0.exists() {
             roster.init(name, key)?;
         }
+        if !roster.0.exists() && Setup::find()?.is_some() {
+            let (dir, file) = (self.key_dir().display(), setup::path().unwrap_or_default());
+            let why = format!(
+                "the roster in {dir} is gone; restore it, or delete {} to start anew",
+                file.display()
+            );
+            return Err(Refusal::new("approver_setup_exists", why));
+        }
         let people = roster.list().map_err(|why| match why.code {
             "approver_root_mismatch" if self.root().is_none() => {
                 let fix = "to join it, get the root's public key from its owner and pass --approver-root";

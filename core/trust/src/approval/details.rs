@@ -1,6 +1,6 @@
 //! All that a person is shown, uncut. The request's own format has room for only 24 short fields.
 //!
-//! A request's id is the start of this file's digest, so an answer that names the request covers it too.
+//! A request's id starts with this file's digest, so an answer that names the request covers it too.
 
 use super::{ApprovalStore, Field, Request};
 use crate::disk::{self, about};
@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 const SCHEMA: &str = "openadapt.item-approval-details/v1";
+/// Ends the id of each request that has details, so that taking them away hides nothing from an approver.
+const MARK: &str = "de7a1150";
 const CHANGED: &str = "request_digest_mismatch";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +39,7 @@ impl ApprovalStore {
     /// A request of the reference's, or of an earlier release, has only what it holds itself.
     pub fn details(&self, request: &Request) -> Result<Details> {
         let path = self.file("details-", &request.request_id, ".json")?;
-        if !path.exists() {
+        if !request.request_id.ends_with(MARK) {
             return Ok(Details { fields: request.fields.clone(), ..Details::default() });
         }
         let bytes = files::read(&path, disk::MAX_BYTES).map_err(about(CHANGED, &path))?;
@@ -60,5 +62,5 @@ impl ApprovalStore {
 }
 
 fn id_of(bytes: &[u8]) -> String {
-    format!("{:.32}", canon::sha256(bytes))
+    format!("{:.24}{MARK}", canon::sha256(bytes))
 }
