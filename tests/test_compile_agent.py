@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 import test_django_admin
-from apps.ward import PASSWORD, Ward
+from apps.bedside import PASSWORD, Bedside
 from support import first_run
 from support.agent import Agent
 from support.clinic import CLAIM, SHOWN, row
 from support.first_run import CLAIM_STEPS, claim_task, claude, confirms, flags, registered, result, script
 from support.leaks import files_holding
 from support.relay import serving
+from support.serving import Operator
 from support.user import Task
 
 django = test_django_admin.django
@@ -39,7 +40,7 @@ def user(user):
 @pytest.fixture
 def ward(user):
     user.env["OPENADAPT_FLOW_SECRET_PASSWORD"] = PASSWORD
-    with serving(Ward(user.tmp / "ward.db")) as ward:
+    with serving(Bedside(user.tmp / "ward.db")) as ward:
         yield ward
 
 
@@ -202,3 +203,36 @@ def test_django_admin_from_a_prompt_to_ten_replays(user, django, agent, mrn):
             values["mrn"]: values["remark"]
         }
     assert files_holding(test_django_admin.PASSWORD, user.root) == []
+
+
+@web
+def test_serve_refuses_a_draft_and_an_agent_admits_it_under_a_policy_signed_at_a_terminal(user, clinic):
+    folder = Path(result(user.call(*claim_task(clinic), *script(user, CLAIM_STEPS)), 3)["dir"])
+    with Operator(user, Task(None, folder / "program/bundle")).serve() as agent:
+        refused = agent.run("claim-0001", CLAIM)
+    assert refused["record_changed"] == "no", refused
+    assert clinic.new_claims() == [row(SHOWN)]
+
+    signer, bot = registered(user, "policy_signer", "dana"), registered(user, "agent", "bot-1")
+    policy = {
+        "policy_id": "claims",
+        "signer": "dana",
+        "signed_at": "2020-01-01T00:00:00Z",
+        "expires_at": "2999-01-01T00:00:00Z",
+        "allowed_hosts": [f"127.0.0.1:{clinic.port}"],
+        "allowed_actions": ["click", "type"],
+        "allowed_effects": ["record_written"],
+        "agent_principals": ["bot-1"],
+        "min_clean_canaries": 2,
+    }
+    (user.cwd / "policy.json").write_text(json.dumps(policy))
+    signing = user.start(
+        "jit", "sign-policy", "policy.json", "--key", signer, "--out", "signed.json", terminal=True
+    )
+    signing.expect("Type yes")
+    signing.press("yes\n")
+    assert signing.finish().code == 0, signing.finish().output
+    admitting = ["--admit-key", bot, "--admission-policy", "signed.json", *flags("--canary-param", CANARY)]
+    done = confirms(user, folder, *admitting).finish()
+    assert done.code == 0, done.output
+    assert clinic.new_claims() == [row(SHOWN), row(CANARY), row(CANARY)]

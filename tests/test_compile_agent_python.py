@@ -1,5 +1,6 @@
 """`openadapt_flow.compile_agent`, with an agent of the user's own and one that admits under a policy."""
 
+import json
 import os
 from datetime import datetime, timedelta, timezone
 
@@ -179,9 +180,8 @@ def test_claude_makes_a_draft_that_a_replayer_refuses(clinic, task):
 def test_a_single_page_app_with_a_rest_store(user, task, row, status):
     url, store, stop = fault_server.serve()
     verify = user.root / "verify.yaml"
-    verify.write_text(
-        f"schema_version: openadapt.verify/v1\nverifier: {{kind: rest, base_url: '{url}', records_path: /api/db, records_key: records}}\n"
-    )
+    source = {"kind": "rest", "base_url": url, "records_path": "/api/db", "records_key": "records"}
+    verify.write_text(json.dumps({"schema_version": "openadapt.verify/v1", "verifier": source}))
     clicks = [
         {"click": "Sign In"},
         {"click": "Open", "near": row},

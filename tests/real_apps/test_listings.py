@@ -22,6 +22,8 @@ FORMS = {
             {"type": "{secret}", "into": "Password for admin"},
             {"press": "Enter"},
             {"click": "Parties"},
+            {"click": "Parties", "last": True},
+            {"click": "P-1001", "double": True},
         ],
         '"Name"',
     ),
@@ -33,6 +35,7 @@ def test_the_form_is_listed_whole_and_nothing_is_written(app, user):
     steps, control = FORMS[app.name]
     first_run.without_a_model(user).env |= app.env
     task = ["--url", app.url, "--verify", app.verify(), "--expect", "id=1", "--on-screen", "nobody", "--json"]
+    task += ["--allow-post", "model.res.user.device.renew", "--allow-post", "model.*.resources"]
     before = app.stored()
     with first_run.claude(user, [*steps, LOOK]) as model:
         done = user.call("compile-agent", "As admin, look at the form", *task)
@@ -40,7 +43,6 @@ def test_the_form_is_listed_whole_and_nothing_is_written(app, user):
     print(
         f"\n{app.name}: {len(page.splitlines()) - 2} lines, {page.count('] ')} controls, {len(page.encode())} bytes"
     )
-    open(f"/tmp/fr/page-{app.name}.txt", "w").write(page + done.output)
     assert control in page, done.output
     assert "left out" not in page
     assert app.stored() == before

@@ -118,6 +118,8 @@ class Model(ThreadingHTTPServer):
         step = self.steps.pop(0)
         if "tool" in step:
             return step["tool"], step.get("input", {})
+        if "press" in step:
+            return "press_key", {"key": step["press"]}
         page = latest_page(body)
         name = json.dumps(step.get("click") or step["into"])
         lines = [line for line in page.splitlines() if "near" not in step or f"{step['near']} " in line]
@@ -128,9 +130,11 @@ class Model(ThreadingHTTPServer):
             self.steps.insert(0, step)
             time.sleep(0.2)
             return "observe", {}
-        ref = refs[step.get("nth", 0)]
+        ref = refs[-1 if step.get("last") else 0]
         return (
-            ("click", {"ref": ref}) if "click" in step else ("type_text", {"ref": ref, "text": step["type"]})
+            ("click", {"ref": ref, "double": "double" in step})
+            if "click" in step
+            else ("type_text", {"ref": ref, "text": step["type"]})
         )
 
 

@@ -55,7 +55,7 @@ pub struct Args {
     /// More that the agent may type, beside the inputs and the prompt's words
     #[arg(long, value_name = "TEXT")]
     allow_text: Vec<String>,
-    /// The path of a post that never writes; * stands for any text
+    /// The path or RPC method of a post that never writes; * stands for any text
     #[arg(long, value_name = "PATH")]
     allow_post: Vec<String>,
     /// claude, or a JSON file of scripted steps

@@ -33,7 +33,7 @@ pub struct Task {
     /// The agent may type any run of words from these, beside the above.
     pub phrases: Vec<String>,
     pub origins: Vec<String>,
-    /// Patterns for the paths of posts that never write.
+    /// Patterns for the paths or RPC methods of posts that never write.
     pub harmless_posts: Vec<String>,
 }
 

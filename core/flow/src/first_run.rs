@@ -19,22 +19,24 @@
 //! A [`Harness`] is all that an agent touches. A host whose agent is no single call takes one from
 //! [`Compiler::begin`] and gives it back to [`Compiler::finish`].
 
-mod admission;
+pub(crate) mod admission;
 mod admit;
 mod agent;
 mod checks;
 mod claude;
 mod compiler;
 mod emit;
-mod harness;
+pub(crate) mod harness;
 pub mod jit;
 mod policy;
 mod record;
+mod replay;
 mod results;
 mod scripted;
 mod session;
 
 pub(crate) use admission::refuse_unadmitted;
+pub(crate) use claude::ClaudeGrounder;
 
 pub use admission::{register_principal, whose_key};
 pub use admit::{Admitter, Review, Stages};

@@ -85,7 +85,8 @@ def _holding(hold: Hold | None) -> Callable[[str, str], bool] | None:
 
     def ask(_stage: str, shown: str) -> bool:
         save = _with_paths(shown, "screenshot")
-        return hold(GateRequest(**save | {"identity": tuple(save["identity"])})) is True
+        save["identity"] = tuple(save["identity"])
+        return hold(GateRequest(**save)) is True
 
     return ask
 

@@ -28,7 +28,7 @@ pub(crate) fn refuse_unadmitted(options: &RunOptions, workflow: &Workflow) -> Re
 }
 
 /// The admission of this very program, by a key of `keys`, or else of the deploy file's key folder or the usual one.
-pub(super) fn read(bundle: &Path, workflow: &Workflow, keys: Option<&Path>) -> Result<Value> {
+pub(crate) fn read(bundle: &Path, workflow: &Workflow, keys: Option<&Path>) -> Result<Value> {
     let refuse = |why: &str| {
         let command = format!("openadapt-flow compile-agent admit {}", task_folder(bundle).display());
         invalid(format!(
@@ -68,7 +68,7 @@ pub(super) fn read(bundle: &Path, workflow: &Workflow, keys: Option<&Path>) -> R
 }
 
 /// Without a `key`, the key folder's own signs for a person.
-pub(super) fn sign(bundle: &Path, mut admission: Value, key: Option<&PersonKey>, keys: &Path) -> Result<()> {
+pub(crate) fn sign(bundle: &Path, mut admission: Value, key: Option<&PersonKey>, keys: &Path) -> Result<()> {
     (admission["schema"], admission["admitted_at"]) = (SCHEMA.into(), crate::clock::now().into());
     admission["signature"] = match key {
         Some(key) => key.0.sign(SCHEMA, &admission, "signature"),
@@ -96,7 +96,7 @@ pub fn whose_key(key: &PersonKey, keys: Option<&Path>) -> Result<(&'static str, 
     }
 }
 
-pub(super) fn key_dir(named: Option<&Path>) -> Result<PathBuf> {
+pub(crate) fn key_dir(named: Option<&Path>) -> Result<PathBuf> {
     Ok(Roster::find(named, None).map_err(invalid)?.key_dir().to_owned())
 }
 

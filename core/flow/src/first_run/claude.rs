@@ -1,6 +1,9 @@
 //! An agent that is a Claude model, on the user's own key.
 
 mod api;
+mod grounder;
+
+pub(crate) use grounder::ClaudeGrounder;
 
 use super::harness::failed;
 use super::{Acted, Agent, Fault, FaultKind, Harness, Listing, ModelCall, Prices, Request, Usage};
@@ -101,6 +104,7 @@ impl ClaudeAgent {
         let Acted { page, notes, mut picture } = match call["name"].as_str().unwrap_or_default() {
             "observe" => Acted { page: harness.observe()?, ..Acted::default() },
             "screenshot" => return Ok(vec![image(&harness.screenshot()?)]),
+            "click" if call["input"]["double"] == true => harness.double_click(needed("ref")?)?,
             "click" => harness.click(needed("ref")?)?,
             "type_text" => {
                 harness.type_text(needed("text")?, given("ref").filter(|given| !given.is_empty()))?

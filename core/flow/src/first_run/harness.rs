@@ -137,6 +137,10 @@ impl Harness {
         self.give(Some(reference), |_, _| Ok(Some(Gesture::Click)))
     }
 
+    pub fn double_click(&self, reference: &str) -> Result<Acted, Fault> {
+        self.give(Some(reference), |_, _| Ok(Some(Gesture::DoubleClick)))
+    }
+
     /// Makes a field hold `text`: the field at `reference`, or else the one in focus. In a select it is an
     /// option, in a checkbox `true` or `false`, and `{secret}` in a password field is the operator's password.
     pub fn type_text(&self, text: &str, reference: Option<&str>) -> Result<Acted, Fault> {
@@ -268,7 +272,7 @@ impl Harness {
 }
 
 /// `None` when the field holds it already.
-pub(super) fn entering(tree: &Tree, at: usize, text: &str) -> Result<Option<Gesture>, Fault> {
+pub(crate) fn entering(tree: &Tree, at: usize, text: &str) -> Result<Option<Gesture>, Fault> {
     let control = tree.control(at).filter(|_| tree.is_field(at)).ok_or_else(|| missed("that is no field"))?;
     Ok(match control.kind.as_str() {
         "checkbox" | "radio" => {

@@ -24,6 +24,8 @@ pub struct ScriptedAgent {
 #[serde(deny_unknown_fields)]
 struct Step {
     click: Option<String>,
+    #[serde(default)]
+    double: bool,
     #[serde(rename = "type")]
     text: Option<String>,
     into: Option<String>,
@@ -32,7 +34,7 @@ struct Step {
 }
 
 impl ScriptedAgent {
-    /// From `{"steps": [...]}` or the bare list. A step is `{click, near}`, `{type, into, near}` or `{press}`.
+    /// From `{"steps": [...]}` or the bare list. A step is `{click, near, double}`, `{type, into, near}` or `{press}`.
     pub fn new(script: Value) -> Result<Self> {
         let script = if script.is_array() { json!({"steps": script}) } else { script };
         let agent: Self =
@@ -69,6 +71,7 @@ impl Step {
         });
         match (found.transpose()?, text, &self.press) {
             (reference, Some(text), _) => harness.type_text(&text, reference.as_deref()),
+            (Some(reference), ..) if self.double => harness.double_click(&reference),
             (Some(reference), ..) => harness.click(&reference),
             (.., key) => harness.press(key.as_deref().unwrap_or_default()),
         }

@@ -80,7 +80,12 @@ impl Gate {
 
     pub(super) fn is_harmless(&self, request: &Request, carries_data: bool) -> bool {
         let path = format!("/{}", request.path.join("/"));
-        if self.task.harmless_posts.iter().any(|pattern| fits(pattern, &path)) {
+        let is_named = |pattern: &String| {
+            let is_its_name =
+                |call: &Request| crate::request::call_name(call).is_some_and(|name| fits(pattern, name));
+            fits(pattern, &path) || crate::request::calls(request).iter().all(is_its_name)
+        };
+        if self.task.harmless_posts.iter().any(is_named) {
             return true;
         }
         let name = own_name(request);
