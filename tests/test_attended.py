@@ -14,10 +14,10 @@ def test_an_entry_made_by_hand_is_confirmed_and_not_repeated(user, clinic, claim
     paused = stopped(user, clinic, claim_task)
     assert paused.actions() == ["continue", "reject", "teach", "escalate"]
     enter_by_hand(clinic)
+    key = paused.under_key()
     if by == "the same id":
         user.run(claim_task, CLAIM, request_id=ID).ends("VERIFIED")
         assert paused.is_refused("may_have_saved", "reject")
-    key = paused.under_key()
     decision = paused.decide("continue", *key)
     assert (decision["status"], decision["report_success"]) == ("completed", True)
     assert paused.decide("continue", *key) == decision

@@ -167,13 +167,14 @@ def test_a_process_that_can_write_no_more_bytes_does_not_save(user, clinic, rela
     assert clinic.new_claims() == [row(CLAIM)]
 
 
+@pytest.mark.servers
 def test_a_full_disk_means_no_save(user, clinic, relay, claim_task):
     disk = user.root / "disk"
     disk.mkdir()
     # The small file system exists only in the run's own mount namespace.
     mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=1m none "$0" && exec "$@"', disk]
-    if subprocess.run([*mounted, "true"], capture_output=True).returncode:
-        pytest.skip("this machine lets no user mount a tmpfs")
+    tried = subprocess.run([*mounted, "true"], capture_output=True, text=True)
+    assert tried.returncode == 0, f"this test needs a machine that lets a user mount a tmpfs: {tried.stderr}"
     user.command = [*mounted, *user.command]
     run, hold = at_the_form(user, relay, claim_task, "--ledger", disk / "ledger.db")
     with pytest.raises(OSError, match="No space"):

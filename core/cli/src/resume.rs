@@ -175,7 +175,7 @@ fn resume(args: &ResumeArgs) -> Outcome {
             Ok(if result.is_success() { DONE } else { STOPPED })
         }
         Err(why) => {
-            say!("Resume REFUSED: {}. Nothing was written.", coded(&why));
+            say!("Resume REFUSED: {}. This command wrote nothing.", coded(&why));
             Ok(match why.code {
                 "no_pause" => STOPPED,
                 "cannot_resume" => REFUSED,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub enum Action {
     /// Check what they did in the app, and do what is left.
     Continue,
-    /// Never offered: a run takes a declared skip by itself, and no other is harmless.
+    /// Go on without one of several saves, whose values the record holds already.
     Skip,
     /// End a run that has written nothing.
     Reject,
@@ -47,6 +47,8 @@ pub enum State {
     NotSent,
     /// Not sent, and something like the entry has appeared in the store.
     Disputed,
+    /// Not sent, since the record holds its values already. The program has other saves.
+    Needless,
     /// Sent, and not confirmed.
     Sent,
     #[default]
@@ -73,6 +75,7 @@ impl Stage {
                 (Some(_), Some(Delivery::Sent { .. })) => State::Sent,
                 (Some(_), _) => State::MaybeSent,
                 (None, _) if is_disputed && standing.finding.is_none() => State::Disputed,
+                (None, _) if saves > 1 && standing.is_needless() => State::Needless,
                 (None, _) => State::NotSent,
             };
             return Ok(Self { saves_made, state });
@@ -90,7 +93,7 @@ impl Stage {
     }
 
     pub fn wrote_nothing(self) -> bool {
-        self.saves_made == 0 && matches!(self.state, State::NotSent | State::Disputed)
+        self.saves_made == 0 && matches!(self.state, State::NotSent | State::Disputed | State::Needless)
     }
 
     /// Without a record check, a person's entry could not be told from none. A killed run has yet to read back.
@@ -100,6 +103,7 @@ impl Stage {
                 Action::Continue,
                 self.state == State::Done || (is_checked && (was_killed || !self.is_in_doubt())),
             ),
+            (Action::Skip, self.state == State::Needless),
             (Action::Reconcile, self.is_in_doubt() || self.state == State::Disputed),
             (Action::Reject, self.wrote_nothing()),
             (Action::Teach, true),

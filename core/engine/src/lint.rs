@@ -124,7 +124,7 @@ pub fn lint(workflow: &Workflow) -> Vec<Gap> {
 }
 
 /// The gaps of a program, or a part of one, that has a single save.
-fn of_the_save(workflow: &Workflow, add: &mut dyn FnMut(Severity, &'static str, Option<&Step>, String)) {
+fn of_the_save(workflow: &Workflow, add: &mut impl FnMut(Severity, &'static str, Option<&Step>, String)) {
     let Some(save) = workflow.save_step() else { return };
     let compared: Vec<&ValueExpr> = save.effects.iter().flat_map(Effect::values).collect();
     let carries =

@@ -7,7 +7,7 @@ mod pause;
 mod resume;
 
 pub use oaf_engine::attend::Action;
-pub(crate) use pause::{Pause, Paused, Status};
+pub(crate) use pause::{Pause, Paused, Since, Status};
 pub use resume::{Approval, Resume, approve};
 
 use crate::run::Manifest;
@@ -189,7 +189,7 @@ fn check_action(paused: &Paused, action: Action) -> Result<()> {
         return Err(Refusal::new("action_not_allowed", why));
     }
     match action {
-        Action::Continue => paused.check_fresh(),
+        Action::Continue | Action::Skip => paused.check_fresh(),
         Action::Reject => paused.check_unwritten(),
         _ => Ok(()),
     }
@@ -202,6 +202,8 @@ fn left_to_do(run_dir: &Path, action: Action, pause_id: &str) -> Result<Option<P
             let is_done = paused.pause.status == Status::Rejected && paused.report().canceled;
             Ok((!is_done).then_some(paused))
         }
+        // The skip itself is in the ledger before the run begins.
+        Ok(paused) if paused.pause.killed && paused.id() != pause_id && action == Action::Skip => Ok(None),
         Ok(paused) if paused.id() == pause_id || paused.pause.killed => {
             check_action(&paused, action).map(|()| Some(paused))
         }
@@ -219,8 +221,11 @@ fn carry_out(paused: &Paused, action: Action, setting: Setting<'_>) -> Result<()
         (Action::Reconcile, Some((finding, key))) => {
             paused.settle(finding, &paused.roster(&setting.approvals)?, key).map(drop)
         }
-        (Action::Continue | Action::Reconcile, _) => {
+        (Action::Continue | Action::Skip | Action::Reconcile, _) => {
             let run = paused.prepare(&setting, Some(action))?;
+            if action == Action::Skip {
+                paused.skip()?;
+            }
             let result = paused.go_on(run, setting.hooks)?;
             let unkept = || {
                 Refusal::new("write_failed", format!("{} {}", result.summary(), result.warnings().join("; ")))

@@ -2,7 +2,7 @@
 //!
 //! An [`Item`] holds no value, path, name or screen text, so it may leave this computer.
 
-use crate::attended::{self, Capability, Paused, Status};
+use crate::attended::{self, Capability, Paused, Since, Status};
 use crate::run::Manifest;
 use oaf_model::report::{Cause, Outcome, Report, StopKind, Verdict};
 use oaf_model::{canon, parse};
@@ -65,17 +65,21 @@ pub struct Item {
     encrypted_pause: bool,
     before_artifact_id: Option<String>,
     after_artifact_id: Option<String>,
-    /// `None` while the run is under way, and for one that left no pause of ours.
+    /// `None` while the run is under way, for one that left no pause of ours, and once nothing is left to decide.
     pub capability: Option<Capability>,
     /// The status of the newest decision about this pause, such as `escalated`.
     #[serde(skip)]
     pub last_decision: Option<String>,
+    /// Its request has since been finished elsewhere, or undone.
+    #[serde(skip)]
+    is_over: bool,
 }
 
 /// The queue, newest first. A folder that cannot be read has none.
 pub fn list(runs: impl AsRef<Path>) -> Vec<Item> {
     let runs = runs.as_ref();
     let mut items: Vec<_> = run_folders(runs, DEPTH).iter().filter_map(|run| item(runs, run)).collect();
+    items.retain(|item| !item.is_over);
     items.sort_by(|a, b| (&b.created_at, &b.id).cmp(&(&a.created_at, &a.id)));
     items
 }
@@ -107,7 +111,18 @@ pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
         (None, Some(report)) => standing(report)?,
         (None, None) => return None,
     };
-    let (headline, next_action) = category.words();
+    let since = paused.as_ref().filter(|_| status != "rejected").and_then(Paused::since);
+    let (category, status) = match since {
+        Some(Since::InDoubt) => (Category::EffectIndeterminate, "pending"),
+        Some(_) => (category, "halted"),
+        None => (category, status),
+    };
+    let (headline, next_action) = match since {
+        Some(Since::Finished) => ("This request has since been finished.", "Do not enter it again."),
+        Some(Since::Undone) => ("A save of this run has been undone.", "A new entry needs a new request id."),
+        _ => category.words(),
+    };
+    let is_over = matches!(since, Some(Since::Finished | Since::Undone));
     let halt = report.as_ref().and_then(|report| report.halt.as_ref());
     Some(Item {
         id,
@@ -126,7 +141,8 @@ pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
         encrypted_pause: false,
         before_artifact_id: None,
         after_artifact_id: None,
-        capability: paused.as_ref().map(Paused::capability),
+        capability: paused.as_ref().filter(|_| !is_over).map(Paused::capability),
+        is_over,
         last_decision: paused.as_ref().and_then(attended::last_decision),
     })
 }

@@ -141,7 +141,7 @@ fn refuse_a_repeat(whole: &Recording, cuts: &[Cut]) -> Result<()> {
         causes::repeats(pair[0], pair[1])
             && pair[0].fields.iter().zip(&pair[1].fields).all(is_the_same_record)
     }) {
-        Some(pair) => Err(twice(&format!("it sent {} again unchanged", label(&pair[0])))),
+        Some(pair) => Err(twice(&format!("it sent {} again unchanged", label(pair[0])))),
         None => Ok(()),
     }
 }

@@ -4,15 +4,29 @@
 
 use super::baseline::{Baseline, Comparison, Fate, Owner};
 use super::neighbours::{Neighbour, removes, set_aside};
-use super::{Check, Selector, conclude, make_literal, tests, words};
+use super::{Check, Selector, conclude, expected, make_literal, tests, words};
 use crate::inputs::Inputs;
 use crate::ports::Reading;
+use crate::text::has_digit;
+use crate::value::display;
 use oaf_model::check::{Effect, EffectKind};
 use oaf_model::report::Judgement;
 use oaf_model::workflow::Step;
 
 /// Values that this many other rows held already are routine, and say nothing about whose entry a new row is.
 const ROUTINE_ROWS: usize = 3;
+
+/// The share of a text that a mistyped copy still has.
+const LIKENESS: f64 = 0.6;
+const COMPARED_CHARS: usize = 200;
+
+/// Which other rows under the record may be a person's attempt at the entry.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Suspects {
+    None,
+    Similar,
+    All,
+}
 
 pub enum Meanwhile {
     Nothing,
@@ -107,12 +121,36 @@ impl Look<'_> {
         let mut tables: Vec<_> =
             views.iter().map(|(name, table)| self.before.compare(self.check, name, table)).collect();
         // This request sent nothing, so another that could own a row does.
-        tables.iter_mut().for_each(|table| set_aside(&Check::default(), table, self.neighbours));
+        for table in &mut tables {
+            set_aside(&Check::default(), table, self.neighbours);
+            for at in 0..table.rows.len() {
+                if self.has_a_reused_key(table, at) {
+                    table.rows[at].owner = Owner::Nobody;
+                }
+            }
+        }
         read(&mut tables)
     }
 
-    /// With `exact_only`, rows that merely resemble the entry are passed over.
-    pub fn under_the_record(&self, exact_only: bool) -> Meanwhile {
+    /// A store may give a deleted row's key to a new one, which is then no longer that request's row.
+    fn has_a_reused_key(&self, table: &Comparison, at: usize) -> bool {
+        let holds = |check: &Check| {
+            let row = &table.table.rows[at];
+            check.effects_on(table.name).any(|effect| Selector::of(table.table, effect).matches(row))
+        };
+        let state = &table.rows[at];
+        state.fate == Fate::Added
+            && state.owner == Owner::AnotherSave
+            && holds(self.check)
+            && self.credited_with(&table.version(at)).next().is_none()
+            && self.credited_with(&table.id(at)).map(|other| holds(&other.check)).max() == Some(false)
+    }
+
+    fn credited_with<'n>(&'n self, row: &'n String) -> impl Iterator<Item = &'n Neighbour> {
+        self.neighbours.iter().filter(move |other| other.credited.iter().any(|rows| rows.contains(row)))
+    }
+
+    pub fn under_the_record(&self, suspects: Suspects) -> Meanwhile {
         self.with_tables(|tables| {
             let touched: Vec<_> = tables.iter().map(|table| self.touched(table)).collect();
             let mut judgement = Judgement { effects: self.check.findings(tables), ..Judgement::default() };
@@ -128,13 +166,19 @@ impl Look<'_> {
                 let is_lost = |(key, by): (&u64, &Owner)| *by == Owner::Nobody && table.was_selected(*key);
                 let may_be_old =
                     !ours.is_empty() && table.table.key.is_empty() && table.removed.iter().any(is_lost);
-                if is_disputed || may_be_old || (!exact_only && others.len() > spare) {
+                let is_suspect = |at: &&usize| match suspects {
+                    Suspects::Similar => self.is_similar(table, **at),
+                    suspects => suspects == Suspects::All,
+                };
+                if is_disputed || may_be_old || others.iter().filter(is_suspect).count() > spare {
                     stray = Some(words::table(table.name).to_owned());
                 }
             }
             match (judgement.write_is_right, stray) {
                 (true, None) if is_written => {
-                    let credited = tables.iter().flat_map(Comparison::claimed_ids).collect();
+                    let mut credited: Vec<_> = tables.iter().flat_map(Comparison::claimed_ids).collect();
+                    // A key that was used again stays in the ledger as the earlier request's.
+                    credited.retain(|row| self.credited_with(row).next().is_none());
                     Meanwhile::Entered(Box::new(judgement), credited)
                 }
                 (true, Some(table)) => {
@@ -190,6 +234,28 @@ impl Look<'_> {
         };
         let open = (0..table.rows.len()).filter(|&at| table.rows[at].owner == Owner::Nobody);
         open.filter(|&at| self.check.effects_on(table.name).any(|effect| by(effect, at))).collect()
+    }
+
+    /// Whether a row has nearly the entry's longest value, or shares a number or date with it. A field that is
+    /// only changed cannot be doubled, so it has no such row.
+    fn is_similar(&self, table: &Comparison, at: usize) -> bool {
+        let effects = || self.check.effects_on(table.name);
+        let values = effects().flat_map(|one| {
+            let own = tests(one).filter(|(field, _)| !one.keyed_by.contains(field));
+            own.chain(one.field.iter().zip(one.value.iter().map(expected)))
+        });
+        let pairs: Vec<_> =
+            values.filter_map(|(field, value)| Some((value, table.cell(at, field)?))).collect();
+        let head = |text: &str| text.to_lowercase().chars().take(COMPARED_CHARS).collect::<String>();
+        let is_close = pairs.iter().max_by_key(|(value, _)| value.text.len()).is_none_or(|(value, cell)| {
+            value.is(cell)
+                || strsim::normalized_levenshtein(&head(&value.text), &head(&display(cell))) >= LIKENESS
+        });
+        let shares_a_number = pairs
+            .iter()
+            .any(|(value, cell)| value.text.len() > 2 && has_digit(&value.text) && value.is(cell));
+        effects().any(|one| self.check.wants_a_new_row(one) || one.field.is_none())
+            && (is_close || shares_a_number)
     }
 
     /// How many more rows the app may have added to `table` for the saves that are known.

@@ -15,7 +15,7 @@ pub mod words;
 
 pub use baseline::Baseline;
 pub(crate) use effects::missing_field;
-pub use meanwhile::{Look, Meanwhile};
+pub use meanwhile::{Look, Meanwhile, Suspects};
 pub use neighbours::Neighbour;
 pub(crate) use prints::cell_hash;
 

@@ -54,6 +54,7 @@ impl<'a> Runner<'a> {
 
     /// Before a part's first step. A check that needs something from the screen waits for the save step.
     pub(super) fn look_early(&mut self) -> Result<(), Stop> {
+        self.check_not_undone()?;
         let reads_the_screen = self.world.source.as_ref().is_some_and(|source| source.tier() > 2);
         if !self.came_back || !self.attempt.is_fresh() || reads_the_screen {
             return Ok(());

@@ -7,16 +7,19 @@ use crate::fence::Fence;
 use crate::inputs::NEW_KEY;
 use crate::ports::Surface;
 use crate::request::{address, page_address};
+use crate::save::{ledger_stop, undone_save};
 use crate::screen::Tree;
 use crate::text::fits;
 use crate::value::display;
 use oaf_model::check::ValueExpr;
 use oaf_model::ledger::Reached;
-use oaf_model::report::{ChangeEntry, Outcome, Report, Stop};
+use oaf_model::report::{Cause, ChangeEntry, Outcome, Report, Stop, StopKind};
 use oaf_model::traffic::Held;
 use oaf_model::workflow::{Step, Workflow, Written};
 use std::sync::Arc;
 use std::time::Duration;
+
+const UNDONE: &str = "an earlier save of this request has been undone";
 
 /// Each up to and including a save; none if the program has just one. The last keeps what follows its save.
 pub fn parts(whole: &Workflow) -> Vec<Workflow> {
@@ -37,6 +40,7 @@ pub fn parts(whole: &Workflow) -> Vec<Workflow> {
 /// A part whose save is confirmed.
 pub(super) struct Done {
     report: Report,
+    was_skipped: bool,
     reached: Option<Reached>,
 }
 
@@ -53,7 +57,10 @@ impl Runner<'_> {
             return false;
         };
         let written = crate::undo::written(&standing);
-        let done = Done { report: self.report(false), reached: standing.reached.cloned() };
+        let (mut report, was_skipped) = (self.report(false), standing.is_skipped());
+        let unsent = self.job.workflow.save_step().filter(|_| was_skipped);
+        report.change_ledger.extend(unsent.map(|save| self.not_reached(save, self.job.workflow.steps.len())));
+        let done = Done { report, was_skipped, reached: standing.reached.cloned() };
         let first = self.first.as_ref().unwrap_or(&self.attempt);
         let attempt = match first.open_later(self.world.ledger, self.done.len() + 2) {
             Ok(attempt) => attempt,
@@ -84,6 +91,14 @@ impl Runner<'_> {
         (self.results, self.opened, self.records) = Default::default();
         (self.approved, self.signed_in_at) = (None, 0);
         true
+    }
+
+    /// The later saves rest on the earlier ones.
+    pub(super) fn check_not_undone(&mut self) -> Result<(), Stop> {
+        let Some(first) = self.first.as_ref().filter(|_| self.attempt.is_fresh()) else { return Ok(()) };
+        let undone =
+            undone_save(self.world.ledger, first.request_id(), self.done.len()).map_err(ledger_stop)?;
+        undone.map_or(Ok(()), |_| Err(Stop::new(StopKind::Canceled, UNDONE)))
     }
 
     /// Learns the keys of the rows that the current part added. A later step that lacks one stops.
@@ -180,6 +195,7 @@ impl Runner<'_> {
             before -= part.steps.len();
             prepend(&mut report, &done.report, before);
         }
+        let skipped = self.done.iter().filter(|done| done.was_skipped).count();
         let ended = match &self.blocked {
             Some(why) => Some((number, format!("save {} did not begin: {why}", number + 1))),
             None if report.execution_completed => None,
@@ -190,11 +206,11 @@ impl Runner<'_> {
             }
         };
         match ended {
-            Some((confirmed @ 1.., why)) => {
-                partly_done(&mut report, &format!("{confirmed} of {of} saves"), &why)
+            Some((passed, why)) if passed > skipped => {
+                partly_done(&mut report, &format!("{} of {of} saves", passed - skipped), &why)
             }
             Some(_) => {}
-            None if report.idempotent_replay => {}
+            None if report.idempotent_replay || skipped > 0 => {}
             None => report.summary = format!("All {of} saves were made. {}", report.summary),
         }
         report
@@ -257,9 +273,16 @@ fn prepend(report: &mut Report, earlier: &Report, steps_before: usize) {
 
 /// Something was written, so whatever stopped the rest, the outcome cannot be one that says "nothing".
 fn partly_done(report: &mut Report, share: &str, why: &str) {
-    if report.transaction_outcome != Outcome::ReconciliationRequired {
-        report.next_step = "Resume this run, or run again with the same request id. That makes only the saves that are left."
-            .to_owned();
+    let next = match &report.stop {
+        Some(stop) if stop.reason == UNDONE => "If the entry is still wanted, give it a new request id.",
+        Some(stop) if stop.kind == StopKind::AlreadyThere => "Go on without that save: `attend RUN skip`.",
+        _ => {
+            "Resume this run, or run again with the same request id. That makes only the saves that are left."
+        }
+    };
+    let is_disputed = report.stop.as_ref().is_some_and(|stop| stop.cause == Some(Cause::EnteredMeanwhile));
+    if report.transaction_outcome != Outcome::ReconciliationRequired && !is_disputed {
+        next.clone_into(&mut report.next_step);
     }
     set_outcome(report, Outcome::ReconciliationRequired, "HALTED");
     (report.execution_completed, report.transaction_platform_fault) = (false, false);

@@ -12,6 +12,9 @@ pub(super) fn words(outcome: Outcome, standing: &Standing, repeat: bool) -> (Str
                 .to_owned(),
             "Nothing. It was not saved again.",
         ),
+        _ if standing.is_skipped() => {
+            ("A person skipped a save whose values the record held already".to_owned(), "Nothing.")
+        }
         (Outcome::CompletedUnverified, _) if standing.finding.is_some() => {
             ("A person signed that the entry is in the app".to_owned(), "Nothing.")
         }

@@ -1,7 +1,7 @@
 //! An entry that a person makes in the app while its request is stopped. It ends the request as a save would.
 
 use super::{Attempt, Store, ledger_stop, source_stop};
-use crate::judge::{Baseline, Check, Look, Meanwhile, Neighbour};
+use crate::judge::{Baseline, Check, Look, Meanwhile, Neighbour, Suspects};
 use crate::ports::{Ledger, Reading};
 use oaf_model::ledger::{Entry, Intent};
 use oaf_model::report::{Cause, Stop, StopKind};
@@ -106,6 +106,11 @@ pub struct Sought<'a> {
 }
 
 impl Attempt {
+    /// Nobody has said that they attended to the request, so a row that is unlike its entry is a colleague's.
+    pub fn mark_as_a_plain_retry(&mut self) {
+        self.is_plain = true;
+    }
+
     /// Ends this attempt if the entry has been made, and stops it if something like the entry has.
     pub fn look_for_entry(
         &mut self,
@@ -131,8 +136,18 @@ impl Attempt {
             logged.position > outset.since
                 && matches!(&logged.entry, Entry::Found { finding } if !finding.saved)
         });
+        let was_disputed = self.history.iter().any(|logged| {
+            matches!(&logged.entry, Entry::Stopped { stop } if stop.cause == Some(Cause::EnteredMeanwhile))
+        });
+        let is_wary = !is_excused && (was_disputed || !self.is_plain);
+        let suspects = match is_wary {
+            _ if is_excused || outset.record.is_none() => Suspects::None,
+            true => Suspects::All,
+            false => Suspects::Similar,
+        };
         let now = read(store, check)?;
-        let now_alike = outset.alike.as_ref().map(|before| Ok((before, read(store, &alike)?))).transpose()?;
+        let elsewhere = outset.alike.as_ref().filter(|_| is_wary);
+        let now_alike = elsewhere.map(|before| Ok((before, read(store, &alike)?))).transpose()?;
         let mut neighbours = self.neighbours(ledger, &intent).map_err(ledger_stop)?;
         // A save that was not confirmed may still have landed.
         neighbours.iter_mut().for_each(|other| drop(other.credited.take_if(|rows| rows.is_empty())));
@@ -140,9 +155,8 @@ impl Attempt {
 
         let look = Look { check, before: before.unwrap_or(&nothing), now: &now, neighbours: &neighbours };
         let misfiled = now_alike
-            .and_then(|(before, now)| Look { check: &alike, before, now: &now, ..look }.elsewhere(check))
-            .filter(|_| !is_excused);
-        let found = match (look.under_the_record(is_excused || outset.record.is_none()), misfiled) {
+            .and_then(|(before, now)| Look { check: &alike, before, now: &now, ..look }.elsewhere(check));
+        let found = match (look.under_the_record(suspects), misfiled) {
             (_, Some(table)) => {
                 Meanwhile::Unclear(format!("these values are in {table} under another record"))
             }

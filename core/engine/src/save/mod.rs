@@ -70,6 +70,25 @@ pub fn save_id(request_id: &str, number: usize) -> String {
     if number < 2 { request_id.to_owned() } else { format!("{request_id}\u{1f}{number}") }
 }
 
+/// The request id of a save's undo. There is one, so that two undos of the same save cannot both run.
+pub fn undo_id(request_id: &str, number: usize) -> String {
+    format!("undo-{:.32}", oaf_model::canon::sha256(save_id(request_id, number)))
+}
+
+/// The first of a request's first `saves` for which an undo may have left.
+pub fn undone_save(
+    ledger: &mut dyn Ledger,
+    request_id: &str,
+    saves: usize,
+) -> Result<Option<usize>, LedgerError> {
+    for number in 1..=saves {
+        if Standing::of(&ledger.history(&undo_id(request_id, number))?).intent.is_some() {
+            return Ok(Some(number));
+        }
+    }
+    Ok(None)
+}
+
 /// Why an attempt did not begin. Nothing was written by this call.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
@@ -102,6 +121,7 @@ pub struct Attempt {
     history: Vec<Logged>,
     /// This process reserved the id, rather than finding a save already under it.
     fresh: bool,
+    is_plain: bool,
 }
 
 impl Attempt {
@@ -119,14 +139,15 @@ impl Attempt {
     pub fn open_later(&self, ledger: &mut dyn Ledger, number: usize) -> Result<Self, Refusal> {
         let request_id = save_id(&self.claim.request_id, number);
         let inputs = [self.claim.inputs.as_slice(), &number.to_be_bytes()].concat();
-        Self::open(ledger, Claim { request_id, inputs, generated: false, ..self.claim.clone() })
+        let later = Self::open(ledger, Claim { request_id, inputs, generated: false, ..self.claim.clone() })?;
+        Ok(Self { is_plain: self.is_plain, ..later })
     }
 
     fn take(ledger: &mut dyn Ledger, claim: Claim, may_correct: bool) -> Result<Self, Refusal> {
         if !ledger.hold(&claim.request_id, claim.wait)? {
             return Err(Refusal::Busy(claim.request_id));
         }
-        let mut attempt = Self { claim, history: Vec::new(), fresh: false };
+        let mut attempt = Self { claim, history: Vec::new(), fresh: false, is_plain: false };
         match attempt.reserve(ledger, may_correct) {
             Ok(()) => Ok(attempt),
             Err(refusal) => {
@@ -144,6 +165,9 @@ impl Attempt {
         let binding = !may_correct || standing.intent.is_some();
         if binding && standing.fingerprint.is_some_and(|earlier| earlier != fingerprint) {
             return Err(Refusal::OtherInputs(id));
+        }
+        if standing.is_skipped() {
+            return Ok(());
         }
         if let Some(intent) = standing.intent {
             let same_place = intent.app == self.claim.app && intent.store == self.claim.store;
@@ -291,7 +315,7 @@ impl Attempt {
     }
 }
 
-fn ledger_stop(error: LedgerError) -> Stop {
+pub(crate) fn ledger_stop(error: LedgerError) -> Stop {
     Stop::new(StopKind::Platform, format!("the ledger could not be written: {error}"))
 }
 

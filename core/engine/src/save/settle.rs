@@ -14,7 +14,7 @@ impl Attempt {
             return Err(Refusal::Busy(claim.request_id));
         }
         let history = ledger.history(request_id).inspect_err(|_| ledger.release(request_id))?;
-        Ok(Self { claim, history, fresh: false })
+        Ok(Self { claim, history, fresh: false, is_plain: false })
     }
 
     /// Puts back the values that the ledger has forgotten. The fingerprint must vouch for `check`.
@@ -33,6 +33,14 @@ impl Attempt {
             self.append(ledger, Entry::Reopened, None)?;
         }
         Ok(())
+    }
+
+    /// Passes over a save that stopped because the record holds its values already. False for any other.
+    pub fn skip(&mut self, ledger: &mut dyn Ledger) -> Result<bool, LedgerError> {
+        if self.standing().is_needless() && !self.standing().finished {
+            self.append(ledger, Entry::Finished, None)?;
+        }
+        Ok(self.standing().is_skipped())
     }
 
     /// What a person must sign to settle this save.

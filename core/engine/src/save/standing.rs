@@ -77,6 +77,16 @@ impl<'a> Standing<'a> {
                 || self.judgement.is_none_or(|judgement| judgement.verdict == Verdict::Indeterminate))
     }
 
+    /// The record held the values already, so no save left.
+    pub fn is_needless(&self) -> bool {
+        self.intent.is_none() && self.stop.is_some_and(|stop| stop.kind == StopKind::AlreadyThere)
+    }
+
+    /// A person has let the program go on without this save.
+    pub fn is_skipped(&self) -> bool {
+        self.finished && self.is_needless()
+    }
+
     pub fn is_complete(&self) -> bool {
         matches!(self.outcome(), Outcome::Verified | Outcome::CompletedUnverified)
     }

@@ -7,6 +7,8 @@ use crate::trust::{Refusal, Result};
 use crate::{RunResult, clock, files};
 use jiff::{SignedDuration, Timestamp};
 use oaf_engine::attend::{Action, Stage, State};
+use oaf_engine::ports::Ledger;
+use oaf_engine::save::{Standing, undone_save};
 use oaf_model::report::{Outcome, REPORT_FORMAT, Report};
 use oaf_model::{canon, parse};
 use oaf_store::files::pretty;
@@ -118,7 +120,7 @@ impl Pause {
             expires_at,
             allowed_actions: self.stage.actions(manifest.is_checked, self.killed),
             delivery_state: match self.stage.state {
-                State::NotSent | State::Disputed => "not_delivered",
+                State::NotSent | State::Disputed | State::Needless => "not_delivered",
                 State::Sent | State::Done => "delivered",
                 State::MaybeSent => "unknown",
             },
@@ -126,6 +128,14 @@ impl Pause {
             source_identity_status: self.identity_status.clone(),
         }
     }
+}
+
+/// What the ledger knows of a pause's request, and the folder does not.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Since {
+    Finished,
+    Undone,
+    InDoubt,
 }
 
 /// A run folder that has a pause.
@@ -179,6 +189,23 @@ impl Paused {
         self.pause.capability(&self.manifest, expiry.and_then(|at| at.parse().ok()))
     }
 
+    /// Other runs may have used the request id since this one stopped.
+    pub fn since(&self) -> Option<Since> {
+        let (mut ledger, id) = (self.manifest.open_ledger().ok()?, &self.manifest.request_id);
+        let (now, then) = (Stage::of(&mut ledger, id, self.manifest.saves).ok()?, self.pause.stage);
+        if now.is_in_doubt() {
+            return (!then.is_in_doubt()).then_some(Since::InDoubt);
+        }
+        if now.state != State::Done {
+            return undone_save(&mut ledger, id, now.saves_made).ok()?.map(|_| Since::Undone);
+        }
+        // A run that was killed after its own last save has yet to tell anyone.
+        let last = ledger.history(&oaf_engine::save::save_id(id, self.manifest.saves)).ok()?;
+        let is_own =
+            Path::new(Standing::of(&last).run_dir).canonicalize().ok() == self.dir.canonicalize().ok();
+        (!is_own || then.state != State::Done).then_some(Since::Finished)
+    }
+
     pub fn check_open(&self) -> Result<()> {
         if self.pause.status == Status::Rejected {
             return Err(Refusal::new("pause_rejected", "a person said no to this run, and that is final"));
@@ -186,8 +213,13 @@ impl Paused {
         Ok(())
     }
 
-    /// An old entry may no longer be wanted. It can still be rejected or reconciled.
+    /// An old or undone entry may no longer be wanted. It can still be rejected or reconciled.
     pub fn check_fresh(&self) -> Result<()> {
+        if self.since() == Some(Since::Undone) {
+            let why =
+                "a save of this run has been undone; if the entry is still wanted, give it a new request id";
+            return Err(Refusal::new("save_undone", why));
+        }
         if Timestamp::now().duration_since(self.pause.created_at()).as_secs() > self.pause.stale_after_s {
             let why =
                 "this pause is stale; if the entry is still wanted, run it again with the same request id";

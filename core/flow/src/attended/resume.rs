@@ -191,7 +191,12 @@ impl Paused {
         let approvers = Some(manifest.approvers.clone()).filter(|own| *own != ApproversSection::default());
         let (is_attended, only_reads) = (action.is_some(), action == Some(Action::Reconcile));
         run.resume(
-            Resumed { id_is_generated: manifest.request_id_is_generated, is_attended, only_reads },
+            Resumed {
+                id_is_generated: manifest.request_id_is_generated,
+                is_attended,
+                only_reads,
+                ..Default::default()
+            },
             approvers,
         );
 
@@ -228,7 +233,8 @@ impl Paused {
     }
 
     pub(super) fn settle(&self, finding: Finding, roster: &Roster, key: &PersonKey) -> Result<RunResult> {
-        let before = self.manifest.stage().map_err(cannot)?;
+        // The save that the person was shown. The ledger may have come to a later one.
+        let before = self.pause.stage;
         let save = before.save_id(&self.manifest.request_id);
         let mut requests = Requests::open(None, Some(Path::new(&self.manifest.ledger)))?;
         // After a crash just here, the ledger has the finding and the report does not.
@@ -239,6 +245,17 @@ impl Paused {
         attend::note_finding(&mut report, before.saves_made + 1, finding == Finding::Saved, stage);
         let pause = Pause::after(&report, &self.manifest, stage);
         self.replace_report(report, pause.as_ref())
+    }
+
+    pub(super) fn skip(&self) -> Result<()> {
+        let mut ledger = self.manifest.open_ledger().map_err(cannot)?;
+        let mut attempt = adopt(&mut ledger, &self.pause.stage.save_id(&self.manifest.request_id))?;
+        let why = "another run has used this request id since; continue this one to see how it stands";
+        attempt
+            .skip(&mut ledger)
+            .map_err(cannot)?
+            .then_some(())
+            .ok_or(Refusal::new("action_not_allowed", why))
     }
 
     pub(super) fn reject(&self) -> Result<RunResult> {

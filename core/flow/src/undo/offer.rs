@@ -6,7 +6,7 @@ use crate::run::{Manifest, claimed_inputs};
 use oaf_engine::inputs::Inputs;
 use oaf_engine::judge::words;
 use oaf_engine::ports::Ledger;
-use oaf_engine::save::{Standing, save_id};
+use oaf_engine::save::{Standing, save_id, undo_id};
 use oaf_engine::undo;
 use oaf_model::ledger::Logged;
 use oaf_model::report::{ChangeEntry, Outcome};
@@ -194,9 +194,8 @@ impl Undos {
         self.run_dir.join("undo").join(&offer.undo_id)
     }
 
-    /// One for each save, so that two undos of the same save cannot both run.
     pub(super) fn request_id(&self, save: usize) -> String {
-        format!("undo-{:.32}", canon::sha256(save_id(&self.manifest.request_id, save + 1)))
+        undo_id(&self.manifest.request_id, save + 1)
     }
 }
 
