@@ -1,4 +1,4 @@
-"""An agent's first run: gated at the outgoing write, judged by the store, and admitted before it runs again."""
+"""An agent's first run: gated at the outgoing write, judged by the store, and admitted before a rerun."""
 
 import json
 import shutil

@@ -1,15 +1,19 @@
 """`openadapt_flow.jit`: scripted agents in each dialect, judged by the clinic's database."""
 
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta, timezone
 
 import pytest
+from apps import bedside
 from openadapt_flow import jit
 from openadapt_flow.jit import Op, TaskSignature, UnsupportedAction, authority, translate
 from openadapt_flow.runtime.effects import RestRecordVerifier
 from support import first_run, guarding, scripting
 from support.clinic import CLAIM, SHOWN, open_patient, row
+from support.relay import serving
 from support.waiting import DEADLINE_S
 
 TASK = TaskSignature("clinic.claim", first_run.CLAIM_PROMPT, {"member": str, "amount": str, "note": str})
@@ -120,6 +124,7 @@ def test_the_agent_is_called_on_a_miss_only(user, clinic, cached):
     agent, halts = Agent("generic", by_selector), []
     task = cached(agent, on_halt=halts.append)
     assert task.run(**SHOWN).status == "needs_human_admit"
+    assert task.status()["on_screen"] == ["{member}"]
     waits = task.run(**CLAIM)
     assert (waits.status, waits.cache, waits.agent_called) == ("needs_human_admit", "pending", False)
 
@@ -199,17 +204,52 @@ def test_a_first_run_that_stops(clinic, cached):
     assert first.result.status == "unsupported"
     assert clinic.is_untouched()
 
+
+@pytest.mark.web
+def test_a_first_run_whose_save_went_wrong_waits_for_a_person(clinic, cached):
     agent = Agent("generic", by_selector)
     task = cached(agent)
-    clinic.set_fault("drop-write")
+    clinic.set_fault("drop-note")
     assert task.run(**SHOWN).status == "readback_refused"
     clinic.set_fault("none")
     assert (task.run(**CLAIM).status, agent.calls) == ("refused", 1)
-    task.reject(principal_id="dana", reason="The app lost the save")
+    task.reject(principal_id="dana", reason="The app lost the note")
+    assert (task.run(**SHOWN).status, agent.calls) == ("refused", 1)
     rest = RestRecordVerifier(clinic.url, records_path="/api/claims")
     again = cached(agent, verifier=rest).run(**SHOWN | {"note": "Again"})
     assert (again.status, agent.calls) == ("needs_human_admit", 2), again
-    assert clinic.new_claims() == [row(SHOWN | {"note": "Again"})]
+    assert clinic.new_claims() == [row(SHOWN | {"note": ""}), row(SHOWN | {"note": "Again"})]
+
+
+@pytest.mark.web
+def test_an_agent_admits_after_as_many_canaries_as_its_policy_asks(user, clinic, cached):
+    signer = authority.load_encrypted_key(first_run.registered(user, "policy_signer", "dana"))
+    bot = authority.load_encrypted_key(first_run.registered(user, "agent", "bot-1"))
+    now = datetime.now(timezone.utc)
+    policy = {
+        "policy_id": "claims",
+        "signer": "dana",
+        "signed_at": now.isoformat(),
+        "expires_at": (now + timedelta(1)).isoformat(),
+        "allowed_actions": ["click", "type"],
+        "allowed_effects": ["record_written"],
+        "agent_principals": ["bot-1"],
+        "min_clean_canaries": 2,
+    }
+
+    def allowed_on(host):
+        signed = authority.sign_policy(policy | {"allowed_hosts": [host]}, signer)
+        return authority.principal_from_key(bot, user.home / ".openadapt/jit", policy=signed)
+
+    task, admitter = cached(Agent("generic", by_selector)), allowed_on(f"127.0.0.1:{clinic.port}")
+    task.run(**SHOWN)
+    task.confirm_params(principal_id=admitter, accept_params=list(SHOWN))
+    with pytest.raises(jit.AdmissionError, match="does not allow"):
+        task.canary(principal_id=allowed_on("app.test"), **CANARY)
+    for values, outcome in [(CANARY, "needs_person"), (CLAIM, "admitted")]:
+        assert task.canary(principal_id=admitter, **values).verified
+        assert task.admit_with_key(admitter)["outcome"] == outcome
+    assert clinic.new_claims() == [row(SHOWN), row(CANARY), row(CLAIM)]
 
 
 def test_a_signature_has_the_python_engines_key():
@@ -257,3 +297,44 @@ def test_dialects_meet_in_the_same_steps():
     assert translate("own", {"tap": "#a"}) == translate("generic", {"kind": "click", "target": "#a"})
     with pytest.raises(ValueError, match="built in"):
         jit.register_dialect("openai", list)
+
+
+LONG_PAGE = """<h1>Ada Okafor (B-101)</h1><canvas width=99 height=99></canvas>
+<div style="height: 1500px"></div>
+<iframe style="position: absolute; left: 100px; top: 1700px; border: 9px solid" srcdoc="
+<form method=post action=/charts/1/notes>
+<label style='display: block; height: 50px'>Note <input name=text></label>
+<button>Add note</button></form>"></iframe><div style="height: 1500px"></div>"""
+
+
+@pytest.mark.web
+def test_a_sign_in_a_scroll_and_a_point_in_a_frame(user, cached, monkeypatch):
+    monkeypatch.setattr(bedside, "CHART", LONG_PAGE)
+    monkeypatch.setenv("OPENADAPT_FLOW_SECRET_PASSWORD", bedside.PASSWORD)
+    signature = TaskSignature("ward.note", "As nurse, add a note for bed B-101", {"note": str})
+    with serving(bedside.Bedside(user.root / "ward.db")) as ward:
+        task = cached(task=signature, app=jit.WebApp(ward.url), verifier=ward.store.source)
+        with task.recording(note="Slept well") as first:
+            do = first.computer.execute
+            do({"kind": "type", "target": "[name=user]", "text": "nurse"})
+            do({"kind": "press", "key": "Tab"})
+            do({"kind": "type", "text": "{secret}\n"})
+            listed = do({"kind": "type", "target": "[name=who]", "text": "B-101\n"}).text
+            for target in ("a", "a[[", "#none"):
+                with pytest.raises(UnsupportedAction):
+                    do({"kind": "click", "target": target})
+            do({"kind": "click", "target": "aria-ref=" + re.findall(r'\[(e\d+)\] link "Open"', listed)[0]})
+            with pytest.raises(UnsupportedAction, match="drawing"):
+                do({"kind": "click", "target": "canvas"})
+            do({"kind": "scroll", "x": 600, "y": 300, "dy": 1500})
+            do({"kind": "click", "x": 125, "y": 255})
+            do({"kind": "type", "text": first.request.inputs["note"]})
+            with pytest.raises(UnsupportedAction, match="entered whole"):
+                do({"kind": "press", "key": "Backspace"})
+            do({"kind": "press", "key": "Enter"})
+        assert first.result.status == "needs_human_admit", first.result.detail
+        assert task.status()["on_screen"] == ["B-101"]
+        task.confirm_params(principal_id="dana", accept_params=["note"])
+        task.review(principal_id="dana", reviewed_steps=[step["id"] for step in task.status()["steps"]])
+        assert task.canary(principal_id="dana", note="Canary").verified
+        assert ward.store.sql("SELECT patient_id, text FROM notes") == [(1, "Slept well"), (1, "Canary")]

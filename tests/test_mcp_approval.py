@@ -75,6 +75,19 @@ def test_with_nobody_to_ask_it_says_so_and_asks_once_there_is_somebody(operator,
     assert clinic.is_untouched()
 
 
+def test_where_nothing_is_pinned_the_operator_names_the_root(operator, clinic, monkeypatch):
+    guarding.move_in(operator.user, monkeypatch)
+    people = guarding.Approvers(operator.user, monkeypatch)
+    root = operator.user.env.pop("OPENADAPT_APPROVER_ROOT")
+    flags = ("--approver-root", root, "--key-dir", "~/.openadapt/jit")
+    with operator.serve(*flags, gated=True) as agent:
+        assert "pin it with" in agent.log()
+        result = waiting(agent)
+        assert people.answer(operator.runs / result["run_id"])["ok"]
+        assert told(agent.follow(result)) == DONE
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
 def test_problems_only_asks_about_a_repeat_and_not_about_the_first(operator, clinic, people):
     with operator.serve("--approval-mode", "problems_only", gated=True) as agent:
         result = agent.run(ID, CLAIM)

@@ -66,8 +66,9 @@ def test_a_record_that_changes_after_the_request_is_not_saved(user, clinic, clai
         "document.querySelector('#amount').value = '199.5'",
         "document.querySelector('#urgent').checked = true",
         "location.href = '/patients/1'",
+        "document.querySelector('#amount').insertAdjacentHTML('afterend', '<input type=hidden name=urgent value=on>')",
     ],
-    ids=["our-field", "another-field", "another-record"],
+    ids=["our-field", "another-field", "another-record", "a-new-hidden-field"],
 )
 def test_a_screen_that_changes_after_the_request_is_not_saved(user, clinic, claim_task, people, change):
     with browser.chromium() as endpoint:
@@ -77,6 +78,20 @@ def test_a_screen_that_changes_after_the_request_is_not_saved(user, clinic, clai
         assert people.answer(run.folder)["ok"]
         run.ends("HALTED_BEFORE_EFFECT", "REJECTED_POLICY")
     assert clinic.is_untouched()
+
+
+@pytest.mark.parametrize(("field", "outcome"), [("folded", "HALTED_BEFORE_EFFECT"), ("token", "VERIFIED")])
+def test_a_folded_field_is_bound_and_a_token_may_turn_over(user, clinic, claim_task, people, field, outcome):
+    unseen = "<input id=folded name=folded style=display:none><input id=token name=token type=hidden>"
+    add = f"document.querySelector('#amount') && document.body.insertAdjacentHTML('beforeend', '{unseen}')"
+    with browser.chromium() as endpoint, browser.person(endpoint, "about:blank") as tab:
+        tab.context.add_init_script(f"addEventListener('DOMContentLoaded', () => {add})")
+        tab.goto(clinic.url)
+        run, _ = asking(user, claim_task, "--browser-cdp-endpoint", endpoint)
+        tab.evaluate(f"document.getElementById('{field}').value = 'changed'")
+        assert people.answer(run.folder)["ok"]
+        run.ends(outcome)
+    assert clinic.new_claims() == ([row(CLAIM)] if outcome == "VERIFIED" else [])
 
 
 def test_a_tampered_request_is_not_saved(user, clinic, claim_task, people):

@@ -1,5 +1,7 @@
 """What an agent reads of each app's form. `-s` prints the sizes that docs/compile-agent.md states."""
 
+import re
+
 import pytest
 from support import first_run
 
@@ -40,9 +42,8 @@ def test_the_form_is_listed_whole_and_nothing_is_written(app, user):
     with first_run.claude(user, [*steps, LOOK]) as model:
         done = user.call("compile-agent", "As admin, look at the form", *task)
     page = first_run.latest_page(model.requests[-1]["body"])
-    print(
-        f"\n{app.name}: {len(page.splitlines()) - 2} lines, {page.count('] ')} controls, {len(page.encode())} bytes"
-    )
+    lines, controls = len(page.splitlines()) - 2, len(re.findall(r"\[e\d+\]", page))
+    print(f"\n{app.name}: {lines} lines, {controls} controls, {len(page.encode())} bytes")
     assert control in page, done.output
     assert "left out" not in page
     assert app.stored() == before

@@ -139,6 +139,6 @@ fn row(service: &Service, request: &Request) -> Value {
         "expires_at",
     ];
     let mut row = pick(&all, &open);
-    row["mode"] = all.get("mode").cloned().unwrap_or(json!(ApprovalMode::EachItem));
+    row["mode"] = json!(ApprovalMode::EachItem);
     service.options.protect(row, all)
 }

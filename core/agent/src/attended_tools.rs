@@ -7,7 +7,7 @@ use openadapt_flow::attended::{self, Action, Decision, Request, Setting};
 use openadapt_flow::attention;
 use openadapt_flow::trust::Refusal;
 use serde_json::{Value, json};
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -166,7 +166,7 @@ impl<'a> Call<'a> {
     pub fn act(&self) -> Result<Value, Failure> {
         let mut under_way = lock(&self.service.decisions.0);
         let decided = under_way.get(&self.key()).cloned().unwrap_or_default();
-        if !under_way.contains_key(&self.key()) {
+        if let Entry::Vacant(free) = under_way.entry(self.key()) {
             let (key, request, slot) = (self.key(), self.request.clone(), Arc::clone(&decided));
             self.service.in_the_background(move |service| {
                 let work = std::panic::AssertUnwindSafe(|| carry_out(service, &key.0, &request));
@@ -174,7 +174,7 @@ impl<'a> Call<'a> {
                 slot.get_or_init(|| std::panic::catch_unwind(work).unwrap_or_else(failed));
                 lock(&service.decisions.0).remove(&key);
             })?;
-            under_way.insert(self.key(), Arc::clone(&decided));
+            free.insert(Arc::clone(&decided));
         }
         drop(under_way);
         Ok(self.wait_for(&decided))

@@ -33,7 +33,8 @@ pub struct Forms(Mutex<VecDeque<Open>>);
 
 struct Open {
     handle: String,
-    call: (String, Option<Arguments>),
+    /// The tool, its arguments and the form.
+    call: (String, Option<Arguments>, Value),
     asked: Instant,
 }
 
@@ -64,7 +65,7 @@ impl Forms {
 
     /// An answer counts once, and only for the very call that it was asked about.
     fn in_two_calls(&self, form: ElicitRequestParams, request: &CallToolRequestParams) -> Reply {
-        let call = (request.name.to_string(), request.arguments.clone());
+        let call = (request.name.to_string(), request.arguments.clone(), json!(form));
         let mut open = lock(&self.0);
         let named = open.iter().position(|one| Some(&one.handle) == request.request_state.as_ref());
         let is_ours = named

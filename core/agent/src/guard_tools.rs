@@ -36,7 +36,9 @@ impl GuardTools {
         let config = VerifyConfig::load(&guarding.verify).map_err(|why| why.to_string())?;
         let mut guard_options = GuardOptions::new(&guarding.state);
         (guard_options.approval, guard_options.grant) = (guarding.approval, guarding.approvals.grant.clone());
-        let roster = guarding.approvals.key_dir.as_deref().map(|dir| Roster::find(Some(dir), None));
+        let (key_dir, root) =
+            (guarding.approvals.key_dir.as_deref(), guarding.approvals.approver_root.as_deref());
+        let roster = (key_dir.is_some() || root.is_some()).then(|| Roster::find(key_dir, root));
         guard_options.roster = roster.transpose().map_err(|why| why.message)?;
         let saves = GuardedSave::new(&config, &guard_options).map_err(|why| why.message)?;
         let warnings = saves.check_approvers(guarding.approvals.started_by.as_deref().unwrap_or(UNNAMED));

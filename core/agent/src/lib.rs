@@ -6,6 +6,7 @@
 
 mod approvals;
 mod attended_tools;
+mod authoring;
 mod book;
 mod browsers;
 mod card;
@@ -50,6 +51,7 @@ pub enum Mode {
     Sandbox { simulated: bool },
     Production(Box<Production>),
     Guard(Guarding),
+    Authoring(Box<openadapt_flow::authoring::Options>),
 }
 
 pub struct Production {
@@ -106,6 +108,10 @@ pub fn serve(mode: Mode, options: ServeOptions, stop: &dyn Fn() -> bool) -> Resu
     let (source, entries, runs_dir) = match mode {
         Mode::Guard(guarding) => {
             return mcp::serve(Arc::new(GuardTools::new(guarding, options)?), &closing, stop);
+        }
+        Mode::Authoring(mut app) => {
+            app.record.out = runs_dir(&options, RUNS_VARIABLE, "runs")?.join("authoring");
+            return mcp::serve(Arc::new(authoring::AuthoringTools::new(*app, options)?), &closing, stop);
         }
         Mode::Sandbox { simulated } => {
             let runs_dir = runs_dir(&options, "OPENADAPT_AGENT_SANDBOX_DIR", "agent-sandbox")?;

@@ -39,28 +39,28 @@ impl Server {
         tokio::task::spawn_blocking(move || work(&*tools)).await.unwrap_or_else(failed)
     }
 
-    /// `None` once the person has said yes. Anything else is the call's response.
+    /// The question, once the person has said yes to it. The error is the call's response.
     async fn confirm(
         &self,
         request: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
-    ) -> Option<CallToolResponse> {
-        let refuse = |why| Some(as_text(Err(error(why))));
+    ) -> Result<String, Box<CallToolResponse>> {
+        let refuse = |why| Err(as_text(Err(error(why))).into());
         if !form::can_be_shown(context) {
             return refuse(
                 "a person must confirm this in a form, and this client has no form elicitation; nothing was done. \
-                 They can use `openadapt-flow console` instead",
+                 They can use `openadapt-flow console` for a paused run, or `compile-agent admit` for a draft",
             );
         }
         let (name, arguments) = (request.name.clone(), request.arguments.clone().unwrap_or_default());
         match self.blocking(move |tools| tools.gate(&name, &arguments)).await {
             Ok(Gate::Ask(question)) => match self.forms.ask(&question, request, context).await {
-                Reply::Yes => None,
+                Reply::Yes => Ok(question),
                 Reply::No => refuse("the person did not confirm this, so nothing was done"),
-                Reply::Later(question) => Some(question.into()),
+                Reply::Later(question) => Err(Box::new(question.into())),
             },
-            Ok(Gate::Answered(answer)) => Some(as_text(Ok(answer))),
-            Err(why) => Some(as_text(Err(why))),
+            Ok(Gate::Answered(answer)) => Err(as_text(Ok(answer)).into()),
+            Err(why) => Err(as_text(Err(why)).into()),
         }
     }
 }
@@ -84,7 +84,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let is_usable = |tool: &&Tool| !self.tools.needs_a_person(&tool.name) || form::can_be_shown(&context);
+        let is_usable =
+            |tool: &&Tool| !self.tools.is_hidden_without_forms(&tool.name) || form::can_be_shown(&context);
         Ok(ListToolsResult::with_all_items(self.listed.iter().filter(is_usable).cloned().collect()))
     }
 
@@ -94,10 +95,17 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if self.tools.needs_a_person(&request.name)
-            && let Some(response) = self.confirm(&request, &context).await
-        {
-            return Ok(response);
+        if self.tools.needs_a_person(&request.name) {
+            return Ok(match self.confirm(&request, &context).await {
+                Ok(question) => {
+                    let arguments = request.arguments.unwrap_or_default();
+                    as_text(
+                        self.blocking(move |tools| tools.confirmed(&request.name, arguments, &question))
+                            .await,
+                    )
+                }
+                Err(response) => *response,
+            });
         }
         let is_structured =
             self.listed.iter().any(|tool| tool.name == request.name && tool.output_schema.is_some());

@@ -34,6 +34,13 @@ pub trait Tools: Send + Sync {
     fn gate(&self, _name: &str, _arguments: &Arguments) -> Result<Gate, Value> {
         Err(error("this server has no such tool"))
     }
+    /// The call of such a tool, after a yes to `question`.
+    fn confirmed(&self, name: &str, arguments: Arguments, _question: &str) -> Result<Value, Value> {
+        self.call(name, arguments)
+    }
+    fn is_hidden_without_forms(&self, name: &str) -> bool {
+        self.needs_a_person(name)
+    }
     /// Returns once no save is left without its read-back.
     fn close(&self);
 }

@@ -1,5 +1,6 @@
 //! `serve`, `emit-skill` and `emit-mcp`.
 
+mod authoring;
 mod lacking;
 
 use crate::signals::Signals;
@@ -61,6 +62,8 @@ pub struct Args {
     /// [default: each_item]
     #[arg(long, value_name = "MODE", requires = "guard", value_parser = approval_mode())]
     guard_approval: Option<ApprovalMode>,
+    #[command(flatten)]
+    authoring: authoring::Authoring,
     /// The older name of --mode production
     #[arg(long, hide = true)]
     allow_run: bool,
@@ -116,6 +119,9 @@ struct EachRun {
     /// A ledger to share with other commands [default: $OPENADAPT_FLOW_LEDGER, or one in the runs folder]
     #[arg(long, value_name = "FILE")]
     ledger: Option<PathBuf>,
+    /// Let a model propose a control in place of one that has gone, but never the save
+    #[arg(long)]
+    allow_model_grounding: bool,
     /// Show the browser's window
     #[arg(long)]
     headed: bool,
@@ -198,6 +204,10 @@ fn mode(args: Args, extra: EachRun) -> Result<Mode, &'static str> {
     (run.policy, run.ledger) = (extra.policy.or(args.run.policy), extra.ledger.or(args.run.ledger));
     run.approval_mode = extra.approval_mode.or(args.run.approval_mode);
     run.profile = extra.profile.or(args.run.profile);
+    run.allow_model_grounding = extra.allow_model_grounding || args.run.allow_model_grounding;
+    if let Some(mode) = args.authoring.mode(&run)? {
+        return Ok(mode);
+    }
     match (args.mode.as_deref().or(args.tutorial.then_some("sandbox")), args.bundles) {
         (Some("attended"), None) => Err("--mode attended needs --bundles"),
         (Some("production"), None) => Err("--mode production needs --bundles"),
@@ -209,6 +219,7 @@ fn mode(args: Args, extra: EachRun) -> Result<Mode, &'static str> {
         {
             Err("--url, --config, --policy and --ledger need --bundles; the sandbox has its own app")
         }
+        (_, None) if run.allow_model_grounding => Err("--allow-model-grounding needs --bundles"),
         (_, None) if run.approval_mode.is_some_and(|mode| mode != ApprovalMode::NotGated) => {
             Err("the sandbox asks for no approval; leave out --approval-mode")
         }

@@ -19,6 +19,8 @@ mod anchored;
 mod approval;
 pub mod attended;
 pub mod attention;
+#[doc(hidden)]
+pub mod authoring;
 pub mod backend;
 mod bind;
 pub mod browser_guard;

@@ -69,7 +69,7 @@ impl Recorder {
         Self::start_on(options, None)
     }
 
-    fn start_on(options: &RecordOptions, relay: Option<Relay>) -> Result<Self> {
+    pub(crate) fn start_on(options: &RecordOptions, relay: Option<Relay>) -> Result<Self> {
         let began = Instant::now();
         oaf_store::recording::check_target(&options.out).map_err(invalid)?;
         let store = options.verify.as_deref().map(store_log).transpose()?;

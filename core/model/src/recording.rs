@@ -40,6 +40,17 @@ pub struct Meta {
     /// Of a script, if one showed the task.
     #[serde(skip_serializing_if = "is_default")]
     pub calls: Vec<Call>,
+    /// `agent`, `person` or `agent_and_person`, in a recording that an agent led.
+    #[serde(skip_serializing_if = "is_default")]
+    pub demonstrated_by: Option<String>,
+}
+
+/// Who gave an input, in a recording that an agent led.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    Agent,
+    Person,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,6 +105,8 @@ pub struct Event {
     /// What the pointer rested on to open the menus around the element, outermost first.
     #[serde(skip_serializing_if = "is_default")]
     pub hover: Vec<Uid>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub actor: Option<Actor>,
 }
 
 /// A request that could have written.

@@ -166,6 +166,9 @@ pub struct Step {
     /// On the save of an undo: the rows that it takes back, which must be as they were left.
     #[serde(skip_serializing_if = "is_default")]
     pub undoes: Option<Box<Written>>,
+    /// Who showed it, in a recording that an agent led.
+    #[serde(skip_serializing_if = "is_default")]
+    pub actor: Option<crate::recording::Actor>,
     /// Set on every step of a bundle in the reference's own format, as it is read.
     #[serde(skip)]
     pub anchored: Option<Box<crate::anchor::Anchored>>,

@@ -77,8 +77,10 @@ impl Approvers {
         require(roots.iter().all(|root| is_hex32(root)), "approver_root_invalid", message)?;
         let message = "OPENADAPT_APPROVER_ROOT differs from the root that was given";
         require(roots.len() < 2, "approver_root_conflict", message)?;
-        let key_dir = key_dir
-            .map_or_else(|| disk::folder("OPENADAPT_JIT_KEY_DIR", "jit", env), |dir| Ok(dir.into()))?;
+        let key_dir = match key_dir {
+            Some(dir) => dir.to_str().map_or_else(|| dir.into(), disk::expand_home),
+            None => disk::folder("OPENADAPT_JIT_KEY_DIR", "jit", env)?,
+        };
         Ok(Self { key_dir, root: roots.pop(), heads: Vec::new() })
     }
 

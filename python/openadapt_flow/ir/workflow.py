@@ -170,6 +170,7 @@ class Step(Model):
     form: list[str] = Field(default_factory=list)
     append: bool = False
     implied: bool = False
+    actor: str | None = None
     widget: Json | str | None = None
     traffic: Json | None = None
     adds: list[Json] = Field(default_factory=list)
@@ -183,6 +184,7 @@ class Step(Model):
         "form",
         "append",
         "implied",
+        "actor",
         "widget",
         "traffic",
         "adds",

@@ -3,10 +3,10 @@
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 /// By the reason to give.
-const LACKING: [(&str, &str); 6] = [
+const LACKING: [(&str, &str); 5] = [
     (
-        "this server has no authoring tools; teach a task with `record` and `compile`",
-        "authoring authoring-from-config authoring-screens windows-agent-url remote-window remote-window-title citrix",
+        "--authoring takes a web app by --url, and shows no screenshots",
+        "authoring-from-config authoring-screens windows-agent-url remote-window remote-window-title citrix",
     ),
     (
         "this server has no teaching tools; teach a task with `record` and `compile`",
@@ -16,7 +16,6 @@ const LACKING: [(&str, &str); 6] = [
     ("this server admits no programs; use `compile` and `certify`", "admissions"),
     ("this server has no repair tools", "repair-access repair-dir hold-on-halt"),
     ("this server runs workflows in its own process", "flow-cli"),
-    ("a run here never calls a model", "allow-model-grounding"),
 ];
 
 /// The refusal of the first such flag that was given.

@@ -192,6 +192,7 @@ fn program(recording: &Recording, name: &str, parts: Vec<Part>) -> Workflow {
         recording_id: recording.meta.id.clone(),
         viewport: Some(recording.meta.viewport),
         params: recording.meta.params.clone(),
+        origin: recording.meta.demonstrated_by.as_ref().map(|_| crate::first_run::AGENT_RUN.to_owned()),
         ..Workflow::default()
     };
     for (name, example) in &workflow.params {

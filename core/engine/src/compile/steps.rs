@@ -77,6 +77,7 @@ pub(super) fn draft(demo: &Demo, end: usize, saves: bool) -> Result<Vec<Draft>> 
             param: param_of(demo.recording, event, text.as_deref().unwrap_or_default())
                 .filter(|_| is_entry(event)),
             secret: event.secret && is_entry(event),
+            actor: event.actor,
             key: event.key.clone(),
             modifiers: event.modifiers.clone(),
             dialog: event

@@ -15,7 +15,7 @@ use crate::screen::Tree;
 use crate::text::{id_in, tidy};
 use crate::value::display;
 use oaf_model::Params;
-use oaf_model::recording::{Change, Event, EventKind, Exchange, Meta, Recording, StoreLog};
+use oaf_model::recording::{Actor, Change, Event, EventKind, Exchange, Meta, Recording, StoreLog};
 use oaf_model::records::Table;
 use oaf_model::screen::Screen;
 use oaf_model::traffic::{Request, Slot};
@@ -53,7 +53,11 @@ impl Notebook {
             let (param, secret) = (listed(&self.param_fields), listed(&self.secret_fields));
             event.secret |= control.secret || secret.is_some();
             let own_name = names.into_iter().find(|name| !name.is_empty()).map_or("password", String::as_str);
-            event.param = if event.secret { secret.or(param).or(Some(own_name.to_owned())) } else { param };
+            event.param = if event.secret {
+                secret.or(param).or(event.param.take()).or(Some(own_name.to_owned()))
+            } else {
+                param
+            };
         }
         event.i = self.events.len();
         self.events.push(event);
@@ -65,6 +69,13 @@ impl Notebook {
         if let Some(event) = self.events.last_mut().filter(|event| is_entry(event) && !event.secret) {
             event.param = Some(name.to_owned());
             self.param_fields.push(name.to_owned());
+        }
+    }
+
+    /// Takes that back, since the field now holds another text.
+    pub fn unmark(&mut self) {
+        if let Some(event) = self.events.last_mut().filter(|event| is_entry(event) && !event.secret) {
+            event.param = None;
         }
     }
 
@@ -188,6 +199,13 @@ impl Notebook {
     pub fn finish(mut self, mut meta: Meta, mut store: Option<StoreLog>) -> Recording {
         crate::widgets::fold(&mut self.events, &self.screens, &mut self.param_fields);
         meta.params = self.params();
+        let acted = |actor| self.events.iter().any(|event| event.actor == Some(actor));
+        meta.demonstrated_by = match (acted(Actor::Agent), acted(Actor::Person)) {
+            (true, true) => Some("agent_and_person".to_owned()),
+            (true, false) => Some("agent".to_owned()),
+            (false, true) => Some("person".to_owned()),
+            (false, false) => None,
+        };
         let labels =
             self.events.iter().zip(&self.screens).filter_map(|(event, screen)| chosen_label(event, screen));
         let typed = self

@@ -133,8 +133,12 @@ impl Session {
             // The program ends with its save.
             Some(Happening::Did { .. } | Happening::Retyped { .. } | Happening::Dialog(_))
                 if self.has_saved() => {}
-            did @ Some(Happening::Did { .. }) => {
+            did @ Some(Happening::Did { .. } | Happening::Retyped { .. }) => {
+                let is_corrected = matches!(did, Some(Happening::Retyped { .. }));
                 self.recorder.note(did);
+                if is_corrected {
+                    self.recorder.notebook.unmark();
+                }
                 self.gate.entering().into_iter().for_each(|name| self.recorder.notebook.mark(name));
             }
             None => {

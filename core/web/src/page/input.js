@@ -315,6 +315,21 @@ function placeAt(x, y) {
   return worked.map((one) => placeOf(one)).find(Boolean);
 }
 
+/** For each uid, its left, top, right and bottom as fractions of the window. What is out of view has no size. */
+function shareOfView(uids) {
+  const part = (length, whole) => Math.min(1, Math.max(0, length / whole)) || 0;
+  return uids.map((uid) => {
+    const element = latest.places.get(uid)?.element;
+    if (!element) return [0, 0, 0, 0];
+    const { left, top, right, bottom } = boxOf(element);
+    let corners = [[left, top], [right, bottom]];
+    for (let view = documentOf(element).defaultView; view?.frameElement; view = view.parent) {
+      corners = corners.map(([x, y]) => outside(view.frameElement, x, y));
+    }
+    return corners.flatMap(([x, y]) => [part(x, innerWidth), part(y, innerHeight)]);
+  });
+}
+
 /** The visible elements that a selector matches, the one at a point, or with neither the one that has the focus. */
 function find(css) {
   readScreen();

@@ -16,6 +16,7 @@ globalThis.oaf = {
   changeAmong: (watch) => watcher(watch)(),
   element: (uid) => latest.places.get(uid).element,
   find,
+  shareOfView,
   toJson,
   about: () => ({ url: location.href, viewport: [innerWidth, innerHeight], languages: navigator.languages }),
   /** Opening the document anew drops the page's listeners, so it does nothing as it unloads. */

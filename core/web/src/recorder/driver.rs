@@ -19,7 +19,7 @@ use serde_json::Value;
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
-/// For a browser that the recorder launched. Another thread must be taking the recorder's happenings.
+/// Another thread must be taking the recorder's happenings.
 #[derive(Clone)]
 pub struct Driver {
     browser: Arc<Browser>,
@@ -48,6 +48,16 @@ impl Driver {
     /// What a CSS selector matches, or what is at the point `[x, y]`. Observe again before the next input.
     pub fn find(&self, what: &Value) -> Result<Screen, WebError> {
         Ok(self.browser.read_settled(|page| page.call("find", what))?)
+    }
+
+    /// Left, top, right and bottom of each, as fractions of the window.
+    pub fn share_of_view(&self, uids: &[Uid]) -> Result<Vec<[f64; 4]>, WebError> {
+        Ok(self.browser.read_settled(|page| page.call("shareOfView", &uids.into()))?)
+    }
+
+    /// A person takes over, and answers the page's dialogs.
+    pub fn let_go(&self) {
+        self.timeline.state().driven_until = None;
     }
 
     pub fn act(&self, input: &Input) -> Result<(), SurfaceError> {

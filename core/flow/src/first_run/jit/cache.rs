@@ -106,7 +106,9 @@ impl Cache {
         let params = self.signature.validate(values)?;
         match self.answer(&params, version, request_id)? {
             Some(result) => Ok(Lookup::Done(Box::new(result))),
-            None => self.miss(&params, version, recorder),
+            None => self
+                .miss(&params, version, recorder)
+                .or_else(|why| Ok(Lookup::Done(Box::new(self.result("refused", "miss", &why.to_string()))))),
         }
     }
 
@@ -164,7 +166,8 @@ impl Cache {
         if let Err(why) = self.is_its_environment(version) {
             return refused("miss", &why.to_string());
         }
-        let mut compiler = self.compiler.clone();
+        // The loop is the host's, which can stop between two actions.
+        let mut compiler = self.compiler.clone().with_cancel(|| false);
         if self.finds_the_subject && compiler.task.on_screen.is_empty() {
             let mut source =
                 crate::files::open_source(&crate::record::store_log(&compiler.task.verify)?.source)?;

@@ -75,7 +75,7 @@ impl Draft {
         status["state"] = json!(self.state()?);
         (status["digest"], status["policy"]) = (workflow.digest().into(), self.0.task.policy.clone().into());
         (status["record_check_digest"], status["on_screen"]) =
-            (Self::record_check(&workflow).into(), json!(self.0.task.on_screen));
+            (Self::record_check(&workflow).into(), self.0.spec()["on_screen"].clone());
         status["requirements"] = json!({
             "params": {"met": self.0.params.is_empty() || evidence.params_by.is_some(), "task_params": self.0.params, "by": evidence.params_by},
             "reviewed": {"met": evidence.reviewed_by.is_some(), "by": evidence.reviewed_by},

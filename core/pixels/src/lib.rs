@@ -1,0 +1,1 @@
+//! Reads a window that shows only pixels, such as a remote desktop's.
