@@ -40,6 +40,23 @@ pub trait Desk: Send {
     fn listen(&mut self, process: u32) -> Result<()>;
     /// The oldest input that was kept, waiting up to `limit` for one.
     fn heard(&mut self, limit: Duration) -> Result<Option<Heard>>;
+    /// The values that readings will be compared with. A reader of pixels shows no identifier among
+    /// them that it cannot tell from a look-alike.
+    fn expect(&mut self, _values: &[String]) {}
+    /// Just before a save: proves that the picture is live, and learns anew what these elements hold.
+    /// It may move the pointer and the focus, so a reading must follow.
+    fn confirm(&mut self, _target: Uid, _watched: &[Uid]) -> Result<()> {
+        Ok(())
+    }
+    /// Whether a reading is made from a capture alone. It is then too slow to keep up with a person,
+    /// so a recorder keeps frames for [`Desk::read_frame`].
+    fn reads_pixels(&self) -> bool {
+        false
+    }
+    /// Reads a capture of the window that was made earlier, giving no input. Frames come in order.
+    fn read_frame(&mut self, _window: &Window, _frame: &Frame) -> Result<View> {
+        Err(DeskError::Broken("this desktop is not read from its pixels".to_owned()))
+    }
 }
 
 /// The check that a system's [`Desk::send`] makes just before each input.
