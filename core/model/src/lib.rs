@@ -5,6 +5,7 @@
 pub mod anchor;
 pub mod canon;
 pub mod check;
+pub mod composition;
 pub mod config;
 pub mod ledger;
 pub mod parse;
