@@ -91,7 +91,7 @@ fn find_browser() -> PyResult<std::ffi::OsString> {
 }
 
 #[pyclass(frozen, module = "openadapt_flow._native")]
-struct Relay(host::Relay);
+pub struct Relay(pub host::Relay);
 
 #[pyclass(frozen, module = "openadapt_flow._native")]
 struct RelayCall(host::RelayCall);

@@ -1,6 +1,7 @@
 //! `openadapt_flow._native`: hands Python's calls to the Rust code, and decides nothing.
 
 mod attended;
+mod authoring;
 mod backend;
 mod clients;
 mod effects;
@@ -35,6 +36,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::attended::register(module)?;
+        crate::authoring::register(module)?;
         crate::clients::register(module)?;
         crate::backend::register(module)?;
         crate::effects::register(module)?;
