@@ -5,7 +5,7 @@ TOOLS := .venv/.installed
 PREFIX = /usr/local
 PROFILE = release
 
-.PHONY: header library test-bindings bench test-sabotage test-web test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: header library test-bindings bench test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -70,6 +70,12 @@ test-apps: system $(TOOLS)
 	scripts/install-system.sh node
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m apps tests/real_apps $(ARGS)
+
+# Desktop apps and a remote desktop, each on a display of its own.
+test-desktop: system $(TOOLS)
+	scripts/install-system.sh desktop
+	cargo build --locked --bins --examples
+	$(BIN)/pytest -m desktop tests/desktop --timeout 600 $(ARGS)
 
 # PostgreSQL, MariaDB and a FHIR server, started on loopback.
 test-servers: system $(TOOLS)

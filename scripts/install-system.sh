@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs, from Debian's packages, whichever of the named needs this machine lacks.
-# Usage: install-system.sh [browser] [c-tools] [compiler] [git] [node] [openssl] [python]
+# Usage: install-system.sh [browser] [c-tools] [compiler] [desktop] [git] [node] [openssl] [python]
 set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
+has_package() { dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed'; }
 
 has_browser() {
   [ -n "${OPENADAPT_FLOW_BROWSER:-}" ] || has chromium || has chromium-browser || has google-chrome ||
@@ -18,6 +19,11 @@ for need in "$@"; do
     compiler)
       has cargo || { echo "Rust is missing. Install it from https://rustup.rs and try again." >&2; exit 1; }
       has cc || packages+=(build-essential) ;;
+    desktop)
+      for package in xvfb dbus at-spi2-core openbox xdotool xclip x11-xkb-utils fonts-dejavu-core \
+        homebank sqlitebrowser zenity librsvg2-common; do
+        has_package $package || packages+=($package)
+      done ;;
     git) has git || packages+=(git) ;;
     node) has npm || packages+=(nodejs npm) ;;
     openssl) has openssl || packages+=(openssl) ;;
