@@ -24,6 +24,42 @@ impl Rect {
         (self.x..self.x.saturating_add_unsigned(self.width)).contains(&x)
             && (self.y..self.y.saturating_add_unsigned(self.height)).contains(&y)
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.width == 0 || self.height == 0
+    }
+
+    /// The part that lies within `other`.
+    pub fn within(&self, other: Self) -> Self {
+        let ([right, bottom], [other_right, other_bottom]) = (self.end(), other.end());
+        Self::between(
+            [self.x.max(other.x), self.y.max(other.y)],
+            [right.min(other_right), bottom.min(other_bottom)],
+        )
+    }
+
+    /// The smallest box that holds both.
+    pub fn around(&self, other: Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other } else { *self };
+        }
+        let ([right, bottom], [other_right, other_bottom]) = (self.end(), other.end());
+        Self::between(
+            [self.x.min(other.x), self.y.min(other.y)],
+            [right.max(other_right), bottom.max(other_bottom)],
+        )
+    }
+
+    fn end(&self) -> Point {
+        [self.x.saturating_add_unsigned(self.width), self.y.saturating_add_unsigned(self.height)]
+    }
+
+    fn between([x, y]: Point, [right, bottom]: Point) -> Self {
+        if right <= x || bottom <= y {
+            return Self::default();
+        }
+        Self { x, y, width: right.abs_diff(x), height: bottom.abs_diff(y) }
+    }
 }
 
 /// A top-level window that is on screen: a main window, a dialog or a menu.
