@@ -282,7 +282,7 @@ fn control<H>(element: &Element<H>, kind: &str) -> Control {
         checked: element.checked,
         read_only: element.read_only,
         secret: element.password,
-        options: element.options.iter().map(choice).collect(),
+        options: element.options.iter().filter(|option| !option.is_empty()).map(choice).collect(),
         ..Control::default()
     }
 }
