@@ -1,1 +1,9 @@
 //! Reads a window that shows only pixels, such as a remote desktop's.
+
+mod error;
+pub mod image;
+pub mod ocr;
+pub mod phash;
+pub mod template;
+
+pub use error::{PixelError, Result};
