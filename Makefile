@@ -74,6 +74,7 @@ test-apps: system $(TOOLS)
 # Desktop apps and a remote desktop, each on a display of its own.
 test-desktop: system $(TOOLS)
 	scripts/install-system.sh desktop
+	scripts/install-ocr-models.sh
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m desktop tests/desktop --timeout 600 $(ARGS)
 

@@ -21,7 +21,8 @@ for need in "$@"; do
       has cc || packages+=(build-essential) ;;
     desktop)
       for package in xvfb dbus at-spi2-core openbox xdotool xclip x11-xkb-utils fonts-dejavu-core \
-        homebank sqlitebrowser zenity librsvg2-common; do
+        homebank sqlitebrowser zenity librsvg2-common \
+        xrdp xorgxrdp freerdp2-x11 x11-utils openssl fonts-liberation2; do
         has_package $package || packages+=($package)
       done ;;
     git) has git || packages+=(git) ;;
