@@ -112,6 +112,29 @@ pub struct Backend {
     /// The folder of a program that signs in.
     #[serde(skip_serializing_if = "is_default")]
     pub sign_in: Option<String>,
+    /// This and the rest choose a desktop window, each as the flag of its name does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub window: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub window_title: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub linux_app: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub linux_window_title: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub macos_app: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub macos_window_title: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rdp_window: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rdp_window_title: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rdp_host: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rdp_readiness_text: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent_url: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -19,6 +19,7 @@ pub mod target;
 pub mod traffic;
 pub mod verify;
 pub mod widget;
+pub mod window;
 pub mod workflow;
 
 /// Parameter names and their values, always as text.

@@ -11,6 +11,8 @@ use crate::{Params, is_default};
 use serde::{Deserialize, Serialize};
 
 pub const RECORDING_FORMAT: u32 = 2;
+/// That of a recording in a desktop window, which an earlier release would take for a web page.
+pub const NEWEST_RECORDING_FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {
@@ -43,6 +45,9 @@ pub struct Meta {
     /// `agent`, `person` or `agent_and_person`, in a recording that an agent led.
     #[serde(skip_serializing_if = "is_default")]
     pub demonstrated_by: Option<String>,
+    /// Set if the task was shown in a desktop window.
+    #[serde(skip_serializing_if = "is_default")]
+    pub window: Option<crate::window::WindowSpec>,
 }
 
 /// Who gave an input, in a recording that an agent led.

@@ -16,7 +16,9 @@ pub const SCHEMA_VERSION: u32 = 2;
 /// The version of the fields that we add to the schema.
 pub const PROGRAM_FORMAT: u32 = 2;
 /// That of a program with several saves, or aimed at a run's rows. An earlier release must not run it.
-pub const NEWEST_PROGRAM_FORMAT: u32 = 3;
+const SEVERAL_SAVES_FORMAT: u32 = 3;
+/// That of a program for a desktop window.
+pub const NEWEST_PROGRAM_FORMAT: u32 = 4;
 
 /// A compiled program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +47,9 @@ pub struct Workflow {
     /// `agent_run` in a program that an agent showed, which runs only once it is admitted.
     #[serde(skip_serializing_if = "is_default")]
     pub origin: Option<String>,
+    /// Set if it runs in a desktop window.
+    #[serde(skip_serializing_if = "is_default")]
+    pub window: Option<crate::window::WindowSpec>,
     /// Never run unless a person asks.
     #[serde(skip_serializing_if = "is_default")]
     pub undo_steps: Vec<UndoStep>,
@@ -61,7 +66,11 @@ impl Workflow {
     /// The oldest format that can hold it.
     pub fn least_format(&self) -> u32 {
         let is_newer = |step: &Step| step.traffic.is_some() || step.undoes.is_some();
-        if self.steps.iter().any(is_newer) { NEWEST_PROGRAM_FORMAT } else { PROGRAM_FORMAT }
+        match self.window {
+            Some(_) => NEWEST_PROGRAM_FORMAT,
+            None if self.steps.iter().any(is_newer) => SEVERAL_SAVES_FORMAT,
+            None => PROGRAM_FORMAT,
+        }
     }
 
     /// Whether it is in the reference's own format, with anchors and no recorded traffic.
@@ -157,6 +166,9 @@ pub struct Step {
     /// On the save: the ids of the steps whose fields must still hold their values.
     #[serde(skip_serializing_if = "is_default")]
     pub form: Vec<String>,
+    /// On a save in a desktop window: the inputs after it that make the app write. Its permit covers them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub then: Vec<Step>,
     /// On each save after the first: the requests from the one before it up to its own.
     #[serde(skip_serializing_if = "is_default")]
     pub traffic: Option<Box<Traffic>>,

@@ -4,7 +4,7 @@ use crate::files::{self, cannot};
 use crate::{StoreError, check_format, folder};
 use oaf_engine::anchored::compile::Demonstration;
 use oaf_model::parse;
-use oaf_model::recording::{Meta, RECORDING_FORMAT, Recording};
+use oaf_model::recording::{Meta, NEWEST_RECORDING_FORMAT, RECORDING_FORMAT, Recording};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -34,7 +34,9 @@ pub fn write(dir: &Path, recording: &Recording) -> Result<(), StoreError> {
     if let Some(store) = &recording.store {
         contents.push((STORE, files::pretty(store)?));
     }
-    let meta = Meta { recording_format: RECORDING_FORMAT, ..recording.meta.clone() };
+    let recording_format =
+        if recording.meta.window.is_some() { NEWEST_RECORDING_FORMAT } else { RECORDING_FORMAT };
+    let meta = Meta { recording_format, ..recording.meta.clone() };
     contents.push((META, files::pretty(&meta)?));
     folder::write(dir, &contents)
 }
@@ -46,7 +48,7 @@ pub fn read(dir: &Path) -> Result<Recording, StoreError> {
         return Err(StoreError(format!("{} is not a recording: {why}", dir.display())));
     }
     let meta: Value = document(&path)?;
-    check_format(dir, "recording", &meta["recording_format"], RECORDING_FORMAT)?;
+    check_format(dir, "recording", &meta["recording_format"], NEWEST_RECORDING_FORMAT)?;
     let store = dir.join(STORE);
     let recording = Recording {
         meta: parse::typed(meta).map_err(cannot("read", &path))?,

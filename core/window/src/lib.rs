@@ -1,1 +1,11 @@
-//! One bound window as a surface for the engine, and its recorder. The same for every system.
+//! One window of any [`Desk`](oaf_desktop::Desk), with its own dialogs and menus: the engine's surface, and the recorder.
+
+mod bound;
+mod dress;
+mod recorder;
+mod surface;
+mod title;
+
+pub use bound::choose;
+pub use recorder::{Demonstration, WindowRecorder};
+pub use surface::WindowSurface;

@@ -18,6 +18,7 @@ const KEYS: &[(&str, &[&str])] = &[
 /// The reference's settings for things that we always do, or never do.
 const HARMLESS: &[&str] = &[
     "backend.deployment_surface",
+    "backend.linux_allow_physical_input",
     "idempotency",
     "identity",
     "runtime.allow_model_grounding",
