@@ -2,12 +2,23 @@
 
 mod desk;
 pub mod element;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(windows, target_os = "macos"))]
+mod native;
 mod types;
+#[cfg(windows)]
+mod windows;
 
 pub use desk::{Desk, DeskError, Result, would_reach};
 pub use types::{Button, Deed, Frame, Heard, Placed, Point, Rect, Stroke, View, Window, WindowId};
 
 /// This computer's desktop.
 pub fn local() -> Result<Box<dyn Desk>> {
+    #[cfg(windows)]
+    return Ok(Box::new(windows::Windows::open()?));
+    #[cfg(target_os = "macos")]
+    return Ok(Box::new(macos::MacOs::open()?));
+    #[cfg(not(any(windows, target_os = "macos")))]
     Err(DeskError::Broken("desktop apps can be driven on Linux, Windows and macOS only".to_owned()))
 }
