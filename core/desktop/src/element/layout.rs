@@ -46,14 +46,14 @@ pub fn label_fields<H>(root: &mut Element<H>) {
     label(root, &neighbours);
 }
 
-/// The boxes of texts, and with no words those of fields, which part a text from what lies beyond.
+/// The boxes of texts, and with no words those of fields and buttons, which part a text from what lies beyond.
 fn gather<H>(element: &Element<H>, found: &mut Vec<(Rect, String)>) {
     match element.role {
         Role::Label if !element.words().trim().is_empty() => {
             found.push((element.rect, element.words().to_owned()));
         }
-        role if role.is_a_field() => found.push((element.rect, String::new())),
-        Role::Table | Role::List | Role::Tree | Role::Button | Role::Menu => {}
+        role if role.is_a_field() || role == Role::Button => found.push((element.rect, String::new())),
+        Role::Table | Role::List | Role::Tree | Role::Menu => {}
         _ => element.children.iter().for_each(|child| gather(child, found)),
     }
 }

@@ -84,6 +84,12 @@ impl Accessibility {
         let has_an_unread_dialog = roots.iter().zip(windows).any(is_unread);
         let mut trees = walk.read(roots)?;
         let (mut dropped_down, is_torn) = (walk.dropped_down, walk.is_torn);
+        // Qt hides a docked pane by moving it out of the window.
+        for (tree, window) in trees.iter_mut().zip(windows) {
+            let is_inside =
+                |pane: &Element<_>| pane.rect.is_empty() || !pane.rect.within(window.rect).is_empty();
+            tree.iter_mut().filter(|_| !window.is_popup).for_each(|tree| tree.children.retain(is_inside));
+        }
         // A menu's items are listed under what opened it, and drawn in a window of their own.
         for (tree, window) in trees.iter_mut().zip(windows).rev().filter(|(_, window)| window.is_popup) {
             let is_drawn_in_it = |menu: &mut Element<Object>| {

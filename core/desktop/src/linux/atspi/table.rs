@@ -22,22 +22,18 @@ pub fn cells(
     (rows, columns): (i32, i32),
 ) -> Result<Vec<Element<Object>>> {
     let (object, is_a_table) = (&table.handle, table.role == Role::Table);
-    let columns = 0..columns.min(MOST_COLUMNS);
-    let ask = |column| bus.call(object, TABLE, "GetColumnHeader", &[Arg::Int(column)]);
-    let asked: Vec<_> = columns.clone().filter(|_| is_a_table).map(ask).collect();
-    let replies = bus.exchange()?;
-    let headers: Vec<_> =
-        asked.into_iter().filter_map(|one| replies.of(one)?.object().filter(is_real)).collect();
+    let columns = if is_a_table { shown_columns(bus, object, space, columns)? } else { vec![(0, None)] };
+    let width = columns.len() as i32;
     let in_view = rows_in_view(bus, object, rect, space, rows)?;
     table.scroll = in_view.clone().filter(|(seen, _)| seen.len() < rows as usize).map(|(seen, height)| {
         let pixels = |rows: i32| (f64::from(rows) * f64::from(height) * space.scale) as u32;
         Scroll { above: pixels(seen.start), height: table.rect.height, below: pixels(rows - seen.end) }
     });
     let wanted = match in_view {
-        Some((seen, _)) if rows.saturating_mul(columns.end) > MOST_CELLS => seen,
-        _ => 0..rows.min(MOST_CELLS / columns.end.max(1)),
+        Some((seen, _)) if rows.saturating_mul(width) > MOST_CELLS => seen,
+        _ => 0..rows.min(MOST_CELLS / width.max(1)),
     };
-    let places = wanted.flat_map(|row| columns.clone().map(move |column| (row, column)));
+    let places = wanted.flat_map(|row| columns.iter().map(move |(column, _)| (row, *column)));
     let ask =
         |(row, column)| (row, bus.call(object, TABLE, "GetAccessibleAt", &[Arg::Int(row), Arg::Int(column)]));
     let asked: Vec<_> = places.map(ask).collect();
@@ -48,7 +44,30 @@ pub fn cells(
         Some(Element { handle, role, row: Some(row.cast_unsigned()), ..Element::default() })
     };
     let header = |handle| Element { handle, role: Role::ColumnHeader, ..Element::default() };
-    Ok(headers.into_iter().map(header).chain(asked.into_iter().filter_map(cell)).collect())
+    let headers = columns.into_iter().filter_map(|(_, header)| header);
+    Ok(headers.map(header).chain(asked.into_iter().filter_map(cell)).collect())
+}
+
+/// Each with its heading, if it has one. Qt lists hidden columns too, with headings of no width.
+fn shown_columns(
+    bus: &mut Bus,
+    table: &Object,
+    space: Space,
+    count: i32,
+) -> Result<Vec<(i32, Option<Object>)>> {
+    let ask = |column| bus.call(table, TABLE, "GetColumnHeader", &[Arg::Int(column)]);
+    let asked: Vec<_> = (0..count.min(MOST_COLUMNS)).map(ask).collect();
+    let replies = bus.exchange()?;
+    let headers: Vec<_> = asked.into_iter().map(|one| replies.of(one)?.object().filter(is_real)).collect();
+    let ask = |header: &Option<_>| {
+        Some(bus.call(header.as_ref()?, COMPONENT, "GetExtents", &[Arg::Uint(space.kind)]))
+    };
+    let asked: Vec<_> = headers.iter().map(ask).collect();
+    let replies = bus.exchange()?;
+    let widths: Vec<_> = asked.into_iter().map(|one| Some(extents(replies.of(one?)?)?.width)).collect();
+    let has_headings = widths.iter().flatten().any(|width| *width > 0);
+    let is_shown = |(column, _): &(i32, _)| !has_headings || widths[*column as usize] != Some(0);
+    Ok((0..).zip(headers).filter(is_shown).collect())
 }
 
 /// The rows in view and the height of one, going by the cell in the middle. `None` if there is none there.
