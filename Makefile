@@ -5,7 +5,7 @@ TOOLS := .venv/.installed
 PREFIX = /usr/local
 PROFILE = release
 
-.PHONY: header library test-bindings bench test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -48,7 +48,8 @@ header:
 	OAF_WRITE_HEADER=1 cargo test --locked -p oaf-ffi --test header
 
 # Against the Python openadapt-flow, which the first run installs under .cache.
-test-interop:
+test-interop: $(TOOLS)
+	scripts/install-ocr-models.sh
 	$(MAKE) test-e2e ARGS="tests/interop --timeout 1500 $(ARGS)"
 
 # The same task on one app built in many ways.
@@ -86,7 +87,7 @@ test-servers: system $(TOOLS)
 	$(BIN)/pytest -m servers
 
 # Slow: the release wheel beside the Python openadapt-flow and a Playwright script, then criterion.
-bench: system $(TOOLS)
+bench: system $(TOOLS) bench-pixels
 	cargo build --locked --examples
 	rm -rf target/bench-wheel
 	$(BIN)/maturin build --locked --release --out target/bench-wheel
@@ -94,6 +95,12 @@ bench: system $(TOOLS)
 	$(BIN)/python benches/side_by_side.py target/bench-wheel/*.whl
 	cargo bench --locked -p oaf-benches
 	cargo run --locked --release -p oaf-sim -- 1000000
+
+# Template match, OCR and a pixel step, beside the Python openadapt-flow's. PROFILE=dev is nearly as fast, and builds sooner.
+bench-pixels: system $(TOOLS)
+	cargo build --locked --profile $(PROFILE) -p oaf-pixels --example measure
+	OPENADAPT_FLOW_OCR_MODELS="$$(scripts/install-ocr-models.sh)" \
+		$(BIN)/python benches/pixels.py target/$(PROFILE:dev=debug)/examples/measure
 
 # Slow: two release builds, unless PROFILE=dev.
 test-install: system $(TOOLS)
