@@ -1,5 +1,6 @@
 """A private Linux desktop, and the hands of someone sitting at it."""
 
+import json
 import os
 import signal
 import subprocess
@@ -8,7 +9,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from .paths import BUILT
 from .waiting import DEADLINE_S, wait_for
+
+DESK = BUILT / "examples" / "desk"
 
 
 class Desktop:
@@ -103,6 +107,31 @@ class Desktop:
     def click(self, window, x, y, count=1):
         """At a point measured from the corner of the window's content."""
         self.xdotool("mousemove", "--window", window, x, y, "click", "--repeat", count, "--delay", 60, 1)
+
+    def controls(self, title):
+        """What the driver sees of the frontmost window with these words in its title, and of its dialogs."""
+        nodes = [json.loads(line) for line in self.run(DESK, title).stdout.splitlines()]
+        for node in nodes:
+            node |= node.get("control", {})
+            if node["tag"] == "#text":
+                nodes[node["parent"]]["says"] = node["text"]
+        return nodes
+
+    def find(self, title, **wanted):
+        """The last control in view with these fields, such as `label="Name:"` or `says="Close"`."""
+
+        def look():
+            fits = [node for node in self.controls(title) if wanted.items() <= node.items()]
+            return [node for node in fits if node["box"]["width"]]
+
+        return wait_for(look, f"{wanted} in {title}")[-1]
+
+    def click_on(self, title, **wanted):
+        """Takes a moment to aim, as a person does."""
+        self.find(title, **wanted)
+        time.sleep(0.7)
+        box = self.find(title, **wanted)["box"]
+        self.xdotool("mousemove", box["x"] + box["width"] // 2, box["y"] + box["height"] // 2, "click", 1)
 
     def type(self, text):
         self.xdotool("type", "--delay", 40, "--", text)
