@@ -1,6 +1,6 @@
 //! Shows what the driver sees of the frontmost window whose title holds some words, or types into it.
 //!
-//! Usage: `desk WORDS [read | type TEXT | listen]`
+//! Usage: `desk WORDS [read | watch | type TEXT | listen]`
 
 use oaf_desktop::{Desk, Stroke, Window};
 use serde_json::json;
@@ -10,7 +10,7 @@ use std::time::Duration;
 fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<_> = std::env::args().skip(1).collect();
     let args: Vec<_> = args.iter().map(String::as_str).collect();
-    let (words, verb) = args.split_first().ok_or("usage: desk WORDS [read | type TEXT | listen]")?;
+    let (words, verb) = args.split_first().ok_or("usage: desk WORDS [read | watch | type TEXT | listen]")?;
     let mut desk = oaf_desktop::local()?;
     let all = desk.windows()?;
     let main = all.iter().rfind(|one| !one.is_popup && one.title.contains(words)).ok_or("no such window")?;
@@ -23,13 +23,21 @@ fn main() -> Result<(), Box<dyn Error>> {
                 println!("{}", json!(heard));
             }
         }
-        _ => print_controls(&mut *desk, main, &all)?,
+        // Reads again for each line of input, and ends each reading with an empty line.
+        ["watch"] => {
+            for _ in std::io::stdin().lines().map_while(Result::ok) {
+                print_controls(&mut *desk, main)?;
+                println!();
+            }
+        }
+        _ => print_controls(&mut *desk, main)?,
     }
     Ok(())
 }
 
 /// One line for each node, with its box.
-fn print_controls(desk: &mut dyn Desk, main: &Window, all: &[Window]) -> Result<(), Box<dyn Error>> {
+fn print_controls(desk: &mut dyn Desk, main: &Window) -> Result<(), Box<dyn Error>> {
+    let all = desk.windows()?;
     let its_own = all.iter().filter(|other| other.owner == Some(main.id));
     let windows: Vec<_> = [main].into_iter().chain(its_own).cloned().collect();
     let view = desk.read(&windows)?;

@@ -1,8 +1,9 @@
-//! Just enough D-Bus to make method calls. A reading is thousands of tiny ones, so they are sent
+//! Just enough D-Bus to make method calls and hear signals. A reading is thousands of tiny ones, so they are sent
 //! in batches, with no async runtime.
 
 use super::display::PATIENCE;
 use crate::{DeskError, Result};
+use std::collections::VecDeque;
 use std::io::{self, BufReader, Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
@@ -10,6 +11,7 @@ use std::time::Instant;
 
 /// A bus refuses a client that waits for too many replies at once.
 const BATCH: usize = 500;
+const MOST_SIGNALS: usize = 64;
 const MOST_MESSAGE_BYTES: usize = 1 << 24;
 
 /// The bus name of a program, and the path of an object in it.
@@ -133,6 +135,8 @@ pub struct Bus {
     /// The serial number of the first call that is queued.
     serial: u32,
     queued: Vec<Vec<u8>>,
+    /// The latest few, each with the object that sent it.
+    signals: VecDeque<(Object, Vec<u8>)>,
 }
 
 impl Bus {
@@ -144,7 +148,7 @@ impl Bus {
         let mut socket = BufReader::with_capacity(1 << 16, socket);
         let mut lines = io::BufRead::lines(socket.by_ref().take(1024)).take(2);
         lines.find(|line| line.as_ref().is_ok_and(|line| line.starts_with("OK ")))?.ok()?;
-        let mut bus = Self { socket, serial: 1, queued: Vec::new() };
+        let mut bus = Self { socket, serial: 1, queued: Vec::new(), signals: VecDeque::new() };
         let hello = bus.call_the_bus("Hello", &[]);
         bus.exchange().ok()?.of(hello).map(|_| bus)
     }
@@ -212,9 +216,15 @@ impl Bus {
         Ok(Replies(replies))
     }
 
+    /// Those that came with the replies so far, newest first.
+    pub fn signals(&self) -> impl Iterator<Item = (&Object, Body<'_>)> {
+        self.signals.iter().map(|(sender, bytes)| (sender, Body { bytes, at: 0 }))
+    }
+
     /// The serial number that the next message answers, or zero, and its body unless it is an error.
     fn receive(&mut self) -> io::Result<(u32, Option<Vec<u8>>)> {
         const METHOD_RETURN: u8 = 2;
+        const SIGNAL: u8 = 4;
         let mut start = [0; 16];
         self.socket.read_exact(&mut start)?;
         let length = |at: usize| Body { bytes: &start, at }.uint().unwrap_or(0) as usize;
@@ -224,21 +234,34 @@ impl Bus {
         let (mut fields, mut body) = (vec![0; length(12).next_multiple_of(8)], vec![0; length(4)]);
         self.socket.read_exact(&mut fields)?;
         self.socket.read_exact(&mut body)?;
-        let serial = reply_serial(Body { bytes: &fields, at: 0 }).unwrap_or(0);
+        let (serial, sender) = header(Body { bytes: &fields, at: 0 });
+        if start[1] == SIGNAL {
+            self.signals.push_front((sender, std::mem::take(&mut body)));
+            self.signals.truncate(MOST_SIGNALS);
+        }
         Ok((serial, (start[1] == METHOD_RETURN).then_some(body)))
     }
 }
 
-fn reply_serial(mut fields: Body) -> Option<u32> {
+/// The serial number that a message answers, and its sender.
+fn header(mut fields: Body) -> (u32, Object) {
+    const PATH: u8 = 1;
     const REPLY_SERIAL: u8 = 5;
-    loop {
+    const SENDER: u8 = 7;
+    let (mut serial, mut sender) = (0, Object::default());
+    let mut read_one = || {
         match (fields.take(8, 1)?[0], fields.signature()?) {
-            (REPLY_SERIAL, _) => return fields.uint(),
-            (_, b"u") => fields.take(4, 4)?,
-            (_, b"g") => fields.signature()?,
-            _ => fields.uint().and_then(|length| fields.take(1, length as usize + 1))?,
-        };
-    }
+            (PATH, _) => sender.path = fields.text()?,
+            (REPLY_SERIAL, _) => serial = fields.uint()?,
+            (SENDER, _) => sender.owner = fields.text()?,
+            (_, b"u") => _ = fields.uint()?,
+            (_, b"g") => _ = fields.signature()?,
+            _ => _ = fields.text()?,
+        }
+        Some(())
+    };
+    while read_one().is_some() {}
+    (serial, sender)
 }
 
 fn failed(error: io::Error) -> DeskError {

@@ -1,5 +1,7 @@
 //! An app's controls, through AT-SPI.
 
+mod editor;
+mod lists;
 mod roles;
 mod table;
 mod walk;
@@ -15,6 +17,8 @@ use x11rb::protocol::xproto::{AtomEnum, ConnectionExt};
 
 const ACCESSIBLE: &str = "org.a11y.atspi.Accessible";
 const COMPONENT: &str = "org.a11y.atspi.Component";
+const REGISTRY: &str = "org.a11y.atspi.Registry";
+const SELECTION: &str = "org.a11y.atspi.Selection";
 const TEXT: &str = "org.a11y.atspi.Text";
 const ON_THE_SCREEN: u32 = 0;
 const IN_ITS_WINDOW: u32 = 1;
@@ -67,7 +71,8 @@ fn bus_address(display: &Display) -> Option<String> {
 impl Accessibility {
     pub fn join(display: &Display) -> Result<Self> {
         let off = || DeskError::Broken(format!("accessibility is off on this desktop: {TURN_IT_ON}"));
-        let bus = bus_address(display).and_then(|address| Bus::join(&address)).ok_or_else(off)?;
+        let mut bus = bus_address(display).and_then(|address| Bus::join(&address)).ok_or_else(off)?;
+        editor::follow_the_focus(&mut bus)?;
         Ok(Self { bus, reader: Reader::default(), apps: HashMap::new(), options: HashMap::new() })
     }
 
@@ -79,11 +84,17 @@ impl Accessibility {
             self.apps.remove(&main.process);
             return Err(DeskError::Missed(format!("the app does not show its controls: {TURN_IT_ON}")));
         }
+        let focused = roots[0].as_ref().map(|(app, _)| editor::last_focused(&self.bus, &app.owner));
+        let spaces: Vec<_> = roots.iter().map(|root| Some(root.as_ref()?.1)).collect();
         let mut walk = Walk::new(&mut self.bus);
         let is_unread = |(root, window): (&Option<_>, &Window)| root.is_none() && !window.is_popup;
         let has_an_unread_dialog = roots.iter().zip(windows).any(is_unread);
         let mut trees = walk.read(roots)?;
         let (mut dropped_down, is_torn) = (walk.dropped_down, walk.is_torn);
+        let front = windows.iter().rposition(|window| !window.is_popup).unwrap_or(0);
+        if let (Some(focused), Some(space), Some(tree)) = (focused, spaces[front], &mut trees[front]) {
+            editor::add_if_unlisted(&mut self.bus, focused, space, tree)?;
+        }
         // Qt hides a docked pane by moving it out of the window.
         for (tree, window) in trees.iter_mut().zip(windows) {
             let is_inside =
@@ -114,7 +125,7 @@ impl Accessibility {
     /// The process's top-level objects that are showing.
     fn tops(&mut self, process: u32) -> Result<Vec<Top>> {
         if !self.apps.contains_key(&process) {
-            let registry = Object::new("org.a11y.atspi.Registry", "/org/a11y/atspi/accessible/root");
+            let registry = Object::new(REGISTRY, "/org/a11y/atspi/accessible/root");
             let asked = self.bus.call(&registry, ACCESSIBLE, "GetChildren", &[]);
             let apps = objects(self.bus.exchange()?.of(asked));
             let ask =
@@ -159,7 +170,7 @@ impl Accessibility {
             Deed::Choose(option) => {
                 let place = self.options.get(object).and_then(|all| all.iter().position(|one| one == option));
                 let Some(place) = place else { return Ok(false) };
-                ("org.a11y.atspi.Selection", "SelectChild", Some(Arg::Int(place as i32)))
+                (SELECTION, "SelectChild", Some(Arg::Int(place as i32)))
             }
         };
         let asked = self.bus.call(object, interface, method, arg.as_slice());

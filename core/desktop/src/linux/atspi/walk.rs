@@ -2,11 +2,9 @@
 
 use super::super::bus::{Arg, Body, Bus, Object, Replies, Ticket};
 use super::roles::{self, State, States};
-use super::{ACCESSIBLE, COMPONENT, TEXT, extents, objects, table};
+use super::{ACCESSIBLE, COMPONENT, TEXT, extents, lists, objects, table};
 use crate::element::{Element, MOST_DEPTH, MOST_ELEMENTS, Role};
 use crate::{DeskError, Point, Rect, Result};
-
-const MOST_OPTIONS: usize = 500;
 
 /// How a window's toolkit gives boxes.
 #[derive(Clone, Copy)]
@@ -58,7 +56,7 @@ pub struct Walk<'a> {
     pub is_torn: bool,
 }
 
-fn text(replies: &Replies, property: Ticket) -> Option<String> {
+pub fn text(replies: &Replies, property: Ticket) -> Option<String> {
     replies.of(property)?.variant()?.text()
 }
 
@@ -218,10 +216,10 @@ impl<'a> Walk<'a> {
         let items = match size.take() {
             Some((rect, Some(size))) => table::cells(self.bus, element, rect, *space, size)?,
             Some((_, None)) => {
-                let items = children(self.bus, &element.handle, MOST_ELEMENTS)?.into_iter();
+                let items = lists::children(self.bus, &element.handle, MOST_ELEMENTS)?.into_iter();
                 items.map(|handle| Element { handle, ..Element::default() }).collect()
             }
-            None if element.role == Role::Select => return read_options(self.bus, element),
+            None if element.role == Role::Select => return lists::read_options(self.bus, element),
             None => return Ok(()),
         };
         self.list(at, items.into_iter());
@@ -268,7 +266,8 @@ impl<'a> Walk<'a> {
                 let field = element.children.iter().position(|child| child.role == Role::TextField);
                 let field = field.map(|at| element.children.remove(at));
                 self.dropped_down.extend(element.children.drain(..).filter(|child| child.role == Role::List));
-                if element.role == Role::Select {
+                // It goes by what it shows, unless its programmer has named it.
+                if element.role == Role::Select && element.value.is_empty() {
                     element.value = std::mem::take(&mut element.name);
                 }
                 if let Some(field) = field.filter(|_| element.role == Role::Select) {
@@ -316,26 +315,4 @@ fn labelled_by(mut relations: Body) -> Option<Object> {
     const LABELLED_BY: u32 = 2;
     let relations = relations.list(|one| Some((one.uint()?, one.list(Body::object)?)))?;
     relations.into_iter().find(|(kind, _)| *kind == LABELLED_BY)?.1.into_iter().find(super::is_real)
-}
-
-/// None at all if there are more than `most`.
-fn children(bus: &mut Bus, of: &Object, most: usize) -> Result<Vec<Object>> {
-    let asked = bus.property(of, ACCESSIBLE, "ChildCount");
-    let count = bus.exchange()?.of(asked).and_then(|body| body.variant()?.uint());
-    if count.is_none_or(|count| count as usize > most) {
-        return Ok(Vec::new());
-    }
-    let asked = bus.call(of, ACCESSIBLE, "GetChildren", &[]);
-    Ok(objects(bus.exchange()?.of(asked)))
-}
-
-/// They are in the select's first child, which is a menu or a list that is not showing.
-fn read_options(bus: &mut Bus, select: &mut Element<Object>) -> Result<()> {
-    let asked = bus.call(&select.handle, ACCESSIBLE, "GetChildren", &[]);
-    let Some(list) = objects(bus.exchange()?.of(asked)).into_iter().next() else { return Ok(()) };
-    let options = children(bus, &list, MOST_OPTIONS)?;
-    let asked: Vec<_> = options.iter().map(|option| bus.property(option, ACCESSIBLE, "Name")).collect();
-    let replies = bus.exchange()?;
-    select.options = asked.into_iter().map(|name| text(&replies, name).unwrap_or_default()).collect();
-    Ok(())
 }
