@@ -1,9 +1,10 @@
 //! `record`.
 
+use crate::run_flags::window::WindowFlags;
 use crate::signals::Signals;
 use crate::terminal::shell_word;
 use crate::{DONE, Outcome};
-use openadapt_flow::{RecordOptions, Recorder};
+use openadapt_flow::{RecordOptions, Recorder, WindowRecorder};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,9 +14,9 @@ const PROBE_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The app's address
-    #[arg(long)]
-    url: String,
+    /// The web app's address
+    #[arg(long, required_unless_present = "backend", required_if_eq("backend", "web"))]
+    url: Option<String>,
     /// The folder to write the recording to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -44,6 +45,8 @@ pub struct Args {
     #[arg(long, value_name = "URL", requires = "browser_cdp_endpoint")]
     browser_page_url: Option<String>,
     #[command(flatten)]
+    window: WindowFlags,
+    #[command(flatten)]
     unneeded: Unneeded,
 }
 
@@ -51,8 +54,6 @@ pub struct Args {
 #[derive(clap::Args)]
 #[allow(dead_code, reason = "accepted so that existing command lines work")]
 struct Unneeded {
-    #[arg(long, hide = true, value_parser = ["web"])]
-    backend: Option<String>,
     #[arg(long, hide = true, value_parser = ["demo", "standard"])]
     profile: Option<String>,
     #[arg(long, hide = true)]
@@ -67,22 +68,34 @@ struct Unneeded {
 
 pub fn main(args: Args) -> Outcome {
     let mut probe = args.until_cmd.as_deref().map(Probe::new).transpose()?;
-    let mut options = RecordOptions::new(args.url, args.out);
+    let mut options = RecordOptions::new(args.url.unwrap_or_default(), args.out);
     (options.params, options.secrets, options.verify) = (args.param, args.secret, args.verify);
     (options.browser_cdp_endpoint, options.browser_page_url) =
         (args.browser_cdp_endpoint, args.browser_page_url);
     (options.headless, options.session) = (args.headless, args.session);
     let signals = Signals::catch()?;
-    let mut recorder = Recorder::start(&options)?;
-    say!("Recording {}", recorder.url());
-    say!("Do the task once, up to and including the save. Then close the tab, or press Ctrl-C here.");
-    if options.verify.is_none() {
-        warn!(
-            "warning: without --verify the program will have no record check, so it can only be rehearsed."
-        );
-    }
-    recorder.listen_until(|| signals.raised() || probe.as_mut().is_some_and(Probe::has_passed));
-    let recorded = recorder.finish()?;
+    options.window = args.window.options();
+    let begin = |what: &str, how_to_end: &str| {
+        say!("Recording {what}");
+        say!("Do the task once, up to and including the save. Then {how_to_end}press Ctrl-C here.");
+        if options.verify.is_none() {
+            warn!(
+                "warning: without --verify the program will have no record check, so it can only be rehearsed."
+            );
+        }
+    };
+    let done = || signals.raised() || probe.as_mut().is_some_and(Probe::has_passed);
+    let recorded = if options.window.backend.as_ref().is_none_or(|backend| backend == "web") {
+        let mut recorder = Recorder::start(&options)?;
+        begin(recorder.url(), "close the tab, or ");
+        recorder.listen_until(done);
+        recorder.finish()?
+    } else {
+        let mut recorder = WindowRecorder::start(&options)?;
+        begin(&format!("the window {:?}", recorder.title()), "");
+        recorder.listen_until(done);
+        recorder.finish()?
+    };
     recorded.warnings.iter().for_each(|warning| warn!("warning: {warning}."));
     let path = shell_word(&recorded.path.to_string_lossy());
     say!(

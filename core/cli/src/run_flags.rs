@@ -1,5 +1,7 @@
 //! The reference's other flags of `run` and `replay`. Each is honoured, needless here, or refused by name.
 
+pub mod window;
+
 use openadapt_flow::{Gate, RunOptions};
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -22,6 +24,8 @@ pub struct ReferenceFlags {
     #[arg(long)]
     allow_model_grounding: bool,
     #[command(flatten)]
+    window: window::WindowFlags,
+    #[command(flatten)]
     needless: Needless,
     #[command(flatten)]
     lacking: Lacking,
@@ -31,8 +35,6 @@ pub struct ReferenceFlags {
 #[derive(clap::Args)]
 #[allow(dead_code, reason = "accepted so that existing command lines work")]
 struct Needless {
-    #[arg(long, hide = true, value_parser = ["web"])]
-    backend: Option<String>,
     #[arg(long, hide = true)]
     durable: bool,
     #[arg(long, hide = true)]
@@ -117,6 +119,7 @@ impl ReferenceFlags {
             let config = options.config.clone().unwrap_or_else(|| options.bundle.join("deploy.yaml"));
             openadapt_flow::check_deployment_digest(config, sha256)?;
         }
+        options.window = self.window.options();
         options.allow_model_grounding = self.allow_model_grounding;
         options.source.kind.clone_from(&self.effects_kind);
         options.source.base_url.clone_from(&self.effects_base_url);

@@ -65,11 +65,13 @@ impl Draft {
             program(&mut recording, options)?
         };
         workflow.created_at = clock::now();
+        let window = recording.meta.window.as_ref();
         let deployment = Deployment {
             deploy_format: DEPLOY_FORMAT,
             name: Some(options.name.clone()),
             backend: Backend {
-                kind: Some("web".to_owned()),
+                kind: Some(window.map_or("web", |window| window.kind.as_str()).to_owned()),
+                agent_url: window.map(|window| window.agent_url.clone()).filter(|url| !url.is_empty()),
                 url: Some(recording.meta.app_url).filter(|url| !url.is_empty()),
                 ..Backend::default()
             },

@@ -1,12 +1,15 @@
 //! Recording a demonstration.
 
 pub(crate) mod script;
+mod window;
+
+pub use window::WindowRecorder;
 
 use crate::error::{Result, invalid, unavailable};
 use crate::watcher::Watcher;
 use crate::{clock, files};
 use oaf_engine::teach::Notebook;
-use oaf_model::recording::{Meta, RECORDING_FORMAT, StoreLog};
+use oaf_model::recording::{Meta, RECORDING_FORMAT, Recording, StoreLog};
 use oaf_model::verify;
 use oaf_web::{BrowserOptions, Happening, Relay};
 use std::path::{Path, PathBuf};
@@ -33,6 +36,8 @@ pub struct RecordOptions {
     pub session: Option<PathBuf>,
     pub browser_cdp_endpoint: Option<String>,
     pub browser_page_url: Option<String>,
+    /// For a [`WindowRecorder`], which takes an empty `url`.
+    pub window: crate::WindowOptions,
 }
 
 impl RecordOptions {
@@ -166,34 +171,49 @@ impl Recorder {
 
     pub(crate) fn write(self) -> Result<Recorded> {
         let Self { browser, notebook, watcher, store, out, script, .. } = self;
-        let meta = Meta {
-            recording_format: RECORDING_FORMAT,
-            id: clock::random_hex::<16>()?,
-            created_at: clock::now(),
-            viewport: browser.viewport(),
-            app_url: browser.start_url().to_owned(),
-            ..Meta::default()
-        };
-        let mut warnings: Vec<_> = watcher.finish().into_iter().collect();
+        let meta =
+            Meta { viewport: browser.viewport(), app_url: browser.start_url().to_owned(), ..Meta::default() };
+        let warning = watcher.finish();
         browser.close();
-        for name in notebook.unmatched() {
-            let filled = notebook.filled_fields().join(", ");
-            warnings.push(format!(
-                "no field has the name or id {name:?}; the fields that were filled in are: {filled}"
-            ));
-        }
-        // A misspelt --secret would put the secret on disk.
-        if let Some(name) = notebook.unmatched_secret() {
-            return Err(invalid(format!(
-                "{}. Nothing was kept, since it might hold the secret {name}; record again",
-                warnings.join("; ")
-            )));
-        }
-        let mut recording = notebook.finish(meta, store);
-        script.map_or(Ok(()), |script| script.annotate(&mut recording))?;
-        oaf_store::recording::write(&out, &recording).map_err(invalid)?;
-        Ok(Recorded { path: out, inputs: recording.events.len(), warnings })
+        keep(notebook, meta, store, warning, out, |recording| {
+            script.map_or(Ok(()), |script| script.annotate(recording))
+        })
     }
+}
+
+/// Writes the recording, once `annotate` has added to it.
+fn keep(
+    notebook: Notebook,
+    meta: Meta,
+    store: Option<StoreLog>,
+    warning: Option<String>,
+    out: PathBuf,
+    annotate: impl FnOnce(&mut Recording) -> Result<()>,
+) -> Result<Recorded> {
+    let meta = Meta {
+        recording_format: RECORDING_FORMAT,
+        id: clock::random_hex::<16>()?,
+        created_at: clock::now(),
+        ..meta
+    };
+    let mut warnings: Vec<_> = warning.into_iter().collect();
+    for name in notebook.unmatched() {
+        let filled = notebook.filled_fields().join(", ");
+        warnings.push(format!(
+            "no field has the name or id {name:?}; the fields that were filled in are: {filled}"
+        ));
+    }
+    // A misspelt --secret would put the secret on disk.
+    if let Some(name) = notebook.unmatched_secret() {
+        return Err(invalid(format!(
+            "{}. Nothing was kept, since it might hold the secret {name}; record again",
+            warnings.join("; ")
+        )));
+    }
+    let mut recording = notebook.finish(meta, store);
+    annotate(&mut recording)?;
+    oaf_store::recording::write(&out, &recording).map_err(invalid)?;
+    Ok(Recorded { path: out, inputs: recording.events.len(), warnings })
 }
 
 /// Shows a task with real input events. Each call waits for the one visible match of a CSS selector.

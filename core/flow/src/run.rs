@@ -41,6 +41,7 @@ pub struct Run {
     bundle: Bundle,
     deployment: Deployment,
     url: String,
+    window: Option<oaf_model::window::WindowSpec>,
     profile: Profile,
     inputs: Inputs,
     source: Option<Box<dyn RecordSource>>,
@@ -166,10 +167,15 @@ impl Run {
             canceled,
         };
         let mut was_withheld = false;
+        let (values, mut turn) = (crate::desktop::values(workflow, &self.inputs.params), None);
         let start = || {
             if let Some(why) = no_screen {
                 was_withheld = true;
                 return Err(SurfaceError::Unexpected(why));
+            }
+            if let Some(window) = &self.window {
+                turn = Some(crate::desktop::take_turn(window, canceled)?);
+                return crate::desktop::surface(window, values);
             }
             if let Some(backend) = hooks.backend {
                 return Ok(Box::new(crate::backend::BackendSurface::new(backend)) as Box<dyn Surface>);
@@ -233,7 +239,12 @@ impl Run {
                 .map_or_else(|| clock::random_hex::<8>().map(|hex| format!("auto-{hex}")), Ok)?,
             generated: self.options.request_id.is_none(),
             inputs: self.claimed_inputs(),
-            app: address(&self.url).origin,
+            app: self
+                .bundle
+                .workflow
+                .window
+                .as_ref()
+                .map_or_else(|| address(&self.url).origin, |it| it.address()),
             store: self.source.as_ref().map(|source| source.identity()).unwrap_or_default(),
             run_dir: manifest::absolute(run_dir),
             wait: WAIT_FOR_OWNER,

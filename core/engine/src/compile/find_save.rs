@@ -1,6 +1,7 @@
 //! Which request is the save: the one after which the store showed what was entered.
 
 use super::entered::Entered;
+use super::in_window::writes_a_value;
 use super::other_writes::{Lesser, Writes, is_same_row};
 use super::{CompileError, Demo, Result, causes};
 use crate::fence::is_read;
@@ -76,6 +77,9 @@ impl Save {
 pub(super) fn find(demo: &Demo) -> Result<Option<Save>> {
     match &demo.recording.store {
         Some(store) => from_the_store(demo, &causes::by_address(demo, &store.changes)).map(Some),
+        None if demo.recording.meta.window.is_some() => {
+            Ok(Some(Save { after_events: demo.trees.len(), ..Save::default() }))
+        }
         None => from_traffic_alone(demo),
     }
 }
@@ -138,6 +142,13 @@ fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
         .unwrap_or(best);
     let exchange = causes::of_the_save(demo, main)?;
     let asked = exchange.map_or(main.after_events, |at| exchanges[at].after_events).min(demo.trees.len());
+    // A desktop app may write each value as it comes, and all of those writes are one save.
+    let is_a_part = |change: &Change| demo.recording.meta.window.is_some() && writes_a_value(demo, change);
+    let asked = changes
+        .iter()
+        .filter(|it| is_a_part(it))
+        .map(|it| it.after_events.min(demo.trees.len()))
+        .fold(asked, usize::max);
     if asked == 0 || exchange.is_some_and(|at| signs_in(demo, &exchanges[at])) {
         return Err(CompileError("the record source changed, but not with anything that was entered; record again, and save before you stop".to_owned()));
     }
@@ -161,7 +172,11 @@ fn from_the_store(demo: &Demo, changes: &[Change]) -> Result<Save> {
         if matches!(kind, Some(Lesser::Draft | Lesser::ViewState)) {
             save.drafts.extend(change.rows.iter().cloned());
             save.routine.extend(change.rows.iter().cloned());
-        } else if std::ptr::eq(change, main) || kind == Some(Lesser::Try) || (after_the_save && follows) {
+        } else if std::ptr::eq(change, main)
+            || kind == Some(Lesser::Try)
+            || (after_the_save && follows)
+            || is_a_part(change)
+        {
             change.rows.iter().for_each(|row| merge(&mut save.rows, row));
         } else {
             save.routine.extend(change.rows.iter().cloned());

@@ -19,6 +19,7 @@ mod edited;
 mod entered;
 mod find_save;
 mod hindsight;
+mod in_window;
 mod keys;
 mod other_writes;
 mod record;
@@ -125,6 +126,8 @@ fn part(recording: &Recording, audit: bool, before: &Before) -> Result<Part> {
     let mut demo = Demo { from: before.events, ..Demo::of(recording) };
     let mut save = find_save::find(&demo)?;
     let end = save.as_ref().map_or(recording.events.len(), |save| save.after_events);
+    let is_in_a_window = recording.meta.window.is_some();
+    let end = if is_in_a_window { in_window::with_closing(&demo, end) } else { end };
     if let Some(event) = recording.events.iter().take(end).find(|event| event.kind == EventKind::Unsupported)
     {
         let what = event.text.as_deref().unwrap_or("an input");
@@ -149,6 +152,10 @@ fn part(recording: &Recording, audit: bool, before: &Before) -> Result<Part> {
         return Err(CompileError("no input of its own led to it; record again".to_owned()));
     }
     steps::prove(&demo, &mut drafts, part.earlier.len())?;
+    if let Some(save) = save.as_ref().filter(|_| is_in_a_window) {
+        let gate = in_window::gate(&demo, &drafts, save);
+        in_window::fold(&mut drafts, gate);
+    }
 
     let mut numbers = Vec::new();
     if let (Some(save), Some((last, earlier))) = (&save, drafts.split_last_mut()) {
@@ -206,6 +213,7 @@ fn program(recording: &Recording, name: &str, parts: Vec<Part>) -> Workflow {
         workflow.param_specs.insert(name.clone(), spec);
     }
     let end = parts.last().map_or(0, |part| part.end);
+    workflow.window = in_window::window(&demo, end);
     let left_out = recording.events.len().saturating_sub(end + calls::leading_on(&demo, end));
     if left_out > 0 {
         workflow.notes.push(format!(
@@ -227,8 +235,8 @@ fn program(recording: &Recording, name: &str, parts: Vec<Part>) -> Workflow {
         workflow.notes.extend(notes.filter(|note| !workflow.notes.contains(note)).collect::<Vec<_>>());
     }
     workflow.steps = calls::steps(&demo, drafts);
-    workflow.secret_params =
-        workflow.steps.iter().filter(|step| step.secret).filter_map(|step| step.param.clone()).collect();
+    let steps = workflow.steps.iter().flat_map(|step| std::iter::once(step).chain(&step.then));
+    workflow.secret_params = steps.filter(|step| step.secret).filter_map(|step| step.param.clone()).collect();
     workflow.secret_params.sort();
     workflow.secret_params.dedup();
     Workflow { program_format: workflow.least_format(), ..workflow }

@@ -34,7 +34,12 @@ impl Runner<'_> {
             _ => "HALTED",
         };
         let repeat = !self.attempt.is_fresh();
-        let (mut summary, next_step) = words(outcome, &standing, repeat);
+        let (mut summary, mut next_step) = words(outcome, &standing, repeat);
+        let window = workflow.window.as_ref();
+        if window.is_some() && !finished && self.results.iter().any(|result| result.input_verified.is_some())
+        {
+            next_step += " The app is still open: if it shows this entry unsaved, discard that first.";
+        }
         if let Some(why) =
             summary.strip_prefix("Nothing was written").filter(|_| self.fence.let_a_draft_out())
         {
@@ -71,9 +76,9 @@ impl Runner<'_> {
             idempotent_replay: repeat,
             transaction_platform_fault: outcome == Outcome::FailedPlatform,
             execution_profile: Some(self.job.profile),
-            execution_target_kind: Some("web".to_owned()),
-            execution_origin: Some(address(self.job.url).origin),
-            execution_entry_url: Some(self.job.url.to_owned()),
+            execution_target_kind: Some(window.map_or("web", |window| window.kind.as_str()).to_owned()),
+            execution_origin: window.is_none().then(|| address(self.job.url).origin),
+            execution_entry_url: window.is_none().then(|| self.job.url.to_owned()),
             params: self.inputs.params.clone(),
             idempotency_key: Some(self.attempt.request_id().to_owned()),
             bundle_content_digest: Some(workflow.digest().to_owned()),

@@ -1,5 +1,7 @@
 //! Signing in only when the app asks for it, and starting again when a session ends before the save.
 
+mod in_window;
+
 use super::step::IDLE_FOR_TARGET;
 use super::{Runner, surface_stop};
 use crate::fence::Passage;
@@ -124,6 +126,9 @@ impl Runner<'_> {
         if from_the_top {
             self.enter(surface, &sign_in, sign_in.may_be_signed_in)?;
             self.retrace(surface, sign_in.replaces)?;
+        }
+        if self.whole.window.is_some() {
+            return self.window_steps(surface, task, before, of);
         }
         let stop = match self.steps(surface, task, before, of) {
             Err(stop) if self.attempt.standing().intent.is_none() && stop.kind != StopKind::Canceled => stop,

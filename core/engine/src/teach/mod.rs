@@ -133,6 +133,17 @@ impl Notebook {
         }
     }
 
+    pub fn changes_seen(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// For a driver that tells its inputs only at the end: when each change had been seen, in the seconds of an event.
+    pub fn place_changes_at(&mut self, times: &[f64]) {
+        for (change, time) in self.changes.iter_mut().zip(times) {
+            change.after_events = self.events.iter().take_while(|event| event.t <= *time).count();
+        }
+    }
+
     /// The source's own query now asks for other rows, so earlier reads cannot be compared with later ones.
     pub fn forget_reads(&mut self) {
         self.first_read = None;

@@ -2,7 +2,7 @@
 
 use super::{Run, RunOptions};
 use crate::error::{Result, invalid};
-use crate::{ApprovalOptions, SourceOverride, files};
+use crate::{ApprovalOptions, SourceOverride, WindowOptions, files};
 use oaf_engine::attend::Stage;
 use oaf_engine::save::Claim;
 use oaf_model::config::{ApprovalMode, ApproversSection, Profile};
@@ -55,6 +55,8 @@ pub(crate) struct Manifest {
     sign_in: Option<String>,
     browser_cdp_endpoint: Option<String>,
     browser_page_url: Option<String>,
+    #[serde(skip_serializing_if = "WindowOptions::is_unset")]
+    window: WindowOptions,
 }
 
 pub(super) fn absolute(path: impl AsRef<Path>) -> String {
@@ -106,6 +108,7 @@ impl Manifest {
             sign_in: options.sign_in.as_ref().map(absolute),
             browser_cdp_endpoint: plain(&options.browser_cdp_endpoint),
             browser_page_url: options.browser_page_url.clone(),
+            window: options.window.clone(),
         }
     }
 
@@ -159,6 +162,7 @@ impl Manifest {
             replay: self.replay,
             browser_cdp_endpoint: self.browser_cdp_endpoint.clone(),
             browser_page_url: self.browser_page_url.clone(),
+            window: self.window.clone(),
             policy: self.policy.clone(),
             viewport: self.viewport,
             session: path(&self.session),

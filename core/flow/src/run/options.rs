@@ -47,6 +47,8 @@ pub struct RunOptions {
     pub save_healed_to: Option<PathBuf>,
     /// A model may propose a control in place of one that has gone. It needs `ANTHROPIC_API_KEY`.
     pub allow_model_grounding: bool,
+    /// In place of the desktop window that the bundle remembers.
+    pub window: crate::WindowOptions,
     /// A trial of an agent's draft on the way to its admission.
     pub(crate) canary: bool,
 }

@@ -42,7 +42,16 @@ impl Run {
         crate::healed::check(options)?;
         admit(options, workflow, &deployment)?;
         oaf_engine::anchored::check_salt(workflow).map_err(invalid)?;
-        let url = app_url(options, &deployment, &config, host.is_some())?;
+        let window = options.window.for_run(workflow, &deployment.backend)?;
+        let url = match &window {
+            Some(_) if options.url.is_some() || options.session.is_some() || options.sign_in.is_some() => {
+                return Err(invalid(
+                    "this program runs in a desktop window, so it takes no --url, --session or --sign-in",
+                ));
+            }
+            Some(window) => window.address(),
+            None => app_url(options, &deployment, &config, host.is_some())?,
+        };
         check_request_id(options)?;
         let profile = if options.replay {
             Profile::Demo
@@ -86,9 +95,10 @@ impl Run {
             .transpose()?;
         browser.session = session.as_ref().map(|session| session.jar.clone());
         sign_in.may_be_signed_in = host.is_some()
+            || window.is_some()
             || browser.cdp_endpoint.is_some()
             || session.as_ref().is_some_and(|saved| !saved.is_empty());
-        if browser.cdp_endpoint.is_none() && host.is_none() {
+        if browser.cdp_endpoint.is_none() && host.is_none() && window.is_none() {
             oaf_web::find_browser().map_err(unavailable)?;
         }
         Ok(Self {
@@ -96,6 +106,7 @@ impl Run {
             bundle,
             deployment,
             url,
+            window,
             profile,
             inputs,
             source,
@@ -130,12 +141,6 @@ fn admit(options: &RunOptions, workflow: &Workflow, deployment: &Deployment) -> 
 
 /// A host's own page may be a local file.
 fn app_url(options: &RunOptions, deployment: &Deployment, config: &Path, of_host: bool) -> Result<String> {
-    if let Some(kind) = deployment.backend.kind.as_ref().filter(|kind| *kind != "web") {
-        return Err(invalid(format!(
-            "{}: backend.kind is {kind:?}, but only web is supported",
-            config.display()
-        )));
-    }
     let url = options.url.as_ref().or(deployment.backend.url.as_ref());
     let url = url
         .ok_or_else(|| {

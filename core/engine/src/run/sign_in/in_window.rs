@@ -1,0 +1,99 @@
+//! A run in a desktop window. Nothing can be held back there, so the permit gates the input that hands the
+//! entry to the app, and covers the inputs that make the app write it.
+
+use crate::judge::Check;
+use crate::ports::Surface;
+use crate::run::Runner;
+use crate::save::source_stop;
+use oaf_model::ledger::Delivery;
+use oaf_model::report::{StepResult, Stop, StopKind};
+use oaf_model::workflow::Step;
+
+const EARLY: &str = "the app wrote before the save step";
+
+impl Runner<'_> {
+    /// As [`Runner::steps`].
+    pub(in crate::run) fn window_steps(
+        &mut self,
+        surface: &mut dyn Surface,
+        steps: &[Step],
+        before: usize,
+        of: usize,
+    ) -> Result<(), Stop> {
+        let (way, save) = steps.split_at(steps.iter().position(Step::saves).unwrap_or(steps.len()));
+        let at_first = self.times_stored()?;
+        let ended =
+            self.steps(surface, way, before, of).and_then(|()| match self.times_stored()? > at_first {
+                true => Err(Stop::new(StopKind::Screen, EARLY)),
+                false => self.steps(surface, save, before + way.len(), of),
+            });
+        let has_entered = way.iter().any(|step| {
+            step.enters_a_value() && self.results.iter().any(|it| it.step_id == step.id && it.ok)
+        });
+        match (ended, save.first()) {
+            (Ok(()), Some(save)) => self.finish_the_save(surface, save),
+            (Err(stop), Some(save)) if has_entered && self.times_stored().is_ok_and(|now| now > at_first) => {
+                // The app is not as it was taught, so no read-back could say that all is well.
+                if self.attempt.standing().intent.is_none() {
+                    let prepared =
+                        self.attempt.prepare(self.world.ledger, &save.id, &Check::default(), None)?;
+                    self.attempt.commit(self.world.ledger, prepared, Vec::new())?;
+                }
+                let why =
+                    if stop.reason == EARLY { stop.reason } else { format!("{EARLY}, and {}", stop.reason) };
+                self.attempt
+                    .delivered(self.world.ledger, Delivery::Unknown { why: self.inputs.conceal(&why) });
+            }
+            (ended, _) => return ended,
+        }
+        Ok(())
+    }
+
+    fn finish_the_save(&mut self, surface: &mut dyn Surface, save: &Step) {
+        if !self.attempt.is_fresh()
+            || !matches!(self.attempt.standing().delivery, Some(Delivery::Sent { .. }))
+        {
+            return;
+        }
+        // An entry that is left half made is worse than a run that ends a moment late.
+        let canceled = std::mem::replace(&mut self.world.canceled, &|| false);
+        let stopped = save.then.iter().find_map(|step| {
+            let stop = self.ordinary_step(surface, step, &mut StepResult::default()).err()?;
+            Some(format!(
+                "the app has the entry, perhaps unsaved, and the run could not {}: {}",
+                step.intent, stop.reason
+            ))
+        });
+        self.world.canceled = canceled;
+        if let Some(why) = stopped {
+            self.attempt.delivered(self.world.ledger, Delivery::Unknown { why: self.inputs.conceal(&why) });
+        }
+    }
+
+    /// How many of the record's cells hold what this run is to write.
+    fn times_stored(&mut self) -> Result<usize, Stop> {
+        let (Some(save), Some(source)) = (self.job.workflow.save_step(), self.world.source.as_deref_mut())
+        else {
+            return Ok(0);
+        };
+        // A choice is known only from the screen, and would change what is counted.
+        let inputs = crate::inputs::Inputs { choices: Default::default(), page: None, ..self.inputs.clone() };
+        let check = Check::as_far_as_known(save, &inputs);
+        let reading = source.read(&check.queries(), false, &inputs.params).map_err(source_stop)?;
+        let mut times = 0;
+        for (effect, known) in save.effects.iter().zip(&check.effects) {
+            let mut of_the_record = known.clone();
+            of_the_record.selector.retain(|column, _| known.keyed_by.contains(column));
+            let rows = check.selected(&of_the_record, &reading);
+            let data = effect.selector.iter().filter(|(column, _)| !effect.keyed_by.contains(column));
+            let data =
+                data.chain(effect.field.iter().zip(&effect.value)).filter(|(_, expr)| expr.lookup.is_none());
+            for (column, value) in
+                data.filter_map(|(column, expr)| Some((column, inputs.resolve(expr).ok()?)))
+            {
+                times += rows.iter().filter(|row| row.get(column).is_some_and(|cell| value.is(cell))).count();
+            }
+        }
+        Ok(times)
+    }
+}
