@@ -2,10 +2,13 @@
 
 mod desk;
 pub mod element;
+#[cfg(target_os = "linux")]
+mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
 #[cfg(any(windows, target_os = "macos"))]
 mod native;
+pub mod relay;
 mod types;
 #[cfg(windows)]
 mod windows;
@@ -19,6 +22,8 @@ pub fn local() -> Result<Box<dyn Desk>> {
     return Ok(Box::new(windows::Windows::open()?));
     #[cfg(target_os = "macos")]
     return Ok(Box::new(macos::MacOs::open()?));
-    #[cfg(not(any(windows, target_os = "macos")))]
+    #[cfg(target_os = "linux")]
+    return Ok(Box::new(linux::LinuxDesk::open()?));
+    #[cfg(not(any(windows, target_os = "macos", target_os = "linux")))]
     Err(DeskError::Broken("desktop apps can be driven on Linux, Windows and macOS only".to_owned()))
 }

@@ -61,8 +61,9 @@ impl Server {
             )));
         }
         Ok(Self {
-            listener: TcpListener::bind(listen)
-                .map_err(|why| broken(format!("cannot listen on {listen}: {why}; choose another --listen")))?,
+            listener: TcpListener::bind(listen).map_err(|why| {
+                broken(format!("cannot listen on {listen}: {why}; choose another --listen"))
+            })?,
             token,
             options,
             #[cfg(feature = "tls")]
@@ -83,7 +84,8 @@ impl Server {
         let mut strangers: Vec<Weak<TcpStream>> = Vec::new();
         thread::scope(|scope| {
             loop {
-                let accepted = self.listener.accept().and_then(|(socket, peer)| Ok((socket.try_clone()?, socket, peer)));
+                let accepted =
+                    self.listener.accept().and_then(|(socket, peer)| Ok((socket.try_clone()?, socket, peer)));
                 let Ok((handle, socket, peer)) = accepted else {
                     // Out of file handles, which only time gives back.
                     thread::sleep(Duration::from_millis(100));
@@ -120,20 +122,33 @@ impl Server {
             return refuse(wire, "it is of another release; install the same one on both computers");
         }
         if wire.channel.is_empty() && !(self.options.allow_plain || peer.ip().to_canonical().is_loopback()) {
-            return refuse(wire, "it needs TLS; leave plain:// out of the address, or start it with --allow-plain");
+            return refuse(
+                wire,
+                "it needs TLS; leave plain:// out of the address, or start it with --allow-plain",
+            );
         }
         let relay_nonce = random()?;
         wire.put_json(&Result::Ok(relay_nonce))?;
         let proof = wire.get(MAX_GREETING)?;
-        let challenge = Challenge { driver_nonce: &driver_nonce, relay_nonce: &relay_nonce, channel: &wire.channel };
+        let challenge =
+            Challenge { driver_nonce: &driver_nonce, relay_nonce: &relay_nonce, channel: &wire.channel };
         if !self.token.accepts(Prover::Driver, &challenge, &proof) {
-            return refuse(wire, &format!("the token is not its own; set the same {TOKEN_VARIABLE} on both computers"));
+            return refuse(
+                wire,
+                &format!("the token is not its own; set the same {TOKEN_VARIABLE} on both computers"),
+            );
         }
         let proof = self.token.prove(Prover::Relay, &challenge);
         Ok((wire, proof))
     }
 
-    fn lend(&self, mut wire: Wire, proof: Vec<u8>, open: &dyn Fn() -> Result<Box<dyn Desk>>, tell: &dyn Fn(&str)) {
+    fn lend(
+        &self,
+        mut wire: Wire,
+        proof: Vec<u8>,
+        open: &dyn Fn() -> Result<Box<dyn Desk>>,
+        tell: &dyn Fn(&str),
+    ) {
         let opened = self.seat().and_then(|seat| Ok((seat, open()?)));
         wire.allow(wire::REPLY_TIME);
         // In this order, the desk is closed before the seat is given back.
@@ -141,7 +156,7 @@ impl Server {
             Ok(opened) => opened,
             Err(why) => {
                 tell(&format!("was turned away: {why}"));
-                return _ = wire.put_json(&Result::<()>::Err(why));
+                return drop(wire.put_json(&Result::<()>::Err(why)));
             }
         };
         if !self.options.apps.is_empty() {
@@ -192,7 +207,10 @@ fn answer(wire: &mut Wire, desk: &mut dyn Desk, call: Call) -> io::Result<()> {
 
 fn capture(wire: &mut Wire, desk: &mut dyn Desk, area: Rect) -> io::Result<()> {
     if u64::from(area.width) * u64::from(area.height) > wire::MAX_PIXELS {
-        return reply::<()>(wire, Err(broken("the relay captures 40 million pixels at most; use a smaller window")));
+        return reply::<()>(
+            wire,
+            Err(broken("the relay captures 40 million pixels at most; use a smaller window")),
+        );
     }
     match desk.capture(area) {
         Ok(frame) => reply(wire, Ok(frame.rect)).and_then(|()| wire.put(&frame.rgb)),
@@ -204,6 +222,8 @@ fn reply<T: Serialize>(wire: &mut Wire, result: Result<T>) -> io::Result<()> {
     wire.allow(wire::REPLY_TIME);
     match serde_json::to_vec(&result)? {
         bytes if bytes.len() <= wire::MAX_REPLY => wire.put(&bytes),
-        _ => wire.put_json(&Result::<()>::Err(broken("the window holds more than the 32 MiB that the relay carries"))),
+        _ => wire.put_json(&Result::<()>::Err(broken(
+            "the window holds more than the 32 MiB that the relay carries",
+        ))),
     }
 }

@@ -23,7 +23,7 @@ impl Acceptor {
         let key = rcgen::KeyPair::generate()?;
         let certificate =
             rcgen::CertificateParams::new(["relay".to_owned()])?.self_signed(&key)?.der().clone();
-        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        let config = ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])?
             .with_no_client_auth()
             .with_single_cert(
@@ -39,7 +39,7 @@ impl Acceptor {
 }
 
 pub fn connect(socket: Timed, address: IpAddr) -> io::Result<Wire> {
-    let provider = Arc::new(ring::default_provider());
+    let provider = provider();
     let config = ClientConfig::builder_with_provider(Arc::clone(&provider))
         .with_protocol_versions(&[&TLS13])
         .map_err(io::Error::other)?
@@ -47,6 +47,11 @@ pub fn connect(socket: Timed, address: IpAddr) -> io::Result<Wire> {
         .with_custom_certificate_verifier(Arc::new(LeftToTheToken(provider)))
         .with_no_client_auth();
     shake_hands(ClientConnection::new(Arc::new(config), address.into()).map_err(io::Error::other)?, socket)
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly everywhere")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
 }
 
 fn shake_hands<C, S>(mut session: C, mut socket: Timed) -> io::Result<Wire>
