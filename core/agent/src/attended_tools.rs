@@ -39,8 +39,8 @@ const TOOLS: [Decides; 6] = [
         action: Action::Skip,
         name: "skip_attention",
         flag: "confirmed_not_applicable",
-        about: "Go on without the step that stopped, if the workflow declares it harmless to leave out.",
-        question: "Leave out the step that stopped, and go on? The run may then save its entry.",
+        about: "Go on without one of several saves, which stopped because the record holds its values already.",
+        question: "Leave out the save whose values the record holds already? The run may then make its other saves.",
     },
     Decides {
         action: Action::Reject,

@@ -58,9 +58,9 @@ const CHOICES: [Choice; 8] = [
     Choice {
         action: Action::Skip,
         finding: "",
-        label: "Skip this step",
-        question: "Skip the step that stopped?",
-        meaning: "The task declares that this step may be left out. The run goes on without it.",
+        label: "Skip this save",
+        question: "Skip the save that stopped?",
+        meaning: "The record held this save's values already. The run goes on without it, and makes its other saves.",
         is_final: false,
     },
     Choice {

@@ -25,6 +25,7 @@ impl Runner<'_> {
         let mut proposal = self.proposal(step, look, &check, reading.as_ref());
         if let Some(reading) = &reading {
             store::allows_the_save(&check, self.opened.as_deref(), reading)?;
+            store::row_to_remove(&check, &self.job.traffic, reading)?;
             proposal.notes = store::notes(&check, reading);
         }
         proposal.problems = self.doubts(look).problems(&check, reading.as_ref());

@@ -59,8 +59,7 @@ impl Runner<'_> {
         });
         let prepared = self.attempt.prepare(self.world.ledger, &step.id, &check, store.as_mut())?;
         let rows = store::allows_the_save(&check, self.opened.as_deref(), &prepared.reading)?;
-
-        let to_remove = store::row_to_remove(&check, &prepared.reading);
+        let to_remove = store::row_to_remove(&check, &self.job.traffic, &prepared.reading)?;
 
         let page = self.inputs.page.clone();
         let mut last = self.look(surface, step, false)?;

@@ -12,7 +12,7 @@ use crate::value::{Expected, display};
 use oaf_model::check::{Audit, Effect, EffectKind, Lookup, ValueExpr};
 use oaf_model::records::{Record, Table};
 use oaf_model::report::{Stop, StopKind};
-use oaf_model::traffic::Held;
+use oaf_model::traffic::{Held, Traffic};
 use oaf_model::workflow::{Step, Workflow};
 
 /// Fails only for a fault in the set-up, such as a table or column that the store lacks.
@@ -172,26 +172,34 @@ pub(super) fn allows_the_save(
     Ok(rows)
 }
 
-/// The row that the save is to remove, if the check picks just one.
-pub(super) fn row_to_remove(check: &Check, reading: &Reading) -> Option<Record> {
-    let effect = check.effects.iter().find(|effect| effect.expected_count == 0 && !effect.count_new_only)?;
-    <[Record; 1]>::try_from(selected(check, effect, reading)).ok().map(|[row]| row)
+/// The row that the save is to remove, if the check picks just one. Where the request names that row by
+/// its key, several are a stop: nothing says which is meant, and the fence could not check the key.
+pub(super) fn row_to_remove(
+    check: &Check,
+    traffic: &Traffic,
+    reading: &Reading,
+) -> Result<Option<Record>, Stop> {
+    let removes = |effect: &&Effect| effect.expected_count == 0 && !effect.count_new_only;
+    let Some(effect) = check.effects.iter().find(removes) else { return Ok(None) };
+    let mut carries = traffic.save.iter().flat_map(|shape| &shape.carries);
+    let is_by_key = carries.any(|carried| carried.identity && matches!(carried.holds, Held::Stored(_)));
+    match only_row(check, effect, reading) {
+        Err(stop) if is_by_key && changing(check).next().is_none() => Err(stop),
+        row => Ok(row.ok()),
+    }
 }
 
 /// One row for each effect that changes one.
 fn rows_to_change(check: &Check, reading: &Reading) -> Result<Vec<Record>, Stop> {
-    let only = |effect| match <[Record; 1]>::try_from(selected(check, effect, reading)) {
-        Ok([row]) => Ok(row),
-        Err(rows) => {
-            let reason = format!(
-                "{} has {} for this record instead of 1",
-                words::table(&effect.table),
-                count(rows.len(), "row")
-            );
-            Err(Stop::new(StopKind::WrongRecord, reason).expected(words::claim(effect), Vec::new()))
-        }
-    };
-    changing(check).map(only).collect()
+    changing(check).map(|effect| only_row(check, effect, reading)).collect()
+}
+
+fn only_row(check: &Check, effect: &Effect, reading: &Reading) -> Result<Record, Stop> {
+    <[Record; 1]>::try_from(selected(check, effect, reading)).map(|[row]| row).map_err(|rows| {
+        let (table, rows) = (words::table(&effect.table), count(rows.len(), "row"));
+        Stop::new(StopKind::WrongRecord, format!("{table} has {rows} for this record instead of 1"))
+            .expected(words::claim(effect), Vec::new())
+    })
 }
 
 /// A form sends back every field that it was drawn with, which would undo a colleague's edit.

@@ -31,6 +31,13 @@ pub fn declare(task: &Workflow, named: UndoStep, own: &Workflow) -> Result<UndoS
         ));
     }
     let save = the_save(own)?;
+    let is_unknown = |name: &&String| {
+        [own, task].iter().all(|it| !it.param_specs.contains_key(*name) && !it.secret_params.contains(*name))
+    };
+    let mut used = save.effects.iter().flat_map(Effect::values).filter_map(|expr| expr.param.as_ref());
+    if let Some(name) = used.find(is_unknown) {
+        return Err(format!("a check of the undo needs <{name}>, which a run of this program lacks"));
+    }
     let (mut takes, mut fields) = (Params::new(), Params::new());
     for (table, column, expr) in save.effects.iter().flat_map(columns) {
         let of_task = undone.effects.iter().flat_map(columns).find(|one| (one.0, one.1) == (table, column));
