@@ -5,7 +5,7 @@ TOOLS := .venv/.installed
 PREFIX = /usr/local
 PROFILE = release
 
-.PHONY: header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -20,6 +20,11 @@ lint: system $(TOOLS)
 	$(BIN)/ruff format --check python tests benches bindings-tests examples
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+
+# The desktop drivers for Windows and macOS, and the GitHub workflow. The first run installs a Rust under .cache.
+lint-targets:
+	scripts/install-system.sh compiler
+	scripts/cross.sh lint
 
 test-rust: system
 	cargo test --locked
@@ -78,6 +83,13 @@ test-desktop: system $(TOOLS)
 	scripts/install-ocr-models.sh
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m desktop tests/desktop --timeout 600 $(ARGS)
+
+# The Windows driver on a Win32 form, under Wine.
+test-wine: $(TOOLS)
+	scripts/install-system.sh compiler wine
+	scripts/cross.sh wine
+	cargo build --locked --bins --examples
+	$(BIN)/pytest --noconftest -m native tests/desktop/native --timeout 600 $(ARGS)
 
 # PostgreSQL, MariaDB and a FHIR server, started on loopback.
 test-servers: system $(TOOLS)

@@ -18,7 +18,11 @@ trap 'rm -rf "$scratch"' EXIT
 
 if [ "$(uname)" = Darwin ]; then
   shared=libopenadapt_flow.dylib
-  system_libraries="-framework Security -framework CoreFoundation -framework SystemConfiguration -liconv"
+  system_libraries="-liconv -lobjc"
+  for framework in AppKit ApplicationServices AVFoundation CoreFoundation CoreGraphics CoreMedia CoreVideo \
+    Foundation Security SystemConfiguration; do
+    system_libraries+=" -framework $framework"
+  done
 else
   shared=libopenadapt_flow.so
   system_libraries="-lpthread -ldl -lm"

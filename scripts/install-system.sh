@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs, from Debian's packages, whichever of the named needs this machine lacks.
-# Usage: install-system.sh [browser] [c-tools] [compiler] [desktop] [git] [node] [openssl] [python]
+# Usage: install-system.sh [browser] [c-tools] [compiler] [desktop] [git] [node] [openssl] [python] [wine]
 set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
@@ -29,6 +29,10 @@ for need in "$@"; do
     node) has npm || packages+=(nodejs npm) ;;
     openssl) has openssl || packages+=(openssl) ;;
     python) python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv) ;;
+    wine)
+      for package in wine wine64 gcc-mingw-w64-x86-64-win32 xvfb openbox xdotool fonts-dejavu-core; do
+        has_package $package || packages+=($package)
+      done ;;
     *) echo "install-system.sh: unknown need '$need'" >&2; exit 2 ;;
   esac
 done
