@@ -8,6 +8,7 @@ from support import guarding
 from support.approving import asking
 from support.clinic import CLAIM, row
 from support.guarding import public_key, quick_key
+from support.pausing import stopped
 from support.waiting import DEADLINE_S
 
 
@@ -46,6 +47,13 @@ def test_one_command_sets_up_and_one_answers(user, clinic, claim_task):
     person.press("y\n")
     run.ends("VERIFIED")
     assert clinic.new_claims() == [row(claim)]
+
+
+def test_a_finding_is_signed_with_the_key_from_the_set_up(user, clinic, claim_task):
+    assert set_up(user, "ann").code == 0
+    paused = stopped(user, clinic, claim_task, fault="drop-note", outcome="RECONCILIATION_REQUIRED")
+    user.succeeds("reconcile", paused.folder, "--finding", "saved")
+    assert paused.outcome() == "COMPLETED_UNVERIFIED"
 
 
 def test_doing_it_twice_changes_nothing(user):

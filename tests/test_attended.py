@@ -79,6 +79,16 @@ def test_a_pause_outlasts_teach_and_escalate_and_a_rejection_is_final(user, clin
     assert clinic.is_untouched()
 
 
+def test_a_rejection_ends_the_requests_earlier_pauses_and_leaves_its_id_free(user, clinic, claim_task):
+    earlier, rejected, later = (stopped(user, clinic, claim_task) for _ in range(3))
+    rejected.decide("reject")
+    assert earlier.item() is None
+    assert earlier.is_refused("pause_rejected", "continue")
+    assert ("continue" in later.actions(), clinic.is_untouched()) == (True, True)
+    user.run(claim_task, CLAIM, request_id=ID).ends("VERIFIED")
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
 def test_reconcile_reads_the_store_again_and_sends_nothing(user, clinic, claim_task):
     paused = stopped(user, clinic, claim_task, fault="duplicate-write", outcome="RECONCILIATION_REQUIRED")
     assert paused.actions() == ["reconcile", "teach", "escalate"]

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import browser, guarding
 from support.clinic import CLAIM, row
 from support.console import DESKTOP, PHONE, Console, fits_the_width, pairing_link
+from support.pausing import stopped
 from support.waiting import DEADLINE_S, wait_for
 
 MARKUP = "<img src=x onerror=document.title=1><b>bold</b> " + "W" * 120
@@ -171,6 +172,27 @@ def test_a_save_in_doubt_is_settled_by_a_signed_finding(user, clinic, claim_task
     )
     assert standing["saved"]
     assert len(clinic.new_claims()) == 1
+
+
+def test_a_lost_save_is_read_again_found_missing_marked_and_rejected(
+    user, clinic, claim_task, console, visit
+):
+    paused = stopped(user, clinic, claim_task, fault="drop-write", outcome="RECONCILIATION_REQUIRED")
+    page = visit(console.link, PHONE)
+    page.get_by_role("link", name="Needs attention").click()
+    status = page.locator(".stopped").get_by_role("status")
+    choose(page, "Read the records again")
+    expect(status).to_contain_text("needs a person again")
+    assert button(page, "Reject").count() == 0
+    choose(page, "I looked: it is not saved")
+    expect(button(page, "Reject")).to_be_visible()
+    assert paused.outcome() == "HALTED_BEFORE_EFFECT"
+    choose(page, "Mark for teaching")
+    expect(status).to_contain_text("new demonstration")
+    choose(page, "Reject")
+    expect(status).to_contain_text("The run is over")
+    expect(page.locator("#count-queue")).to_be_empty()
+    assert (paused.outcome(), clinic.is_untouched()) == ("CANCELED", True)
 
 
 def test_after_the_set_up_it_needs_no_flag_and_finds_a_guards_request(user, billing, visit):

@@ -96,6 +96,15 @@ def test_only_a_signed_finding_lets_a_save_in_doubt_be_made_again(user, clinic, 
     assert clinic.new_claims() == [row(CLAIM)]
 
 
+def test_a_finding_about_an_earlier_try_does_not_free_a_later_one(user, clinic, claim_task, people):
+    lost = {"fault": "drop-write", "outcome": "RECONCILIATION_REQUIRED"}
+    earlier, not_saved = stopped(user, clinic, claim_task, **lost), ("--finding", "not-saved")
+    user.succeeds("reconcile", ID, *not_saved, "--approver-key", people.key)
+    stopped(user, clinic, claim_task, **lost)
+    assert earlier.is_refused("capability_mismatch", "reconcile", *not_saved, "--approver-key", people.key)
+    assert json.loads(user.call("reconcile", ID).stdout)["id_is_free"] is False
+
+
 def test_a_signed_finding_tells_a_colleagues_entry_from_this_one(user, clinic, claim_task, people):
     paused, other = stopped(user, clinic, claim_task), CLAIM | {"amount": "5.00", "note": "Bandage"}
     enter_by_hand(clinic, other)

@@ -69,6 +69,7 @@ def test_killed_between_its_saves_it_makes_only_the_second(user, app, task, agai
     run.process.press("y\n")
     run.process.expect("Topic: Asked about cover")
     run.process.kill()
+    assert json.loads(user.call("reconcile", "r-1").stdout)["outcome"] == "RECONCILIATION_REQUIRED"
     if again == "resume":
         resumed = user.start("resume", run.folder, terminal=True)
         resumed.expect("Topic: Asked about cover")
@@ -77,6 +78,7 @@ def test_killed_between_its_saves_it_makes_only_the_second(user, app, task, agai
         user.run(task, WITH_A_CALL, request_id="r-1").ends("VERIFIED")
     assert (app.claims(), app.calls()) == ([CLAIM], [CALL])
     assert len(app.posts) == 2
+    assert json.loads(user.succeeds("reconcile", "r-1"))["outcome"] == "VERIFIED"
 
 
 def test_killed_during_the_second_save_nothing_is_doubled(user, app, task):
@@ -92,10 +94,17 @@ def test_killed_during_the_second_save_nothing_is_doubled(user, app, task):
 
 
 @web
-def test_a_second_save_that_the_app_drops_is_not_verified(user, app, task):
+def test_a_second_save_that_the_app_drops_is_made_only_after_a_finding(user, app, task, monkeypatch):
+    guarding.move_in(user, monkeypatch)
+    key = guarding.Approvers(user, monkeypatch).key
     app.ignores = "calls"
-    assert statuses(user.run(task, WITH_A_CALL).ends("RECONCILIATION_REQUIRED"))[0] == "confirmed"
-    assert (app.claims(), app.calls()) == ([CLAIM], [])
+    report = user.run(task, WITH_A_CALL, request_id="r-1").ends("RECONCILIATION_REQUIRED")
+    assert (statuses(report)[0], app.claims(), app.calls()) == ("confirmed", [CLAIM], [])
+    app.ignores = None
+    assert user.call("reconcile", "r-1").code == 1
+    user.succeeds("reconcile", "r-1", "--finding", "not-saved", "--approver-key", key)
+    user.run(task, WITH_A_CALL, request_id="r-1").ends("VERIFIED")
+    assert (app.claims(), app.calls()) == ([CLAIM], [CALL])
 
 
 def two_claims(page):

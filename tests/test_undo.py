@@ -100,6 +100,7 @@ def test_a_row_that_has_changed_since_is_left_alone(app, desk):
     hold = app.relay.hold("GET /members/2")
     undoing = desk.start("run")
     hold.wait()
+    assert "under way" in desk.undo("list").output
     app.store.sql("UPDATE claims SET state = 'paid' WHERE id = 2")
     hold.release()
     for done, code in [(undoing.finish(), 1), (desk.undo("run"), 3)]:
@@ -126,6 +127,22 @@ def test_an_undo_that_the_app_drops_is_not_verified_and_not_repeated(app, desk):
         done = desk.undo("run")
         assert (done.code, "not_verified" in done.output) == (1, True), done.output
     assert (app.claims(), len(app.posts)) == ([CLAIM], 2)
+    app.store.sql("DELETE FROM claims WHERE id = 2")
+    assert (desk.undo("run").code, len(app.posts)) == (0, 2)
+
+
+@web
+def test_an_undo_that_was_lost_runs_again_after_a_signed_finding(user, app, desk, monkeypatch):
+    guarding.move_in(user, monkeypatch)
+    key = guarding.Approvers(user, monkeypatch).key
+    desk.is_ready()
+    app.ignores = "delete"
+    assert desk.undo("run").code == 1
+    app.ignores = None
+    user.succeeds(
+        "reconcile", desk.folder / "undo/remove/run", "--finding", "not-saved", "--approver-key", key
+    )
+    assert (desk.undo("run").code, app.claims()) == (0, [])
 
 
 @web
@@ -161,10 +178,13 @@ def test_a_signed_yes_counts_for_its_own_offer_alone(user, app, desk, monkeypatc
 def test_steps_from_a_file(user, app, desk):
     taught = json.loads((desk.deleting.bundle / "workflow.json").read_text())
     steps, checks = user.cwd / "steps.json", user.cwd / "checks.json"
-    checks.write_text(json.dumps(taught["steps"][-1].pop("effects")))
+    sound = json.dumps(taught["steps"][-1].pop("effects"))
     taught["steps"][-1]["traffic"] = taught["traffic"]
     steps.write_text(json.dumps(taught["steps"]))
     assert "no record check" in desk.declare("--from-file", steps).output
+    checks.write_text(sound.replace('"member"', '"Member"'))
+    assert "needs <Member>" in desk.declare("--from-file", steps, "--effects-file", checks).output
+    checks.write_text(sound)
     assert desk.declare("--from-file", steps, "--effects-file", checks).code == 0
     desk.saves()
     desk.approve()
@@ -177,6 +197,36 @@ def test_a_task_that_deletes_a_row_is_verified(user, app, desk):
     app.store.sql("INSERT INTO claims VALUES (3, 1, 20.5, 'Knee brace', 'open')")
     user.run(desk.deleting, {"member": "K-3307", "note": "Knee brace"}).ends("VERIFIED")
     assert ids(app) == [3]
+
+
+@pytest.mark.parametrize("state", [pytest.param("open", marks=web), "archived"])
+def test_a_task_deletes_neither_of_two_matching_rows_even_if_only_one_is_listed(user, app, desk, state):
+    app.store.sql(OLDER_TWIN)
+    app.store.sql("INSERT INTO claims VALUES (3, 2, 20.5, 'Knee brace', ?)", state)
+    user.run(desk.deleting, {"member": "K-3307", "note": "Knee brace"}).ends("REJECTED_POLICY")
+    assert (ids(app), app.posts) == ([2, 3], [])
+
+
+def test_a_stopped_run_goes_on_after_its_bundle_has_gained_an_undo(user, app, desk):
+    app.store.sql("UPDATE members SET number = 'new' WHERE id = 2")
+    desk.saves(outcome="REJECTED_POLICY")
+    app.reset()
+    assert desk.declare().code == 0
+    user.succeeds("attend", desk.folder, "continue")
+    assert app.claims() == [CLAIM]
+
+
+@web
+def test_a_keys_passphrase_is_asked_for(user, desk, monkeypatch):
+    guarding.move_in(user, monkeypatch)
+    key = guarding.Approvers(user, monkeypatch).key
+    desk.saves()
+    desk.declare()
+    passphrase = user.env.pop("OPENADAPT_JIT_KEY_PASSPHRASE")
+    approving = desk.start("approve", "--approver-key", key, terminal=True)
+    approving.expect("Passphrase of")
+    approving.press(passphrase + "\n")
+    assert "Approved by ann.okafor" in approving.finish().output
 
 
 def test_a_proposed_undo_puts_the_earlier_value_back(user, app, desk):

@@ -84,7 +84,8 @@ class Handler(BaseHTTPRequestHandler):
         match address.path.split("/")[1:]:
             case ["members", key]:
                 ((number, name, remark),) = sql("SELECT number, name, remark FROM members WHERE id = ?", key)
-                rows = sql("SELECT id, amount, note, state FROM claims WHERE member_id = ?", key)
+                listed = "member_id = ? AND state != 'archived'"
+                rows = sql(f"SELECT id, amount, note, state FROM claims WHERE {listed}", key)
                 claims = "".join(CLAIM.format(id=i, amount=a, note=escape(n), state=s) for i, a, n, s in rows)
                 self.reply(
                     MEMBER.format(id=key, number=number, name=name, remark=escape(remark), claims=claims)

@@ -25,9 +25,9 @@ pub struct Args {
     #[arg(long, requires = "task")]
     verify: Option<PathBuf>,
     /// What you saw in the app. not-saved lets the id be used again
-    #[arg(long, value_parser = ["saved", "not-saved"], requires = "approver_key", conflicts_with = "task")]
+    #[arg(long, value_parser = ["saved", "not-saved"], conflicts_with = "task")]
     finding: Option<String>,
-    /// Your key, which must be on the approver roster
+    /// Your key, which must be on the approver roster [default: the one from `approver setup`]
     #[arg(long, requires = "finding")]
     approver_key: Option<PathBuf>,
     #[command(flatten)]
@@ -45,14 +45,14 @@ pub fn main(args: &Args) -> Outcome {
         return Ok(if result.verdict() == GuardVerdict::Verified { DONE } else { STOPPED });
     }
     let id = args.id.as_deref().unwrap_or_default();
-    let finding = args.finding.as_deref().map(crate::resume::finding);
+    let finding =
+        args.finding.as_deref().map(|word| (crate::resume::finding(word), args.approver_key.as_deref()));
     if args.state_dir.is_none() && args.ledger.is_none() && crate::resume::is_a_run_folder(Path::new(id)) {
-        let roster = args.roster.options();
-        return crate::resume::reconcile(Path::new(id), finding.zip(args.approver_key.as_deref()), roster);
+        return crate::resume::reconcile(Path::new(id), finding, args.roster.options());
     }
     let mut requests = Requests::open(args.state_dir.as_deref(), args.ledger.as_deref()).map_err(coded)?;
-    if let (Some(finding), Some(key)) = (finding, &args.approver_key) {
-        let signing = args.roster.roster().and_then(|roster| Ok((roster, person_key(Some(key))?)));
+    if let Some((finding, key)) = finding {
+        let signing = args.roster.roster().and_then(|roster| Ok((roster, person_key(key)?)));
         signing.and_then(|(roster, key)| requests.settle(id, finding, &roster, &key)).map_err(coded)?;
     }
     say!("{}", requests.standing(id).map_err(coded)?);

@@ -15,6 +15,9 @@ use std::path::{Path, PathBuf};
 /// The reference's status for a resume that the pause does not allow.
 const NOT_ALLOWED: u8 = 3;
 
+/// A finding, and the key to sign it with if that is not the one from `approver setup`.
+type Signed<'a> = (Finding, Option<&'a Path>);
+
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Sign that a stopped run may be resumed
@@ -95,9 +98,9 @@ pub struct AttendArgs {
     #[arg(long, value_name = "NAME", requires = "action")]
     operator: Option<String>,
     /// With reconcile: what you saw in the app
-    #[arg(long, value_parser = ["saved", "not-saved"], requires_all = ["approver_key", "action"])]
+    #[arg(long, value_parser = ["saved", "not-saved"], requires = "action")]
     finding: Option<String>,
-    /// Your key, which must be on the approver roster
+    /// Your key, which must be on the approver roster [default: the one from `approver setup`]
     #[arg(long, value_name = "PEM", requires = "finding")]
     approver_key: Option<PathBuf>,
     /// Print the queue or the decision as JSON
@@ -225,7 +228,7 @@ fn attend(args: &AttendArgs, action: Action) -> Outcome {
     request.capability_digest = args.capability_digest.clone().unwrap_or(request.capability_digest);
     request.idempotency_key = args.idempotency_key.clone().unwrap_or(request.idempotency_key);
     request.operator = args.operator.clone().unwrap_or(request.operator);
-    let signed = args.finding.as_deref().map(finding).zip(args.approver_key.as_deref());
+    let signed = args.finding.as_deref().map(|word| (finding(word), args.approver_key.as_deref()));
     decide(&args.run, &request, &args.going_on, &args.going_on.asking.options()?, signed, args.json)
 }
 
@@ -237,7 +240,7 @@ pub fn is_a_run_folder(path: &Path) -> bool {
     path.is_dir() && (attended::capability(path).is_some() || RunResult::load(path).is_ok())
 }
 
-pub fn reconcile(run: &Path, signed: Option<(Finding, &Path)>, roster: ApprovalOptions) -> Outcome {
+pub fn reconcile(run: &Path, signed: Option<Signed>, roster: ApprovalOptions) -> Outcome {
     decide(run, &request(run, Action::Reconcile), &GoingOn::default(), &roster, signed, false)
 }
 
@@ -259,10 +262,10 @@ fn decide(
     request: &Request,
     going_on: &GoingOn,
     given: &ApprovalOptions,
-    signed: Option<(Finding, &Path)>,
+    signed: Option<Signed>,
     json: bool,
 ) -> Outcome {
-    let key = signed.map(|(_, key)| person_key(Some(key))).transpose().map_err(|why| coded(&why))?;
+    let key = signed.map(|(_, key)| person_key(key)).transpose().map_err(|why| coded(&why))?;
     let approvals = attended::approvals(run, given).map_err(|why| coded(&why))?;
     let mut attendant = Attendant::new(&approvals, Some(run))?;
     if json {

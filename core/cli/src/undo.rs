@@ -1,12 +1,12 @@
 //! `undo`: taking a save back. Its exit statuses are the reference's.
 
+use crate::approval::person_key;
 use crate::run::show_progress;
 use crate::run_flags::ReferenceFlags;
 use crate::signals::Signals;
 use crate::terminal::{self, shell_word};
 use crate::{DONE, Outcome, STOPPED};
 use openadapt_flow::ApprovalOptions;
-use openadapt_flow::trust::PersonKey;
 use openadapt_flow::undo::{self, Declaration, Offer, Setting, Steps, Undos};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -262,7 +262,7 @@ fn approve(args: &Approve) -> Outcome {
     }
     warn!("{}", described(&offer));
     let approver = match &args.approver_key {
-        Some(key) => undos.approve(&offer, &PersonKey::load(key)?, &args.which.roster(), &args.note)?,
+        Some(key) => undos.approve(&offer, &person_key(Some(key))?, &args.which.roster(), &args.note)?,
         None if terminal::confirm("Approve this undo?", ANSWER_LIMIT, &|| false) => {
             undos.approve_in_person(&offer, &login(), &args.note).map(|()| login())?
         }

@@ -70,7 +70,7 @@ pub struct Item {
     /// The status of the newest decision about this pause, such as `escalated`.
     #[serde(skip)]
     pub last_decision: Option<String>,
-    /// Its request has since been finished elsewhere, or undone.
+    /// Its request has since been finished or rejected elsewhere, or undone.
     #[serde(skip)]
     is_over: bool,
 }
@@ -120,9 +120,10 @@ pub fn item(runs: impl AsRef<Path>, run: impl AsRef<Path>) -> Option<Item> {
     let (headline, next_action) = match since {
         Some(Since::Finished) => ("This request has since been finished.", "Do not enter it again."),
         Some(Since::Undone) => ("A save of this run has been undone.", "A new entry needs a new request id."),
+        Some(Since::Rejected) => ("A person said no to a later run of this request.", "Do not enter it."),
         _ => category.words(),
     };
-    let is_over = matches!(since, Some(Since::Finished | Since::Undone));
+    let is_over = matches!(since, Some(Since::Finished | Since::Undone | Since::Rejected));
     let halt = report.as_ref().and_then(|report| report.halt.as_ref());
     Some(Item {
         id,

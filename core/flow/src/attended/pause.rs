@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use oaf_engine::attend::{Action, Stage, State};
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::{Standing, undone_save};
+use oaf_model::ledger::{Entry, Logged};
 use oaf_model::report::{Outcome, REPORT_FORMAT, Report};
 use oaf_model::{canon, parse};
 use oaf_store::files::pretty;
@@ -105,7 +106,7 @@ impl Pause {
         canon::sha256(canon::utf8(&json!([pause, manifest.digest()])))
     }
 
-    fn created_at(&self) -> Timestamp {
+    pub(super) fn created_at(&self) -> Timestamp {
         self.created_at.parse().unwrap_or_default()
     }
 
@@ -135,6 +136,8 @@ impl Pause {
 pub(crate) enum Since {
     Finished,
     Undone,
+    /// A person said no to a later run of it.
+    Rejected,
     InDoubt,
 }
 
@@ -197,13 +200,25 @@ impl Paused {
             return (!then.is_in_doubt()).then_some(Since::InDoubt);
         }
         if now.state != State::Done {
-            return undone_save(&mut ledger, id, now.saves_made).ok()?.map(|_| Since::Undone);
+            let undone = undone_save(&mut ledger, id, now.saves_made).ok()?.map(|_| Since::Undone);
+            return undone.or(self.is_rejected_later(&ledger.history(id).ok()?).then_some(Since::Rejected));
         }
         // A run that was killed after its own last save has yet to tell anyone.
         let last = ledger.history(&oaf_engine::save::save_id(id, self.manifest.saves)).ok()?;
-        let is_own =
-            Path::new(Standing::of(&last).run_dir).canonicalize().ok() == self.dir.canonicalize().ok();
-        (!is_own || then.state != State::Done).then_some(Since::Finished)
+        (!self.is_at(Standing::of(&last).run_dir) || then.state != State::Done).then_some(Since::Finished)
+    }
+
+    pub(super) fn is_at(&self, run_dir: &str) -> bool {
+        Path::new(run_dir).canonicalize().ok() == self.dir.canonicalize().ok()
+    }
+
+    fn is_rejected_later(&self, history: &[Logged]) -> bool {
+        let folders = history.iter().rev().filter_map(|logged| match &logged.entry {
+            Entry::Reserved { run_dir, .. } => Some(run_dir),
+            _ => None,
+        });
+        let mut later = folders.take_while(|dir| !self.is_at(dir)).flat_map(|dir| Self::open(Path::new(dir)));
+        later.any(|it| it.manifest.request_id == self.manifest.request_id && it.check_open().is_err())
     }
 
     pub fn check_open(&self) -> Result<()> {
@@ -213,9 +228,13 @@ impl Paused {
         Ok(())
     }
 
-    /// An old or undone entry may no longer be wanted. It can still be rejected or reconciled.
+    /// An old, undone or refused entry may no longer be wanted. It can still be rejected or reconciled.
     pub fn check_fresh(&self) -> Result<()> {
-        if self.since() == Some(Since::Undone) {
+        let since = self.since();
+        if since == Some(Since::Rejected) {
+            return Err(Refusal::new("pause_rejected", "a person said no to a later run of this request"));
+        }
+        if since == Some(Since::Undone) {
             let why =
                 "a save of this run has been undone; if the entry is still wanted, give it a new request id";
             return Err(Refusal::new("save_undone", why));

@@ -5,15 +5,17 @@ use super::{Setting, cannot, take_turn};
 use crate::guard::{Finding, Requests};
 use crate::run::{Manifest, Resumed};
 use crate::trust::{PersonKey, Refusal, Result, Roster};
-use crate::{ApprovalMode, ApprovalOptions, Hooks, Outcome, Run, RunResult, clock, files};
+use crate::{ApprovalMode, ApprovalOptions, Hooks, Outcome, Run, RunOptions, RunResult, clock, files};
 use oaf_engine::attend::{self, Action, State};
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::{Attempt, Standing};
-use oaf_model::config::ApproversSection;
+use oaf_model::config::{ApproversSection, Profile};
 use oaf_model::parse;
+use oaf_model::workflow::Workflow;
 use oaf_store::files::Lock;
+use oaf_store::{bundle, edit};
 use oaf_trust::finding::{attest, is_attested};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::path::Path;
 
 const APPROVAL: &str = "approval.json";
@@ -164,9 +166,13 @@ impl Paused {
         }
     }
 
-    fn check_bundle(&self) -> Result<()> {
-        let why = match oaf_store::bundle::read(Path::new(&self.manifest.bundle)) {
-            Ok(bundle) if bundle.workflow.digest() == self.manifest.bundle_content_digest => return Ok(()),
+    /// Returns the digest that the bundle has now.
+    fn check_bundle(&self) -> Result<String> {
+        let (folder, own) = (Path::new(&self.manifest.bundle), &self.manifest.bundle_content_digest);
+        let why = match bundle::read(folder).map(|bundle| bundle.workflow) {
+            Ok(now) if now.digest() == own.as_str() || has_only_gained_undos(folder, &now, own) => {
+                return Ok(now.digest().to_owned());
+            }
             Ok(_) => format!("the bundle {} has changed since this run began", self.manifest.bundle),
             Err(why) => why.0,
         };
@@ -176,18 +182,23 @@ impl Paused {
 
     pub(super) fn prepare(&self, setting: &Setting<'_>, action: Option<Action>) -> Result<Run> {
         let (manifest, mut options) = (&self.manifest, self.manifest.options(&self.dir));
-        self.check_bundle()?;
+        options.pin_digest = Some(self.check_bundle()?);
         if setting.approval_mode.is_some_and(|mode| strictness(mode) < strictness(manifest.approval_mode)) {
             let why = "a resumed run cannot have a weaker approval mode than it began with";
             return Err(Refusal::new("approval_weakened", why));
         }
         options.approval_mode = setting.approval_mode.or(options.approval_mode);
         options.approvals = self.manifest.approvals(&self.dir, &setting.approvals)?;
-        options.pin_digest = Some(manifest.bundle_content_digest.clone());
         options.params.extend(setting.params.clone());
         options.config = setting.config.clone().or(options.config);
         (options.url, options.headed) = (setting.url.clone().or(options.url), setting.headed);
         let mut run = Run::prepare(&options).map_err(cannot)?;
+        // This profile would go on without the run's record source, and make a person's entry again.
+        if manifest.is_checked && !options.replay && options.profile == Some(Profile::Demo) {
+            let fix = "give a --config that names the run's record source, or start it again as before";
+            Run::prepare(&RunOptions { profile: Some(Profile::Standard), ..options })
+                .map_err(|why| cannot(format!("{why}; {fix}")))?;
+        }
         let approvers = Some(manifest.approvers.clone()).filter(|own| *own != ApproversSection::default());
         let (is_attended, only_reads) = (action.is_some(), action == Some(Action::Reconcile));
         run.resume(
@@ -239,12 +250,26 @@ impl Paused {
         let mut requests = Requests::open(None, Some(Path::new(&self.manifest.ledger)))?;
         // After a crash just here, the ledger has the finding and the report does not.
         if !requests.has_finding(&save, finding)? {
-            requests.settle(&save, finding, roster, key)?;
+            self.check_same_save(&save)?;
+            requests.settle_save(&save, finding, roster, key)?;
         }
         let (stage, mut report) = (self.manifest.stage().map_err(cannot)?, self.report());
         attend::note_finding(&mut report, before.saves_made + 1, finding == Finding::Saved, stage);
         let pause = Pause::after(&report, &self.manifest, stage);
         self.replace_report(report, pause.as_ref())
+    }
+
+    /// The id may have been freed and its save sent again, which the person was not asked about.
+    fn check_same_save(&self, save: &str) -> Result<()> {
+        let history = self.manifest.open_ledger().map_err(cannot)?.history(save).map_err(cannot)?;
+        let stopped_ms = u64::try_from(self.pause.created_at().as_millisecond()).unwrap_or_default();
+        let standing = Standing::of(&history);
+        let is_newer = standing.intent.is_some_and(|intent| intent.at_ms > stopped_ms);
+        if is_newer && !self.is_at(standing.run_dir) {
+            let why = "another run has sent this save since; `reconcile` this run, and look in the app again";
+            return Err(Refusal::new("capability_mismatch", why));
+        }
+        Ok(())
     }
 
     pub(super) fn skip(&self) -> Result<()> {
@@ -275,6 +300,23 @@ impl Paused {
         let is_unwritten = self.manifest.stage().map_err(cannot)?.wrote_nothing();
         if is_unwritten { Ok(()) } else { Err(Refusal::new("may_have_saved", why)) }
     }
+}
+
+/// Whether the bundle had this digest before its newest undos were added. No run carries those out.
+fn has_only_gained_undos(folder: &Path, now: &Workflow, digest: &str) -> bool {
+    let (Ok(mut raw), Some(manifest)) = (edit::read(folder), &now.manifest) else { return false };
+    if bundle::content_digest(&raw, &manifest.file_hashes) != now.digest() {
+        return false;
+    }
+    while let Some(undos) = raw.get_mut("undo_steps").and_then(Value::as_array_mut) {
+        if undos.pop().is_none() {
+            raw.as_object_mut().and_then(|members| members.remove("undo_steps"));
+        }
+        if bundle::content_digest(&raw, &manifest.file_hashes) == digest {
+            return true;
+        }
+    }
+    false
 }
 
 /// The id is held until the ledger is dropped.

@@ -5,7 +5,8 @@ use super::{Refusal, Result, ledger_refusal, refused, task};
 use crate::trust::{PersonKey, Roster};
 use oaf_engine::attend::{Stage, State};
 use oaf_engine::ports::Ledger;
-use oaf_engine::save::{Attempt, Standing};
+use oaf_engine::save::{Attempt, Standing, save_id};
+use oaf_model::report::Outcome;
 use oaf_store::ledger::{self, SqliteLedger};
 use serde_json::json;
 use std::path::Path;
@@ -42,17 +43,25 @@ impl Requests {
 
     /// How a request stands: `{"request_id", "outcome", "id_is_free", "owner_is_alive", "finding"}`.
     pub fn standing(&mut self, id: &str) -> Result<String> {
-        let history = self.history(id)?;
+        let (save, all_verified) = self.last_save(id)?;
+        let history = self.history(&save)?;
         let standing = Standing::of(&history);
         let found_unsaved = standing.finding.is_some_and(|finding| !finding.saved);
-        let outcome = if found_unsaved { json!("FOUND_NOT_SAVED") } else { json!(standing.outcome()) };
+        // Only a save that another is to follow notes where it has led.
+        let is_half_done = if standing.is_complete() { standing.reached.is_some() } else { save != id };
+        let outcome = match standing.outcome() {
+            _ if is_half_done => json!(Outcome::ReconciliationRequired),
+            _ if found_unsaved => json!("FOUND_NOT_SAVED"),
+            Outcome::Verified if !all_verified => json!(Outcome::CompletedUnverified),
+            outcome => json!(outcome),
+        };
         let owned = self.ledger.is_held(id).map_err(ledger_refusal)?;
         // A live owner that has no intent yet may still save, so nothing is known.
         let is_under_way = owned && standing.intent.is_none() && standing.stop.is_none() && !found_unsaved;
         let state = json!({
             "request_id": id,
             "outcome": (!is_under_way).then_some(outcome),
-            "id_is_free": standing.intent.is_none() && !is_under_way,
+            "id_is_free": save == id && standing.intent.is_none() && !is_under_way,
             "owner_is_alive": owned,
             "finding": standing.finding,
         });
@@ -61,6 +70,21 @@ impl Requests {
 
     /// Whether a save may have left under this id, and is neither verified nor settled.
     pub fn is_in_doubt(&mut self, id: &str) -> Result<bool> {
+        let (save, _) = self.last_save(id)?;
+        self.save_is_in_doubt(&save)
+    }
+
+    /// The ledger's name for the last save that a request has begun, and whether all before it are verified.
+    fn last_save(&mut self, id: &str) -> Result<(String, bool)> {
+        let (mut number, mut all_verified) = (1, true);
+        while !self.ledger.history(&save_id(id, number + 1)).map_err(ledger_refusal)?.is_empty() {
+            all_verified &= Standing::of(&self.history(&save_id(id, number))?).outcome() == Outcome::Verified;
+            number += 1;
+        }
+        Ok((save_id(id, number), all_verified))
+    }
+
+    fn save_is_in_doubt(&mut self, id: &str) -> Result<bool> {
         let history = self.history(id)?;
         let file = self.folder.as_ref().and_then(|folder| folder.task_state(id));
         Ok(is_in_doubt(&Standing::of(&history), file.as_ref()))
@@ -69,6 +93,17 @@ impl Requests {
     /// Records a finding, signed with the key of someone on the roster. Refused while the owner lives,
     /// since it may yet write.
     pub fn settle(&mut self, id: &str, finding: Finding, roster: &Roster, key: &PersonKey) -> Result<()> {
+        let (save, _) = self.last_save(id)?;
+        self.settle_save(&save, finding, roster, key)
+    }
+
+    pub(crate) fn settle_save(
+        &mut self,
+        id: &str,
+        finding: Finding,
+        roster: &Roster,
+        key: &PersonKey,
+    ) -> Result<()> {
         self.history(id)?;
         let mut attempt = Attempt::adopt(&mut self.ledger, id).map_err(refused)?;
         let settled = self.record(&mut attempt, finding == Finding::Saved, roster, key);
@@ -89,7 +124,7 @@ impl Requests {
             let why = "the entry in the app is not the one that was asked for; correct it and continue, or reject the run";
             return Err(Refusal::new("entry_differs", why));
         }
-        if !is_disputed && !self.is_in_doubt(&id)? {
+        if !is_disputed && !self.save_is_in_doubt(&id)? {
             return Err(Refusal::new("nothing_to_reconcile", format!("{id} has no save in doubt")));
         }
         let standing = attempt.standing();

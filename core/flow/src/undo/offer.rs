@@ -91,9 +91,7 @@ impl Undos {
         let manifest = Manifest::read(run_dir)?;
         let bundle = bundle.unwrap_or(Path::new(&manifest.bundle)).to_owned();
         let (task, mut ledger) = (taught(&bundle)?, manifest.open_ledger()?);
-        let histories = (1..=manifest.saves.clamp(1, task.steps.len().max(1)))
-            .map(|number| ledger.history(&save_id(&manifest.request_id, number)).map_err(unavailable))
-            .collect::<Result<Vec<_>>>()?;
+        let histories = histories(&mut ledger, &manifest, &task)?;
         let mut given = if manifest.options(run_dir).replay { task.params.clone() } else { Params::new() };
         given.extend(manifest.params.clone());
         let params =
@@ -138,7 +136,7 @@ impl Undos {
             return Err(not_offered("it is only proposed; make it available with `undo accept`"));
         }
         if is_live {
-            return Err(not_offered("the run is still under way"));
+            return Err(not_offered("the run, or an undo of it, is still under way"));
         }
         let mut saves = (1..).zip(&self.task.steps).filter(|(_, step)| step.saves()).enumerate();
         let found = saves.find(|(_, (_, step))| step.id == undo.undoes);
@@ -197,6 +195,16 @@ impl Undos {
     pub(super) fn request_id(&self, save: usize) -> String {
         undo_id(&self.manifest.request_id, save + 1)
     }
+}
+
+pub(super) fn histories(
+    ledger: &mut dyn Ledger,
+    run: &Manifest,
+    task: &Workflow,
+) -> Result<Vec<Vec<Logged>>> {
+    (1..=run.saves.clamp(1, task.steps.len().max(1)))
+        .map(|number| ledger.history(&save_id(&run.request_id, number)).map_err(unavailable))
+        .collect()
 }
 
 /// The intent of the first of these saves, or why it cannot be undone, with `{}` for its name.

@@ -1,13 +1,13 @@
 //! Running an approved undo, as an ordinary run of a program that is aimed at the rows of one save.
 
 use super::approval::FORMAT;
-use super::offer::RESULT;
+use super::offer::{RESULT, histories};
 use super::{Offer, UndoResult, Undos};
 use crate::error::{Result, invalid, unavailable};
 use crate::{ApprovalOptions, Hooks, Run, RunOptions, clock, files};
 use oaf_engine::ports::{Approver, Ledger, Proposal};
 use oaf_engine::run::Progress;
-use oaf_engine::save::Standing;
+use oaf_engine::save::{Attempt, Standing};
 use oaf_engine::undo;
 use oaf_model::config::{ApprovalMode, Profile};
 use oaf_model::parse;
@@ -36,11 +36,17 @@ impl Approver for Approved {
 }
 
 impl Undos {
-    /// An error means that nothing was written. After a crash, this reads back and saves nothing again.
+    /// An error means that nothing was written. Once its save may have left, this only reads back.
     pub fn run(&mut self, undo_id: &str, setting: Setting<'_>) -> Result<UndoResult> {
         let offer = self.offer(undo_id)?;
-        let folder = self.folder(&offer);
         let _turn = self.take_turn(&offer)?;
+        // Otherwise a run that stopped halfway could go on, and build on the save that is being taken back.
+        let mut ledger = self.manifest.open_ledger()?;
+        Attempt::adopt(&mut ledger, &self.manifest.request_id).map_err(invalid)?;
+        if histories(&mut ledger, &self.manifest, &self.task)? != self.histories {
+            return Err(invalid("the run has gone on just now; look at it again with `undo list`"));
+        }
+        let folder = self.folder(&offer);
         let request_id = self.request_id(offer.save);
         let history = self.ledger.history(&request_id).map_err(unavailable)?;
         let standing = Standing::of(&history);
@@ -61,6 +67,10 @@ impl Undos {
             result = claim.filter(|_| is_ours && !is_told).ok_or_else(|| {
                 invalid(format!("the undo of {} has already run; see {}", offer.undoes, standing.run_dir))
             })?;
+            // It may have landed late, or a person may have put it right.
+            let mut sent = Attempt::adopt(&mut ledger, &request_id).map_err(invalid)?;
+            sent.reopen(&mut ledger).map_err(unavailable)?;
+            sent.close(&mut ledger);
         } else {
             result.approver = self.approver(&offer, &setting.options.approvals)?;
             self.write_program(&offer, &options)?;
