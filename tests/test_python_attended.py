@@ -1,4 +1,4 @@
-"""`runtime.durable` carries a decision to a run that the command paused, and the command to a `Replayer`'s."""
+"""Python decides about a run that the command paused, and the command about a `Replayer`'s."""
 
 import json
 
