@@ -1,7 +1,7 @@
 //! Which desktop window a task is shown or run in, and the way to it.
 
 use crate::error::{Result, invalid, unavailable};
-use oaf_desktop::Desk;
+use oaf_desktop::{Desk, relay};
 use oaf_engine::ports::{Surface, SurfaceError};
 use oaf_model::config::Backend;
 use oaf_model::window::{DesktopKind, WindowSpec};
@@ -84,6 +84,10 @@ impl WindowOptions {
 
     /// The window to run in, or `None` for a web app.
     pub(crate) fn for_run(&self, workflow: &Workflow, deployed: &Backend) -> Result<Option<WindowSpec>> {
+        // It is kept in the run's folder.
+        if self.agent_url.as_ref().is_some_and(|url| url.contains(['@', '?'])) {
+            return Err(invalid("a relay's address is HOST:PORT; its token goes in OAFLOW_AGENT_TOKEN"));
+        }
         let deployed = Self::of(deployed);
         let taught = workflow.window.as_ref().map_or("web", |window| window.kind.as_str());
         let mut spec = workflow.window.clone();
@@ -120,10 +124,11 @@ pub(crate) fn open_desk(spec: &WindowSpec) -> Result<Box<dyn Desk>> {
         }
         oaf_desktop::local().map_err(unavailable)?
     } else {
-        return Err(unavailable("this build cannot reach a relay"));
+        let token = relay::Token::from_env().map_err(invalid)?;
+        Box::new(relay::Client::connect(&spec.agent_url, &token).map_err(unavailable)?)
     };
     if spec.kind.is_pixels() {
-        return Err(unavailable("this build cannot read a remote desktop"));
+        return Ok(Box::new(oaf_pixels::PixelDesk::new(desk, None)));
     }
     Ok(desk)
 }

@@ -4,11 +4,13 @@
 
 use oaf_desktop::{Deed, Desk, DeskError, Frame, Heard, Point, Rect, Result, Stroke, View, Window, WindowId};
 use oaf_pixels::{PixelDesk, image};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 /// Stands in for a remote session, with a clipboard.
 struct Pictures {
     folder: PathBuf,
+    frames: HashMap<String, Frame>,
     is_selected: bool,
     text: String,
     clipboard: String,
@@ -17,8 +19,12 @@ struct Pictures {
 impl Desk for Pictures {
     fn capture(&mut self, area: Rect) -> Result<Frame> {
         let name = format!("{}{}.png", self.text, if self.is_selected { ".selected" } else { "" });
-        let png = std::fs::read(self.folder.join(name)).map_err(|why| DeskError::Broken(why.to_string()))?;
-        Ok(image::crop(&image::from_png(&png)?, area))
+        if !self.frames.contains_key(&name) {
+            let png =
+                std::fs::read(self.folder.join(&name)).map_err(|why| DeskError::Broken(why.to_string()))?;
+            self.frames.insert(name.clone(), image::from_png(&png)?);
+        }
+        Ok(image::crop(&self.frames[&name], area))
     }
     fn send(&mut self, _: &Window, stroke: &Stroke) -> Result<()> {
         match stroke {
@@ -69,6 +75,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         let (text, folder) = line.split_once('\t').ok_or("a line needs an identifier and a folder")?;
         let pictures = Pictures {
             folder: folder.into(),
+            frames: HashMap::new(),
             is_selected: false,
             text: text.to_owned(),
             clipboard: String::new(),

@@ -161,6 +161,19 @@ impl Identifiers {
         let (all, rough) = (Area::of(line.rect), Area::of(line.span(run.clone())));
         let paper = plane.paper(all.grown(0, 1));
         let is_blank = |x: i32| all.rows().all(|y| (plane.at(x, y) - paper).abs() <= 2 * INK);
+        // A glyph that was taken for an icon may belong to the word. A border or the caret reaches past the line.
+        let is_marked = |x: i32, y: i32| (plane.at(x, y) - paper).abs() > INK;
+        let is_clear = |x: i32| {
+            is_blank(x)
+                || (is_marked(x, all.top - 3) && is_marked(x, all.bottom + 2))
+                || caret.is_some_and(|caret| caret.columns().contains(&x))
+        };
+        let space = all.height() * 2 / 5;
+        if (run.start == 0 && !(all.left - space..all.left).all(is_clear))
+            || (run.end == line.glyphs.len() && !(all.right..all.right + space).all(is_clear))
+        {
+            return false;
+        }
         // OCR places a glyph only roughly, so the cut may be at any gap near there. At the line's ends
         // there is no choice, or a glyph that OCR dropped would be cut off.
         let reach = all.height() / 2;

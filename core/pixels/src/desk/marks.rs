@@ -147,8 +147,10 @@ fn stands_out(icon: &[Area], text: &[Area], cap: i32) -> bool {
 
 fn is_solid(plane: &Plane, area: Area, cap: i32) -> bool {
     let paper = plane.at(area.left - 2, area.top);
-    let inked = area.points().filter(|&[x, y]| (plane.at(x, y) - paper).abs() > INK / 2).count() as i32;
-    area.width() >= cap && area.height() * 3 >= cap * 2 && inked * 100 >= area.width() * area.height() * 95
+    let inked = area.points().filter(|&[x, y]| (plane.at(x, y) - paper).abs() > INK).count() as i32;
+    (cap..=area.height() * 8 / 5).contains(&area.width())
+        && area.height() * 3 >= cap * 2
+        && inked * 100 >= area.width() * area.height() * 85
 }
 
 /// The solid triangle of a list that drops down.
