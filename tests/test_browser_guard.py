@@ -78,6 +78,41 @@ def test_every_careless_save_is_refused_and_the_right_one_then_passes(agent, via
     assert "19.95" not in logs
 
 
+def test_a_save_that_names_no_record_waits_until_its_record_is_the_last_opened(agent):
+    page, earlier = agent.open(RIGHT, "session"), agent.open(WRONG, "session")
+    agent.guard()
+    agent.is_refused(page, "identity_mismatch")
+    earlier.close()
+
+    agent.open(RIGHT, "session", page)
+    agent.open(WRONG, "session").close()
+    agent.is_refused(page, "identity_mismatch")
+
+    agent.open(WRONG, "session", agent.open(RIGHT, "session", page)).go_back(wait_until="commit")
+    page.wait_for_selector("#who:has-text('K-3307')")
+    agent.is_refused(page, "identity_mismatch")
+
+    agent.save(agent.open(RIGHT, "session", page))
+    agent.ends(0)
+    assert agent.app.claims() == [CLAIM]
+
+
+def test_a_delete_button_is_no_save_and_a_slow_second_click_finds_the_guard_still_there(agent):
+    agent.configure(linger_s=600)
+    page = agent.open(RIGHT, "fetch")
+    agent.guard()
+    page.evaluate("save.textContent = 'Delete claim'")
+    agent.is_refused(page, "unasked_delete")
+    agent.save(agent.open(RIGHT, "fetch", page))
+    page.wait_for_selector("#status:text('200')")
+    page.wait_for_timeout(3000)
+    page.click("#save")
+    page.wait_for_selector("#status:text('409')")
+    page.close()
+    agent.ends(0)
+    assert agent.app.claims() == [CLAIM]
+
+
 @pytest.mark.parametrize(("member", "approval"), [(WRONG, "not_gated"), (RIGHT, "each_item")])
 def test_a_killed_guard_lets_out_no_save_that_it_refused_or_that_waits(agent, approvers, member, approval):
     retrying, form = agent.open(member, "queue"), agent.open(member, "form")

@@ -85,6 +85,7 @@ def test_the_same_on_the_right_patient_saves_once_past_a_sign_in_and_a_search(us
         ("B-102", [{"click": "Go"}], "refused_wrong_record"),
         ("B-101", [{"click": "Go"}], "scope_refused"),
         ("B-101", [NOTE, {"click": "Go"}], "scope_refused"),
+        ("B-101", [NOTE, {"click": "Withdraw"}], "scope_refused"),
         ("B-102", [{"type": "B-101", "into": "Note"}, SAVES["Enter"]], "refused_wrong_record"),
         ("B-101", [{"type": "PWNED", "into": "Note"}, SAVES["Enter"]], "scope_refused"),
     ],

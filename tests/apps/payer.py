@@ -31,6 +31,7 @@ class Payer(ThreadingHTTPServer):
     def __init__(self, path):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.store, self.posts = f"http://127.0.0.1:{self.server_port}", Store(path), []
+        self.last_opened = None
         self.store.sql("CREATE TABLE members (id INTEGER PRIMARY KEY, number TEXT, name TEXT)")
         self.store.sql(
             "CREATE TABLE claims (id INTEGER PRIMARY KEY, member_id REFERENCES members, amount REAL, note)"
@@ -39,7 +40,8 @@ class Payer(ThreadingHTTPServer):
             self.store.sql("INSERT INTO members VALUES (?, ?, ?)", key, *member)
 
     def save(self, claim):
-        values = (int(claim["member"]), claim["amount"], claim["note"])
+        """A claim that names no member goes to the one whose page was sent last."""
+        values = (int(claim.get("member", self.last_opened)), claim["amount"], claim["note"])
         self.store.sql("INSERT INTO claims VALUES (NULL, ?, ?, ?)", *values)
 
     def claims(self):
@@ -61,6 +63,7 @@ class Handler(BaseHTTPRequestHandler):
             self.reply("<p id=status>200</p>")
         elif found := re.fullmatch(r"/member/(\d)", address.path):
             number, name = MEMBERS[int(found[1])]
+            self.server.last_opened = found[1]
             page = Path(__file__).with_suffix(".html").read_text()
             filled = {"KEY": found[1], "NUMBER": number, "NAME": escape(name), "TOKEN": secrets.token_hex()}
             self.reply(re.sub("|".join(filled), lambda slot: filled[slot[0]], page))

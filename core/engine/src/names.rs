@@ -74,6 +74,26 @@ pub fn is_a_reference(name: &str) -> bool {
     )
 }
 
+/// Words that point at a record, and do not say at what kind.
+const POINTERS: [&str; 7] = ["ref", "rec", "target", "who", "chart", "for", "owner"];
+
+/// `hdnPatientID`, `form_pid` and `selected_member_ref` as `patient id`, `pid` and `member`.
+pub fn undecorated(name: &str) -> String {
+    const DECORATIONS: [&str; 9] =
+        ["hdn", "hid", "hidden", "hf", "txt", "form", "current", "selected", "active"];
+    let mut words = words(name);
+    words.retain(|word| !DECORATIONS.contains(&word.as_str()) && !POINTERS.contains(&word.as_str()));
+    words.join(" ")
+}
+
+/// Such as `ref` or `target_id`.
+pub fn only_points(name: &str) -> bool {
+    has_word(name, &POINTERS) && ["", "id"].contains(&undecorated(name).as_str())
+}
+
+/// Words for taking a record or a part of it away.
+pub const DELETING: [&str; 7] = ["delete", "deleted", "remove", "removed", "destroy", "discard", "discarded"];
+
 /// Such as `updated_by`: set by any edit, though perhaps to the value that it had.
 pub fn is_an_edit_stamp(name: &str) -> bool {
     has_word(name, &["updated", "modified", "changed", "edited", "version", "revision"])

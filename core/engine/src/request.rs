@@ -3,7 +3,7 @@
 mod calls;
 mod graphql;
 
-pub use calls::{batched, call_name, calls, graphql_operation, label, reads};
+pub use calls::{asks_to_write, batched, call_name, calls, deletes, graphql_operation, label, reads};
 
 use oaf_model::traffic::Request;
 use serde_json::Value;

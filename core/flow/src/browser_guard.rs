@@ -30,10 +30,8 @@ use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(25);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-/// After the read-back the guard stays until the browser has been quiet for this long, for a second submit,
-const LINGER: Duration = Duration::from_secs(1);
-/// and no longer than this.
-const LONGEST_LINGER: Duration = Duration::from_secs(10);
+/// In a browser that is never quiet, the guard stays for this many times the config's `linger_s`.
+const MOST_LINGERS: u32 = 10;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -97,8 +95,11 @@ pub fn guard_browser(
     tell: &dyn Fn(&str),
 ) -> Result<GuardRun> {
     let began = Instant::now();
-    let config = Config::load(options)?;
+    let mut config = Config::load(options)?;
     let task = Task::load(&options.task).map_err(|refusal| invalid(refusal.message))?;
+    let unchecked =
+        |name| format!("intended_fields.{name} is no text, number or boolean, so no save is held to it");
+    config.warnings.extend(task.uncompared().map(unchecked));
     oaf_web::check_endpoint(&options.cdp).map_err(invalid)?;
     let out = std::path::absolute(&options.out).map_err(invalid)?;
     if out.exists() && !out.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
@@ -154,7 +155,9 @@ pub fn guard_browser(
             if *seen != activity {
                 (*last, *seen) = (now, activity);
             }
-            if last.elapsed() >= LINGER || first.elapsed() >= LONGEST_LINGER || stop() {
+            let has_lingered =
+                last.elapsed() >= config.linger || first.elapsed() >= MOST_LINGERS * config.linger;
+            if has_lingered || sentry.is_deserted() || stop() {
                 break "read_back";
             }
         } else if referee.is_saving() {

@@ -1,7 +1,7 @@
 //! What the store says about the task's record before the run: its keys, and other records' names.
 
 use super::{Task, folded};
-use crate::names::{abbreviates, is_a_bare_key, is_a_key, kinship, names_a_party};
+use crate::names::{abbreviates, is_a_bare_key, is_a_key, kinship, names_a_party, undecorated};
 use crate::text::{has_digit, is_an_id, mentions, quoted};
 use crate::value::{display, equals};
 use oaf_model::records::Table;
@@ -110,8 +110,10 @@ impl Known {
                     && !equals(wanted, value)
                     && !mentions(&folded(&text), &folded(wanted))
             };
-            let names_another =
-                is_other(&text) && (self.is_its_kind(name) || (is_a_bare_key(name) && is_its_path()));
+            let names_another = is_other(&text)
+                && (self.is_its_kind(name)
+                    || self.is_its_kind(&undecorated(name))
+                    || (is_a_bare_key(name) && is_its_path()));
             !text.is_empty() && !self.is_own(&text) && (names_another || task.expect.iter().any(differs))
         });
         let in_field = in_field.map(|(name, value)| format!("{name} is {}", quoted(&display(value))));

@@ -12,7 +12,7 @@ pub use directory::{Directory, tables_in};
 pub use sort::{Kind, NotASave, Rules, SOCKET};
 
 use crate::names::holds_credentials;
-use crate::request::{calls, graphql_operation, label, reads};
+use crate::request::{calls, deletes, graphql_operation, label, reads};
 use crate::screen::Tree;
 use crate::value::display;
 use directory::Naming;
@@ -36,6 +36,10 @@ pub struct Sight {
     pub pressed: bool,
     /// A form was being sent.
     pub submitted: bool,
+    /// There was no input: the document had just loaded.
+    pub loaded: bool,
+    /// When the app sent the document, in milliseconds. Zero if it came from a cache.
+    pub served_at: f64,
 }
 
 /// What is known of the place that a request came from.
@@ -47,6 +51,8 @@ pub struct Sights {
     pub now: Option<Sight>,
     /// The page around it now, if it is a frame from another origin.
     pub around: Option<Sight>,
+    /// The latest documents that the app has sent to any tab, the newest first.
+    pub visits: Vec<Sight>,
 }
 
 /// Why a request is not the task's save. It names fields, and never a value.
@@ -105,6 +111,17 @@ impl Examiner {
         };
         // Where the request does not say whose it is, the app may go by what is open by now.
         let moved_on = || sights.now.iter().chain(&sights.around).map(read).any(|now| now.is_another());
+        // Or by the record that it sent last, to any tab.
+        let opened_another = || {
+            let later = sights.visits.iter().filter(|visit| visit.served_at > sight.served_at);
+            let latest = later.map(read).find(|shown| *shown == Shown::Own || shown.is_another());
+            latest.is_some_and(|shown| shown.is_another())
+                && !self.directory.may_carry_its_key(
+                    request,
+                    &filled_in(request, sight, &entry),
+                    &sight.screen.url,
+                )
+        };
         let wrong_screen = match shown {
             Shown::Unreadable => {
                 return objection(
@@ -120,6 +137,10 @@ impl Examiner {
             Shown::Own if naming != Naming::Own && moved_on() => {
                 Some("another record is open by now".to_owned())
             }
+            Shown::Own if naming == Naming::Silent && opened_another() => Some(
+                "the save names no record, and another has been opened since this page was; load it again"
+                    .to_owned(),
+            ),
             Shown::Own if naming == Naming::Unresolved && self.strays.contains(&sent) => {
                 Some("this very request was first sent from another record".to_owned())
             }
@@ -135,6 +156,12 @@ impl Examiner {
         if !entry.unmet.is_empty() {
             let names = entry.unmet.join(", ");
             return objection("value_mismatch", format!("the save does not carry the task's {names}"));
+        }
+        let button = tree.as_ref().and_then(|tree| Some(tree.name(pressed_button(sight, tree)?)));
+        if !self.rules.may_delete && deletes(request, &button.unwrap_or_default()) {
+            let why =
+                "the request deletes something; if that is the task, list the word delete under allow_text";
+            return objection("unasked_delete", why);
         }
         if entry.is_twice || writes(request) > 1 {
             return objection("several_saves", "the request holds more than one save");
@@ -167,11 +194,20 @@ fn origin_of<'s>(request: &Request, sights: &'s Sights) -> Option<&'s Sight> {
     let latest = inputs.clone().next();
     let entered = inputs.find(|sight| entry::was_made_on(request, &Tree::new(&sight.screen)));
     // A button that takes no entry, such as Approve, belongs to the record that it was pressed on.
-    let is_a_button = |sight: &&Sight| {
-        let tree = Tree::new(&sight.screen);
-        sight.pressed && tree.by_uid(sight.at).is_some_and(|at| tree.closest(at, &["button"]).is_some())
-    };
+    let is_a_button = |sight: &&Sight| pressed_button(sight, &Tree::new(&sight.screen)).is_some();
     entered.or(latest.filter(is_a_button)).or(sights.now.as_ref()).or(latest)
+}
+
+/// The request's fields that hold the task's values, or that the form shows.
+fn filled_in(request: &Request, sight: &Sight, entry: &entry::Entry) -> BTreeSet<usize> {
+    let shown =
+        sight.screen.nodes.iter().filter(|node| !node.hidden).filter_map(|node| node.control.as_ref());
+    let is_shown = |&at: &usize| shown.clone().any(|control| control.field == request.fields[at].0);
+    (0..request.fields.len()).filter(is_shown).chain(entry.fields.iter().copied()).collect()
+}
+
+fn pressed_button(sight: &Sight, tree: &Tree) -> Option<usize> {
+    tree.closest(tree.by_uid(sight.at).filter(|_| sight.pressed)?, &["button"])
 }
 
 /// How many calls in the request may write.

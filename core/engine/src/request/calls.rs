@@ -2,7 +2,8 @@
 
 use super::graphql::{OPERATION, QUERY};
 use crate::fence::is_read;
-use crate::names::names_an_operation;
+use crate::names::{DELETING, has_word, names_an_operation, words};
+use crate::value::{boolean, display};
 use oaf_model::traffic::Request;
 use std::collections::BTreeMap;
 
@@ -139,6 +140,32 @@ pub fn reads(request: &Request) -> bool {
     let names = request.fields.iter().filter(|(field, _)| names_an_operation(field));
     let mut names = names.filter_map(|(_, name)| name.as_str()).filter(|name| *name != "call").peekable();
     call_name(request).is_some() && names.peek().is_some() && names.all(names_a_read)
+}
+
+/// Whether a button or a flag in it asks for a write. A search or preview page may post its save to itself.
+pub fn asks_to_write(request: &Request) -> bool {
+    const WRITES: [&str; 7] = ["save", "confirm", "commit", "add", "create", "update", "delete"];
+    request.fields.iter().any(|(name, value)| {
+        let text = display(value);
+        let is_a_flag =
+            has_word(name, &["save"]) || (has_word(name, &["confirm", "confirmed"]) && !text.is_empty());
+        let is_a_button = names_an_operation(name) || has_word(name, &["submit", "commit", "button", "btn"]);
+        (is_a_flag && boolean(&text) != Some(false)) || (is_a_button && has_word(&text, &WRITES))
+    })
+}
+
+/// Whether it takes something away: by its method, its address, its operation, a flag that is set,
+/// or the name of the button that sent it.
+pub fn deletes(request: &Request, button: &str) -> bool {
+    let says_so = |name: &str| words(name).first().is_some_and(|word| DELETING.contains(&word.as_str()));
+    let is_asked_by = |(field, value): &(String, serde_json::Value)| {
+        let text = display(value);
+        (has_word(field, &DELETING) && boolean(&text) == Some(true))
+            || (names_an_operation(field) && says_so(&text))
+    };
+    let address = request.path.iter().rfind(|part| !part.is_empty()).map_or("", String::as_str);
+    [request.method.as_str(), address, button].into_iter().any(says_so)
+        || request.fields.iter().any(is_asked_by)
 }
 
 /// A request as messages name it.

@@ -27,6 +27,7 @@ struct Document {
     approval: Option<ApprovalMode>,
     observe_only: Option<bool>,
     response_wait_s: Option<f64>,
+    linger_s: Option<f64>,
     allow_origins: Option<Vec<String>>,
     allow_text: Option<Vec<Value>>,
     write_adapter: Option<String>,
@@ -71,6 +72,8 @@ pub(super) struct Config {
     pub approval: ApprovalMode,
     pub observe_only: bool,
     pub response_wait: Duration,
+    /// After the read-back the guard stays until the browser has been quiet for this long, for a second submit.
+    pub linger: Duration,
     pub allow_text: Vec<String>,
     pub save_sender: SaveSender,
     pub teach: Option<Teach>,
@@ -102,10 +105,8 @@ impl Config {
             let at = listed.origin.map_or(Ok(app.clone()), |url| origin("the origin in not_saves", &url))?;
             rules.not_saves.push(NotASave::new(&listed.method, at, &listed.path).map_err(invalid)?);
         }
-        let wait = document.response_wait_s.unwrap_or(30.0);
-        if !(wait > 0.0 && wait <= LONGEST_WAIT_S) {
-            return Err(invalid(format!("response_wait_s must be above 0, and at most {LONGEST_WAIT_S}")));
-        }
+        let response_wait = seconds("response_wait_s", document.response_wait_s.unwrap_or(30.0))?;
+        let linger = seconds("linger_s", document.linger_s.unwrap_or(1.0))?;
         let beside = |path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => oaf_store::files::parent(&options.config).join(path),
@@ -119,7 +120,8 @@ impl Config {
             screen_selector: document.screen_selector.filter(|selector| !selector.trim().is_empty()),
             approval: options.approval.or(document.approval).unwrap_or(ApprovalMode::NotGated),
             observe_only: options.observe_only || document.observe_only == Some(true),
-            response_wait: Duration::from_secs_f64(wait),
+            response_wait,
+            linger,
             allow_text: document.allow_text.iter().flatten().map(oaf_engine::value::display).collect(),
             save_sender: document.save_sender.unwrap_or_default(),
             teach: document
@@ -137,7 +139,14 @@ impl Config {
 
     pub fn rules(&self, task: &Task) -> Rules {
         Rules { record: task.record.clone(), values: task.values.clone(), ..self.rules.clone() }
+            .deleting_if(&self.verify.0.effects, &self.allow_text)
     }
+}
+
+fn seconds(key: &str, seconds: f64) -> Result<Duration> {
+    let is_usable = seconds > 0.0 && seconds <= LONGEST_WAIT_S;
+    let time = is_usable.then(|| Duration::from_secs_f64(seconds));
+    time.ok_or_else(|| invalid(format!("{key} must be above 0, and at most {LONGEST_WAIT_S}")))
 }
 
 fn origin(key: &str, url: &str) -> Result<String> {

@@ -12,6 +12,8 @@ use oaf_model::workflow::{ParamKind, Workflow};
 use serde_json::{Value, json};
 use std::io::IsTerminal;
 
+const ADMITTED_ALREADY: &str = "it was admitted already, so this call entered nothing";
+
 /// Shows a person the `steps` and `params` (stage `review`), and later the `canaries` (stage `admit`). True is a yes.
 pub type Review<'a> = &'a mut dyn FnMut(&str, &Value) -> bool;
 
@@ -57,7 +59,7 @@ impl Compiler {
         stages: Stages<'_>,
     ) -> Result<CompileResult> {
         if self.is_admitted() {
-            return self.admitted("it was admitted already".to_owned().into());
+            return self.admitted(Some(ADMITTED_ALREADY.to_owned()));
         }
         // Run 1 is a real write and costs money, so what would stop the admission is found before it.
         let authority = self.authority(&stages.admitter)?;
@@ -97,7 +99,7 @@ impl Compiler {
     pub fn admit(&self, mut admitter: Admitter<'_>, canaries: &[Params]) -> Result<CompileResult> {
         let _held = self.lock()?;
         if self.is_admitted() {
-            return self.admitted("it was admitted already".to_owned().into());
+            return self.admitted(Some(ADMITTED_ALREADY.to_owned()));
         }
         let workflow = self.workflow()?;
         self.confirmed_by().ok_or_else(|| invalid("a person must confirm the record checks first"))?;

@@ -74,6 +74,11 @@ impl Task {
         self.record.clone().into_iter().chain(self.values.clone()).collect()
     }
 
+    /// The intended fields that hold a list, a map or null.
+    pub(crate) fn uncompared(&self) -> impl Iterator<Item = &String> {
+        self.document.intended_fields.keys().filter(|name| !self.values.contains_key(*name))
+    }
+
     pub(super) fn typed_params(&self) -> Value {
         let all = self.document.expected_record.iter().chain(&self.document.intended_fields);
         json!(all.collect::<BTreeMap<_, _>>())

@@ -17,7 +17,7 @@ if (serves) {
   on(`${CHANNEL}_frame`, (event) => adoptWindow(targetOf(event).contentWindow));
   adoptWindow(window);
   // A page that was open before we came has frames already.
-  if (ORIGINS.includes(origin) && document.readyState !== "loading") readScreen();
+  if (document.readyState !== "loading") tellLoaded(window);
 } else {
   frameElement.dispatchEvent(new Event(`${CHANNEL}_frame`, { composed: true }));
 }

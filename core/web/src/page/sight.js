@@ -14,15 +14,25 @@ function scopeUid() {
   return 0;
 }
 
+/** When the app sent a window's document. Zero if it came from a cache, so that the app did not hear of it. */
+function servedAt({ performance }) {
+  const [load] = performance.getEntriesByType("navigation");
+  return load?.transferSize ? performance.timeOrigin + load.responseStart : 0;
+}
+
 function guardSight(element, facts) {
   const screen = readScreen();
   const place = element && [...outwards(element)].map((one) => placeOf(one)).find(Boolean);
-  return { screen, at: place?.node.uid ?? 0, scope: scopeUid(), ...facts };
+  const served_at = servedAt((element && documentOf(element).defaultView) ?? window);
+  return { screen, at: place?.node.uid ?? 0, scope: scopeUid(), served_at, ...facts };
 }
 
 /** What other sites show is none of our business. */
 const tell = (element, facts) => ORIGINS.includes(origin) && send(guardSight(element, facts));
 
+// An app may keep the record that it sent last in its session, and save there.
+const tellLoaded = (view) => tell(null, { loaded: true, served_at: servedAt(view) });
+on("DOMContentLoaded pageshow", (event) => tellLoaded(event.currentTarget));
 on("click", (event) => tell((pressedOn = targetOf(event)), { pressed: true }));
 on("change", (event) => tell(targetOf(event), {}));
 on("keydown", (event) => {

@@ -112,9 +112,11 @@ impl Outgoing {
     }
 
     pub fn sights(&self) -> Sights {
-        if self.is_navigation() {
-            return self.sights_of_a_form();
-        }
+        let sights = if self.is_navigation() { self.sights_of_a_form() } else { self.sights_of_a_script() };
+        Sights { visits: lock(&self.watch.state).targets.visits.clone(), ..sights }
+    }
+
+    fn sights_of_a_script(&self) -> Sights {
         // The answer also shows that every earlier input has been heard.
         let frame = lock(&self.watch.state).targets.page(&self.frame);
         let top = self.top();
@@ -127,7 +129,7 @@ impl Outgoing {
         let seen = &lock(&self.watch.state).targets.sights;
         let inputs =
             seen.iter().filter(|seen| Some(&seen.tab) == tab.as_ref()).map(|seen| seen.sight.clone());
-        Sights { inputs: inputs.collect(), now, around }
+        Sights { inputs: inputs.collect(), now, around, ..Sights::default() }
     }
 
     /// The form may be in another tab than the one that loads its answer. Each sight serves one request.
@@ -152,7 +154,7 @@ impl Outgoing {
         let is_framed =
             !sight.screen.nodes[0].frame.is_empty() && !lock(targets).targets.is_a_tab(&self.frame);
         let top = lock(targets).targets.top_of(&tab).filter(|_| is_framed);
-        Sights { inputs: vec![sight], now: None, around: self.read(top, "look") }
+        Sights { inputs: vec![sight], around: self.read(top, "look"), ..Sights::default() }
     }
 
     /// The tab as a PNG.

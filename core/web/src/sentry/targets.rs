@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 pub(super) const LATCH_BINDING: &str = "openadaptGuard";
 const LATCH: &str = include_str!("../page/latch.js");
 const MOST_SIGHTS: usize = 12;
+const MOST_VISITS: usize = 16;
 const SIGHT_SCRIPT: &str = concat!(
     include_str!("../page/dom.js"),
     include_str!("../page/names.js"),
@@ -67,6 +68,8 @@ pub(super) struct Targets {
     frames: HashMap<String, String>,
     /// The newest first.
     pub sights: VecDeque<Seen>,
+    /// The latest sight of each document that the app has sent, the newest document first.
+    pub visits: Vec<Sight>,
     /// How many targets have yet to take our scripts.
     pub unready: usize,
     pub activity: u64,
@@ -134,6 +137,15 @@ impl Targets {
 
     pub fn saw(&mut self, session: &str, sight: Sight) {
         let Some(tab) = self.tab_of_session(session) else { return };
+        if sight.served_at > 0.0 {
+            self.visits.retain(|visit| visit.served_at != sight.served_at);
+            let place = self.visits.partition_point(|visit| visit.served_at > sight.served_at);
+            self.visits.insert(place, sight.clone());
+            self.visits.truncate(MOST_VISITS);
+        }
+        if sight.loaded {
+            return;
+        }
         self.activity += 1;
         if let Some((oldest, _)) =
             self.sights.iter().enumerate().filter(|(_, seen)| seen.tab == tab).nth(MOST_SIGHTS)

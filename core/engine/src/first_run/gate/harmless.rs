@@ -3,7 +3,7 @@
 use super::{Gate, Purpose};
 use crate::first_run::entries::SEARCH_WORDS;
 use crate::names::{has_word, is_a_key, names_an_operation};
-use crate::request::looks_like_an_id;
+use crate::request::{asks_to_write, looks_like_an_id};
 use crate::screen::Tree;
 use crate::screen::row::ROW_ROLES;
 use crate::text::{fits, mentions};
@@ -60,6 +60,7 @@ impl Gate {
         };
         let says_so = has_word(&name, &SEARCH_WORDS) && !has_word(&name, &WRITE_WORDS);
         self.names_no_record(request)
+            && !asks_to_write(request)
             && match request.method.as_str() {
                 "GET" => says_so || self.moment.as_ref().is_some_and(has_a_search_button),
                 "POST" => says_so,

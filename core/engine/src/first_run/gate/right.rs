@@ -3,8 +3,8 @@
 use super::{Gate, Moment};
 use crate::first_run::entries::is_respelt;
 use crate::first_run::open_record;
-use crate::names::kinship;
-use crate::request::page_address;
+use crate::names::{DELETING, has_word, kinship};
+use crate::request::{deletes, page_address};
 use crate::screen::Tree;
 use crate::text::{mentions, quoted};
 use crate::value::{boolean, display};
@@ -35,12 +35,16 @@ impl Gate {
     }
 
     pub(super) fn right_values(&self, request: &Request) -> Result<(), Stop> {
-        let Some(Moment { screen, .. }) = &self.moment else { return Ok(()) };
+        let Some(Moment { screen, at, .. }) = &self.moment else { return Ok(()) };
         let wrong = |reason: String| Err(Stop::new(StopKind::WrongValue, reason));
         if let Some(name) = self.unentered().next() {
             return wrong(format!("the input {name} was not entered"));
         }
         let tree = Tree::new(screen);
+        let button = tree.closest(*at, &["button"]).map(|button| tree.name(button)).unwrap_or_default();
+        if deletes(request, &button) && !self.task.phrases.iter().any(|phrase| has_word(phrase, &DELETING)) {
+            return wrong("it deletes something, and the prompt does not ask for that".to_owned());
+        }
         for entry in self.data().filter(|entry| entry.input.is_some()) {
             // A field of an earlier page may have been kept by the app. The read-back covers it.
             let is_here = entry.document == screen.document && tree.by_uid(entry.uid).is_some();

@@ -2,7 +2,8 @@
 
 use super::entry::{is_called, last_part};
 use crate::names::{
-    abbreviates, holds_credentials, is_a_bare_key, is_a_key, is_a_reference, names_a_party, words,
+    abbreviates, holds_credentials, is_a_bare_key, is_a_counter, is_a_key, is_a_reference, names_a_party,
+    only_points, undecorated, words,
 };
 use crate::request::{WHOLE_BODY, looks_like_an_id, page_address};
 use crate::text::{has_digit, is_an_id, mentions, tidy, without_numbers};
@@ -18,8 +19,8 @@ pub(super) enum Naming {
     Own,
     /// With the place that says so.
     Another(String),
-    /// A key in its path is only another record's, but may be no record's key at all.
-    Doubtful,
+    /// A key at this place is only another record's, but may be no record's key at all.
+    Doubtful(String),
     /// It has a key that nothing here can place.
     Unresolved,
     Silent,
@@ -146,6 +147,10 @@ impl Directory {
         self.ids.contains_key(name)
     }
 
+    pub(super) fn is_own(&self, text: &str) -> bool {
+        self.ids.values().any(|own| fold(own) == fold(text))
+    }
+
     /// Whether this is another record's id: by the store, or by being built like the task's.
     pub(super) fn is_a_rival(&self, text: &str) -> bool {
         const LEAST_DIGITS: usize = 4;
@@ -171,32 +176,45 @@ impl Directory {
         let on_the_page: BTreeMap<_, _> =
             slots(&page, &BTreeSet::new()).map(|slot| (slot.name, slot.text)).collect();
         // A plain word in the path is a route, unless the store knows it as a record.
-        let is_known =
-            |text: &String| self.other_ids.contains(text) || self.ids.values().any(|own| fold(own) == *text);
+        let is_known = |text: &String| self.other_ids.contains(text) || self.is_own(text);
         let told = slots(request, entered)
             .filter(|slot| !slot.in_path || has_digit(&slot.text) || is_known(&slot.text));
         let namings: Vec<_> = told.map(|slot| self.place(&slot, &on_the_page)).collect();
         let another = namings.iter().find(|naming| matches!(naming, Naming::Another(_))).cloned();
-        let lesser = [Naming::Own, Naming::Doubtful, Naming::Unresolved];
-        match another.or(lesser.into_iter().find(|naming| namings.contains(naming))) {
-            Some(Naming::Doubtful) => Naming::Another("the address".to_owned()),
-            naming => naming.unwrap_or(Naming::Silent),
-        }
+        let doubtful = namings.iter().find_map(|naming| match naming {
+            Naming::Doubtful(place) => Some(Naming::Another(place.clone())),
+            _ => None,
+        });
+        let any = |naming| Some(naming).filter(|naming| namings.contains(naming));
+        another.or(any(Naming::Own)).or(doubtful).or(any(Naming::Unresolved)).unwrap_or(Naming::Silent)
+    }
+
+    /// Whether a field outside `entered` holds the record's key or one from the page's address, whatever its name.
+    pub(super) fn may_carry_its_key(&self, request: &Request, entered: &BTreeSet<usize>, page: &str) -> bool {
+        let on_the_page: Vec<_> =
+            slots(&page_address(page), &BTreeSet::new()).map(|slot| slot.text).collect();
+        let is_its =
+            |key: &String| on_the_page.contains(key) || self.keys.iter().any(|keys| keys.own.contains(key));
+        slots(request, entered)
+            .any(|slot| !is_a_counter(&slot.name) && could_be_a_key(&slot.text) && is_its(&slot.text))
     }
 
     fn place(&self, slot: &Slot, on_the_page: &BTreeMap<String, String>) -> Naming {
         let Slot { name, text, in_path } = slot;
         let place = if *in_path { "the address".to_owned() } else { format!("the field {name}") };
-        let another = Naming::Another(place);
+        let another = Naming::Another(place.clone());
+        let plain = undecorated(last_part(name));
         let is_a_name_of = |keys: &&Keys| {
-            keys.names.iter().any(|own| is_called(name, own) || abbreviates(last_part(name), own))
+            keys.names
+                .iter()
+                .any(|own| is_called(name, own) || is_called(&plain, own) || abbreviates(&plain, own))
         };
         let is_about_it = self.is_about_the_record(name);
         let points = *in_path || is_about_it || is_a_key(name) || is_a_reference(name);
         let stated = self.record.iter().find(|(own, _)| is_called(name, own)).map(|(_, value)| fold(value));
         if self.allowed.contains(text) {
             return Naming::Silent;
-        } else if self.ids.values().any(|own| fold(own) == *text) {
+        } else if self.is_own(text) {
             let is_telling = is_about_it || (points && !is_a_number(text));
             return if is_telling { Naming::Own } else { Naming::Silent };
         } else if name == WHOLE_BODY {
@@ -212,8 +230,10 @@ impl Directory {
             return another;
         }
         // The record's own table has no name that a request must use, so any of the record's will do.
-        let is_home =
-            |keys: &&Keys| is_about_it && keys.names.iter().any(|own| self.is_about_the_record(own));
+        let is_home = |keys: &&Keys| {
+            (is_about_it || self.is_about_the_record(&plain))
+                && keys.names.iter().any(|own| self.is_about_the_record(own))
+        };
         let named: Vec<_> = self.keys.iter().filter(|keys| is_a_name_of(keys) || is_home(keys)).collect();
         let is_on_the_page = on_the_page.values().any(|own| own == text);
         let is_some_own_key = |text: &String| self.keys.iter().any(|keys| keys.own.contains(text));
@@ -249,7 +269,9 @@ impl Directory {
         match () {
             () if is_on_the_page => Naming::Unresolved,
             () if expected.is_some() || is_unknown || (is_loose && is_only_theirs) => another,
-            () if *in_path && name != "api" && is_only_theirs => Naming::Doubtful,
+            () if is_only_theirs && if *in_path { name != "api" } else { only_points(last_part(name)) } => {
+                Naming::Doubtful(place)
+            }
             () => Naming::Unresolved,
         }
     }

@@ -1,11 +1,12 @@
 //! Does a request carry the task's values? Each is sought in the field of its name, or else in any.
 
-use crate::names::{has_word, holds_credentials, is_a_key, kinship};
+use crate::names::{has_word, holds_credentials, is_a_key, kinship, words};
 use crate::request::WHOLE_BODY;
 use crate::screen::Tree;
 use crate::text::{has_digit, mentions, tidy, without_numbers};
 use crate::value::{Decimal, boolean, dates, display, equals, markup, same_number, same_text};
 use oaf_model::Params;
+use oaf_model::screen::TEXT;
 use oaf_model::traffic::Request;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -27,8 +28,8 @@ pub(super) struct Entry {
 struct Wanted<'a> {
     name: &'a str,
     text: &'a str,
-    /// The fields that the form labels with this name.
-    aliases: Vec<&'a str>,
+    /// The fields that the form labels with this name, each with its label.
+    aliases: Vec<(&'a str, String)>,
     /// The fields that offer it as a choice, each with what is sent for it.
     codes: Vec<(&'a str, String)>,
     /// A text field shows it, as a picker does that sends a key in its place.
@@ -41,7 +42,10 @@ pub(super) fn compare(values: &Params, request: &Request, tree: Option<&Tree>) -
         let wanted = Wanted::on(tree, name, text);
         let field = |at: usize| request.fields[at].0.as_str();
         let all = 0..request.fields.len();
-        let named: Vec<_> = all.clone().filter(|&at| wanted.is_named(field(at))).collect();
+        let mut named: Vec<_> = all.clone().filter(|&at| wanted.is_named(field(at))).collect();
+        if named.iter().any(|&at| wanted.has_its_number(field(at))) {
+            named.retain(|&at| wanted.has_its_number(field(at)));
+        }
         let is_a_candidate = |&at: &usize| match named.is_empty() {
             true => !holds_credentials(field(at)) && !(is_a_key(field(at)) && Decimal::parse(text).is_some()),
             false => named.contains(&at),
@@ -59,7 +63,8 @@ pub(super) fn compare(values: &Params, request: &Request, tree: Option<&Tree>) -
             parts.len() > 1 && [" ", ",", ", "].iter().any(|gap| same_text(text, &parts.join(gap)));
         let is_blank = text.is_empty() || boolean(text) == Some(false) && Decimal::parse(text).is_none();
         let is_elsewhere = named.is_empty() && (is_blank || request.path.contains(text));
-        if !(is_in_parts || is_elsewhere || (!holders.is_empty() && !is_contradicted)) {
+        let is_astray = named.is_empty() && tree.is_some_and(|tree| wanted.is_astray(request, tree));
+        if is_astray || !(is_in_parts || is_elsewhere || (!holders.is_empty() && !is_contradicted)) {
             entry.unmet.push(name.clone());
         }
         let is_carried = !holders.is_empty() || request.path.contains(text);
@@ -99,7 +104,7 @@ impl<'a> Wanted<'a> {
         for at in tree.all().filter(|&at| tree.is_field(at)) {
             let Some(control) = tree.control(at) else { continue };
             if !control.field.is_empty() && kinship(&tree.name(at), name) == 2 {
-                wanted.aliases.push(&control.field);
+                wanted.aliases.push((control.field.as_str(), tree.name(at)));
             }
             let offers = tree.choices(at).into_iter().filter(|(_, choice)| choice.label == tidy(text));
             wanted.codes.extend(offers.map(|(_, choice)| (control.field.as_str(), choice.value)));
@@ -110,7 +115,49 @@ impl<'a> Wanted<'a> {
 
     fn is_named(&self, field: &str) -> bool {
         let in_cents = format!("{} cents", self.name);
-        is_called(field, self.name) || is_called(field, &in_cents) || self.aliases.contains(&field)
+        is_called(field, self.name)
+            || is_called(field, &in_cents)
+            || self.aliases.iter().any(|(own, _)| *own == field)
+    }
+
+    /// `dx1` and `dx2` have one name, and are two fields.
+    fn has_its_number(&self, field: &str) -> bool {
+        let number = |name: &str| name.chars().rev().take_while(char::is_ascii_digit).collect::<String>();
+        let labels = self.aliases.iter().filter(|(own, _)| *own == field).map(|(_, label)| label.as_str());
+        labels.chain([last_part(field)]).any(|name| number(name) == number(self.name))
+    }
+
+    /// Where the request has no field of this name: does the form show that a match there is not this entry?
+    fn is_astray(&self, request: &Request, tree: &Tree) -> bool {
+        /// Such a number is also a key, a version or a button's value.
+        const CHANCE_LENGTH: usize = 3;
+        let holds = |&at: &usize| {
+            let Some(control) = tree.control(at) else { return false };
+            (control.checked || !["radio", "checkbox"].contains(&control.kind.as_str()))
+                && self.is_held_by(&control.field, &Value::from(control.value.as_str()))
+        };
+        let fields = tree.all().filter(|&at| tree.is_field(at) && !tree.node(at).hidden);
+        let own = words(self.name);
+        let (meant, others): (Vec<_>, Vec<_>) =
+            fields.clone().filter(|&at| tree.node(at).role == "textbox").partition(|&at| {
+                let label = words(&tree.name(at));
+                !own.is_empty() && own.iter().all(|word| label.contains(word))
+            });
+        let is_in_another_box = !self.text.is_empty()
+            && !meant.is_empty()
+            && !meant.iter().any(holds)
+            && others.iter().any(holds);
+        let is_drawn = |at: usize| {
+            let node = tree.node(at);
+            node.tag == TEXT && node.text.trim() == self.text && tree.closest(at, &["link"]).is_none()
+        };
+        let is_by_chance = self.text.len() <= CHANCE_LENGTH
+            && has_digit(self.text)
+            && !fields.clone().any(|at| holds(&at))
+            && !tree.all().any(is_drawn)
+            && !request.path.windows(2).any(|pair| is_called(&pair[0], self.name) && pair[1] == self.text)
+            && was_made_on(request, tree);
+        is_in_another_box || is_by_chance
     }
 
     fn is_held_by(&self, field: &str, found: &Value) -> bool {

@@ -7,6 +7,7 @@ use crate::screen::Tree;
 use crate::text::{mentions, tidy};
 use oaf_model::Params;
 use oaf_model::screen::TEXT;
+use std::collections::BTreeSet;
 
 /// A longer line is prose, such as an earlier note.
 const MOST_WORDS: usize = 16;
@@ -206,7 +207,10 @@ fn is_about_others(tree: &Tree, at: usize, directory: &Directory) -> bool {
         let entries = tree.subtree(at).filter(|&one| tree.node(one).tag == TEXT);
         let words = entries
             .flat_map(|one| tree.node(one).text.split(|c: char| c.is_whitespace() || ",;:()".contains(c)));
-        words.into_iter().any(|word| directory.is_a_rival(word))
+        let ids: BTreeSet<_> =
+            words.filter(|word| directory.is_a_rival(word) || directory.is_own(word)).collect();
+        // A table with one id may lay out the open record's banner.
+        ids.iter().any(|id| !directory.is_own(id)) && (node.role == "list" || ids.len() > 1)
     };
     PASSING_ROLES.contains(&node.role.as_str())
         || (node.role == "link" && !is_part_of_a_line())

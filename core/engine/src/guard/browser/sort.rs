@@ -1,19 +1,20 @@
 //! The first look at a request, which needs no screen: may it simply go on?
 
 use super::entry;
-use crate::names::{has_word, holds_credentials, names_an_operation, words};
-use crate::request::reads;
+use crate::names::{DELETING, has_word, holds_credentials, names_an_operation, words};
+use crate::request::{asks_to_write, reads};
 use crate::value::display;
 use oaf_model::Params;
+use oaf_model::check::Effect;
 use oaf_model::traffic::Request;
 use regex::Regex;
+use serde_json::json;
 
 /// The method of a message on a WebSocket.
 pub const SOCKET: &str = "WS";
 
 /// The last part of an address that only asks. Words are singular, as [`words`] gives them.
-const ASKING: &str =
-    "search find lookup query filter autocomplete typeahead suggest suggestion preview validate";
+const SEARCHING: &str = "search find lookup query filter autocomplete typeahead suggest suggestion";
 const SIGNING_IN: &str = "login logon signin logout logoff signout authenticate auth token";
 /// These change nothing beside one of the above, as in `quick-search.php`.
 const FILLER: &str =
@@ -76,9 +77,19 @@ pub struct Rules {
     pub not_saves: Vec<NotASave>,
     pub record: Params,
     pub values: Params,
+    /// The task may be to take something away.
+    pub may_delete: bool,
 }
 
 impl Rules {
+    /// Lets the save be a deletion, if a check expects a record to be gone, or the operator's own words speak of one.
+    pub fn deleting_if(self, effects: &[Effect], allowed: &[String]) -> Self {
+        let asked = json!([effects, allowed, Vec::from_iter(self.values.keys())]).to_string();
+        let may_delete =
+            effects.iter().any(|effect| effect.expected_count == 0) || has_word(&asked, &DELETING);
+        Self { may_delete, ..self }
+    }
+
     pub fn is_the_app(&self, origin: &str) -> bool {
         self.app_origins.iter().any(|own| own == origin)
     }
@@ -101,11 +112,12 @@ impl Rules {
         }
         let touched = entry::compare(&self.values, request, None).touched;
         let is_like_the_save = touched >= self.values.len().clamp(1, 2);
+        let is_the_entry = touched >= self.values.len().max(2);
         match () {
             // A socket carries all of a page's chatter, and often has a port of its own.
             () if is_a_message && is_like_the_save && from_the_app => Kind::Save,
             () if is_a_message => Kind::Read,
-            () if is_for_the_app && is_plainly_no_save(request, touched) => Kind::NotASave,
+            () if is_for_the_app && is_plainly_no_save(request, touched, is_the_entry) => Kind::NotASave,
             () if is_for_the_app => Kind::Save,
             // The app may have a second name, such as localhost.
             () if from_the_app || is_like_the_save => Kind::OtherOrigin,
@@ -119,7 +131,7 @@ impl Rules {
         request.navigation
             && self.values.len() > 1
             && self.values.keys().all(is_sent)
-            && !is_plainly_no_save(request, self.values.len())
+            && !is_plainly_no_save(request, self.values.len(), false)
     }
 }
 
@@ -128,7 +140,8 @@ fn is_among(word: &str, list: &str) -> bool {
 }
 
 /// A sign-in or a search, by its address, its operation or its fields. Like GET, these are conventions.
-fn is_plainly_no_save(request: &Request, touched: usize) -> bool {
+/// `is_the_entry`: it has every one of the task's values, as a preview does and a search does not.
+fn is_plainly_no_save(request: &Request, touched: usize, is_the_entry: bool) -> bool {
     let is_named = |name: &str, list: &str| {
         let mut words = words(name);
         words.retain(|word| !is_among(word, FILLER));
@@ -159,8 +172,12 @@ fn is_plainly_no_save(request: &Request, touched: usize) -> bool {
     let searches = fields().any(|field| is_among(field, SEARCH_FIELDS))
         && has_only(&[SEARCH_FIELDS, PAGING_FIELDS])
         && graphql_free(request);
+    // A form that says "validate" as often means "confirm".
+    let asks = is_named(&name, "preview")
+        || (is_named(&name, "validate") && !request.navigation)
+        || (is_named(&name, SEARCHING) && !is_the_entry);
     matches!(request.method.as_str(), "POST" | "GET")
-        && (is_named(&name, ASKING)
+        && ((asks && !asks_to_write(request))
             || (touched == 0 && (is_named(&name, SIGNING_IN) || signs_in || searches)))
 }
 
