@@ -9,7 +9,7 @@ use oaf_store::{bundle, files};
 use openadapt_flow::ApprovalMode;
 use std::path::{Path, PathBuf};
 
-const MARKERS: [&str; 2] = ["workflow.json", "workflow.json.enc"];
+const MARKERS: [&str; 3] = ["workflow.json", "workflow.json.enc", bundle::COMPOSITION];
 
 pub struct Entry {
     /// Stands for the bundle without naming it.
@@ -39,7 +39,7 @@ impl Entry {
     }
 
     pub fn is_encrypted(&self) -> bool {
-        !self.dir.join(MARKERS[0]).exists()
+        !self.dir.join(MARKERS[0]).exists() && !bundle::is_composed(&self.dir)
     }
 }
 

@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 const SERVER: &str = include_str!("emit/server.py");
-const MOST_DEPTH: usize = 10;
 
 /// How a skill tells an agent to run the workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,8 +134,8 @@ fn copy_bundle(from: &Path, workflow: &Workflow, to: &Path) -> io::Result<()> {
     if to.exists() && !bundle::read(to).is_ok_and(|old| old.workflow.name == workflow.name) {
         return Err(in_the_way(to, "is not a copy of this workflow"));
     }
-    let wanted = contents(&source, 0).map_err(cannot)?;
-    if to.exists() && contents(to, 0).is_ok_and(|old| old == wanted) {
+    let wanted = bundle::contents(&source).map_err(cannot)?;
+    if to.exists() && bundle::contents(to).is_ok_and(|old| old == wanted) {
         return Ok(());
     }
     put(&wanted, to).map_err(cannot)
@@ -155,27 +154,4 @@ fn put(contents: &[(PathBuf, Vec<u8>)], to: &Path) -> io::Result<()> {
         fs::rename(to, aside)?;
     }
     fs::rename(staged.path().join("copy"), to)
-}
-
-/// Each file's path within `dir`, and its bytes.
-fn contents(dir: &Path, depth: usize) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
-    if depth > MOST_DEPTH {
-        return Err(io::Error::other("its folders are nested too deeply"));
-    }
-    let mut found = Vec::new();
-    for entry in dir.read_dir()? {
-        let entry = entry?;
-        let name = PathBuf::from(entry.file_name());
-        if entry.file_type()?.is_dir() {
-            found.extend(
-                contents(&entry.path(), depth + 1)?
-                    .into_iter()
-                    .map(|(inner, bytes)| (name.join(inner), bytes)),
-            );
-        } else {
-            found.push((name, files::read(&entry.path(), oaf_model::parse::MAX_BYTES)?));
-        }
-    }
-    found.sort();
-    Ok(found)
 }

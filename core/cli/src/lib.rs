@@ -9,8 +9,10 @@ mod browser_guard;
 mod checks;
 mod compile;
 mod compile_agent;
+mod compose;
 mod console;
 mod demo;
+mod doctor;
 mod reconcile;
 mod record;
 mod resume;
@@ -103,6 +105,16 @@ enum Verb {
     BrowserGuard(browser_guard::Verb),
     #[command(flatten)]
     CompileAgent(compile_agent::Verb),
+    /// Join programs into one that goes from app to app
+    Compose(compose::Args),
+    /// Say what this computer can drive, and what is missing
+    Doctor(doctor::Args),
+    /// Lend this desktop to a run or a recording on another computer
+    #[command(disable_help_flag = true)]
+    Relay {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
     /// Seal a report or a file, or check a seal
     LocalSeal(seal::Args),
     /// List or answer requests for approval
@@ -159,6 +171,9 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Approvers(verb) => approvers::main(verb),
         Verb::BrowserGuard(verb) => browser_guard::main(verb),
         Verb::CompileAgent(verb) => compile_agent::main(verb),
+        Verb::Compose(args) => compose::main(&args),
+        Verb::Doctor(args) => doctor::main(&args),
+        Verb::Relay { args } => Ok(oaf_desktop::relay::main(args)),
         Verb::LocalSeal(args) => seal::main(&args),
         Verb::ItemApproval(verb) => approval::item_approval(verb),
         Verb::Jit(verb) => approval::jit(verb),

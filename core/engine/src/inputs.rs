@@ -107,6 +107,13 @@ impl Inputs {
         if problems.is_empty() { Ok(inputs) } else { Err(problems) }
     }
 
+    /// Checks `params` as [`Self::for_program`] does, and puts them in the place of the present ones.
+    pub fn replace_params(&mut self, workflow: &Workflow, params: Params) -> Result<(), Vec<String>> {
+        let checked = Self::for_program(workflow, params, &|name| self.secrets.get(name).cloned())?;
+        (self.params, self.files) = (checked.params, checked.files);
+        Ok(())
+    }
+
     /// The parameters that name files, with their paths.
     pub fn files(&self) -> &Params {
         &self.files

@@ -8,6 +8,7 @@ pub mod anchored;
 pub mod approval;
 pub mod attend;
 pub mod binding;
+pub mod chain;
 pub mod compile;
 pub mod fence;
 pub mod first_run;

@@ -54,7 +54,9 @@ impl Policy {
     }
 
     pub fn certify(&self, bundle: impl AsRef<Path>) -> Result<Certification> {
-        Ok(self.of(&oaf_store::bundle::read(bundle.as_ref()).map_err(invalid)?.workflow))
+        let bundle = oaf_store::bundle::read(bundle.as_ref()).map_err(invalid)?;
+        let violations = bundle.programs().into_iter().flat_map(|program| self.0.violations(program));
+        Ok(Certification { violations: violations.collect(), ..self.of(&bundle.workflow) })
     }
 
     /// Refuses a run of a program that falls short.

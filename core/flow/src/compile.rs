@@ -187,5 +187,6 @@ fn program(recording: &mut Recording, options: &CompileOptions) -> Result<Workfl
 
 /// Each gap in what a bundle checks, the worst first.
 pub fn lint(bundle: impl AsRef<Path>) -> Result<Vec<Gap>> {
-    Ok(oaf_engine::lint::lint(&oaf_store::bundle::read(bundle.as_ref()).map_err(invalid)?.workflow))
+    let bundle = oaf_store::bundle::read(bundle.as_ref()).map_err(invalid)?;
+    Ok(bundle.programs().into_iter().flat_map(oaf_engine::lint::lint).collect())
 }

@@ -36,6 +36,10 @@ impl Error {
         self.gate
     }
 
+    pub(crate) fn within(self, child: &str) -> Self {
+        Self { message: format!("in {child}, {}", self.message), ..self }
+    }
+
     pub(crate) fn at(self, gate: Gate) -> Self {
         Self { gate: Some(gate), ..self }
     }

@@ -1,5 +1,6 @@
 //! Running a bundle. [`Run::prepare`] makes every refusal that needs no ledger; [`Run::execute`] does the rest.
 
+mod chain;
 mod manifest;
 mod options;
 mod prepare;
@@ -19,10 +20,10 @@ use oaf_engine::attend::Stage;
 use oaf_engine::inputs::Inputs;
 use oaf_engine::ports::{Approver, RecordSource, Surface, SurfaceError};
 use oaf_engine::request::address;
-use oaf_engine::run::{Grounder, Job, Runner, SignIn, World, parts};
+use oaf_engine::run::{Grounder, Job, Progress, Runner, SignIn, World, parts};
 use oaf_engine::save::{Attempt, Claim};
 use oaf_model::config::{ApprovalMode, ApproversSection, Deployment, Profile};
-use oaf_model::report::{Stop, StopKind};
+use oaf_model::report::{Report, Stop, StopKind};
 use oaf_model::workflow::Workflow;
 use oaf_model::{Params, canon};
 use oaf_store::bundle::Bundle;
@@ -50,10 +51,26 @@ pub struct Run {
     sign_in: SignIn,
     warnings: Vec<String>,
     resumed: Resumed,
+    /// Of a bundle that is made of others.
+    children: Vec<Run>,
+}
+
+/// One execution, which the children of a bundle share.
+struct Sitting<'a> {
+    hooks: Hooks<'a>,
+    ledger: SqliteLedger,
+    ledger_path: PathBuf,
+    run_dir: PathBuf,
+    run_id: String,
+    /// How many steps come before the present child's, and how many there are.
+    steps: Option<(usize, usize)>,
+    /// Why no screen is to be opened.
+    withheld: Option<String>,
+    warnings: Vec<String>,
 }
 
 /// What sets a run apart that goes on from a pause.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Resumed {
     pub id_is_generated: bool,
     /// Checking a person's work needs no approver, so the lack of one stops only a run that has more to do.
@@ -89,6 +106,7 @@ impl Run {
     }
 
     pub(crate) fn resume(&mut self, resumed: Resumed, approvers: Option<ApproversSection>) {
+        self.children.iter_mut().for_each(|child| child.resume(resumed.clone(), approvers.clone()));
         self.resumed = resumed;
         approvers.into_iter().for_each(|own| self.deployment.approvers = own);
     }
@@ -96,8 +114,6 @@ impl Run {
     /// An error means that the run did not begin. Once it has, every ending is a result.
     pub fn execute(mut self, hooks: Hooks<'_>) -> Result<RunResult> {
         let started_at = clock::now();
-        let approval_mode = self.approval_mode();
-        let is_gated = approval_mode != ApprovalMode::NotGated;
         let ledger = self
             .options
             .ledger
@@ -109,31 +125,73 @@ impl Run {
             .run_dir
             .clone()
             .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
-        let track_record = (approval_mode == ApprovalMode::ProblemsOnly)
-            .then(|| TrackRecord::of(&ledger, self.bundle.workflow.digest()));
         let claim = self.claim(&run_dir)?;
         let manifest = Manifest::of(&self, &claim, &ledger, &clock::random_hex::<16>()?, &started_at);
-        let signed = (is_gated && hooks.approver.is_none()).then(|| {
-            let (workflow, params) = (&self.bundle.workflow, &self.inputs.params);
-            SignedApproval::for_run(&run_dir, &self.options, &self.deployment, workflow, params)
-        });
-        // Without a screen nothing can be saved.
-        let (mut signed, no_screen) = match signed.transpose() {
-            _ if self.resumed.only_reads => {
-                (None, Some("the store was read, and the entry is still to be made".into()))
-            }
-            Err(why) if self.resumed.is_attended => (None, Some(why.to_string())),
-            signed => (signed?, None),
-        };
-        signed.iter_mut().for_each(|signed| signed.about.run_id.clone_from(&manifest.run_id));
-        let mut ledger = SqliteLedger::open(&ledger).map_err(unavailable)?;
+        if hooks.backend.is_some() && !self.children.is_empty() {
+            return Err(chain::for_one_app("a host's own screen"));
+        }
+        for run in self.children.iter().chain(self.children.is_empty().then_some(&self)) {
+            run.approval(&run_dir, &hooks)?;
+        }
+        let ledger_path = ledger;
+        let mut ledger = SqliteLedger::open(&ledger_path).map_err(unavailable)?;
         let mut attempt = Attempt::open(&mut ledger, claim).map_err(refused)?;
         let (folder, live) = RunFolder::create(&run_dir)
             .map_err(invalid)
             .and_then(|folder| Ok((folder, manifest.begin(&run_dir)?)))
             .inspect_err(|why| attempt.stop(&mut ledger, Stop::new(StopKind::Platform, why.to_string())))?;
 
-        self.browser.downloads = Some(run_dir.join("downloads"));
+        let (run_id, steps, withheld, warnings) = (manifest.run_id.clone(), None, None, Vec::new());
+        let mut sitting = Sitting { hooks, ledger, ledger_path, run_dir, run_id, steps, withheld, warnings };
+        let (mut report, picture) = match self.bundle.composed.take() {
+            Some(composed) => self.perform_children(&composed, &mut sitting, attempt),
+            None => self.perform(&mut sitting, attempt),
+        };
+        report.started_at = started_at;
+        report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
+        report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
+        let pause = (!report.execution_completed).then(|| {
+            let stage =
+                Stage::of(&mut sitting.ledger, &manifest.request_id, manifest.saves).unwrap_or_default();
+            Pause::after(&report, &manifest, stage)
+        });
+        let pause = pause.flatten().map(|pause| pause.files(&manifest)).unwrap_or_default();
+        let result = RunResult::keep_with(&folder, report, picture, &pause);
+        // Otherwise it shows in the queue as a run that was killed.
+        if result.is_kept() {
+            live.end();
+        }
+        Ok(sitting.warnings.into_iter().map(Some).fold(result, RunResult::warned))
+    }
+
+    /// Who answers by file, or else why there is to be no screen, without which nothing can be saved.
+    fn approval(&self, run_dir: &Path, hooks: &Hooks) -> Result<(Option<SignedApproval>, Option<String>)> {
+        let signed =
+            (self.approval_mode() != ApprovalMode::NotGated && hooks.approver.is_none()).then(|| {
+                let (workflow, params) = (&self.bundle.workflow, &self.inputs.params);
+                SignedApproval::for_run(run_dir, &self.options, &self.deployment, workflow, params)
+            });
+        Ok(match signed.transpose() {
+            _ if self.resumed.only_reads => {
+                (None, Some("the store was read, and the entry is still to be made".into()))
+            }
+            Err(why) if self.resumed.is_attended => (None, Some(why.to_string())),
+            signed => (signed?, None),
+        })
+    }
+
+    /// Takes one program through its app. Returns its report and its last screen.
+    fn perform(&mut self, sitting: &mut Sitting, attempt: Attempt) -> (Report, Option<Vec<u8>>) {
+        let approval_mode = self.approval_mode();
+        let is_gated = approval_mode != ApprovalMode::NotGated;
+        let track_record = (approval_mode == ApprovalMode::ProblemsOnly)
+            .then(|| TrackRecord::of(&sitting.ledger_path, self.bundle.workflow.digest()));
+        let (mut signed, no_screen) = self
+            .approval(&sitting.run_dir, &sitting.hooks)
+            .unwrap_or_else(|why| (None, Some(why.to_string())));
+        let no_screen = no_screen.or(sitting.withheld.take());
+        signed.iter_mut().for_each(|signed| signed.about.run_id.clone_from(&sitting.run_id));
+        self.browser.downloads = Some(sitting.run_dir.join("downloads"));
         let workflow = &self.bundle.workflow;
         let mut traffic = workflow.traffic.clone();
         traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
@@ -145,25 +203,31 @@ impl Run {
             traffic,
             profile: self.profile,
             pace: files::pace(&self.deployment.effects),
-            sign_in: self.sign_in,
+            sign_in: self.sign_in.clone(),
             approval_mode,
             standing_problem: track_record.as_ref().and_then(TrackRecord::standing_problem),
         };
-        let (clock, mut progress) = (SystemClock::new(), hooks.progress);
-        let canceled = hooks.canceled.unwrap_or(&|| false);
+        let Hooks { approver, progress, canceled, browser, backend } = &mut sitting.hooks;
+        let (clock, steps, canceled) = (SystemClock::new(), sitting.steps, canceled.unwrap_or(&|| false));
+        let mut tell = |mut event: Progress<'_>| {
+            if let (Progress::Step { number, of, .. }, Some((before, all))) = (&mut event, steps) {
+                (*number, *of) = (*number + before, all);
+            }
+            progress.iter_mut().for_each(|tell| tell(event));
+        };
         let grounder = self.options.allow_model_grounding.then(|| ClaudeGrounder::new(canceled)).transpose();
         let no_model =
             grounder.as_ref().err().map(|why| format!("no model was at hand for grounding: {why}"));
         let mut grounder = grounder.ok().flatten();
         let world = World {
-            ledger: &mut ledger,
+            ledger: &mut sitting.ledger,
             source: self.source.as_deref_mut().map(|source| source as &mut dyn RecordSource),
-            approver: match hooks.approver {
+            approver: match approver.as_deref_mut() {
                 Some(approver) => is_gated.then_some(approver as &mut dyn Approver),
                 None => signed.as_mut().map(|signed| signed as &mut dyn Approver),
             },
             clock: &clock,
-            progress: &mut |event| progress.iter_mut().for_each(|tell| tell(event)),
+            progress: &mut tell,
             canceled,
         };
         let mut was_withheld = false;
@@ -177,19 +241,18 @@ impl Run {
                 turn = Some(crate::desktop::take_turn(window, canceled)?);
                 return crate::desktop::surface(window, values);
             }
-            if let Some(backend) = hooks.backend {
+            if let Some(backend) = backend.take() {
                 return Ok(Box::new(crate::backend::BackendSurface::new(backend)) as Box<dyn Surface>);
             }
-            let surface = match hooks.browser {
+            let surface = match browser.as_deref_mut() {
                 Some(WarmBrowser(standby)) => WebSurface::start_warm(&self.browser, standby),
                 None => WebSurface::start(&self.browser),
             };
             Ok(Box::new(surface.map_err(|why| SurfaceError::Broken(why.0))?) as Box<dyn Surface>)
         };
-        let (mut report, picture) = Runner::new(job, world, self.inputs, attempt)
+        let (mut report, picture) = Runner::new(job, world, self.inputs.clone(), attempt)
             .with_grounder(grounder.as_mut().map(|model| model as &mut dyn Grounder))
             .run(start, self.options.screenshot);
-        report.started_at = started_at;
         if was_withheld {
             "Resume this run to make what is left.".clone_into(&mut report.next_step);
         }
@@ -203,26 +266,20 @@ impl Run {
             .iter_mut()
             .zip(&signed)
             .for_each(|(all, signed)| all.approvals.clone_from(&signed.answers));
-        report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
-        report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
         let unnoted = track_record.and_then(|record| record.note(&report));
         let unhealed = crate::healed::save(&self.options, workflow, &mut report);
-        let pause = (!report.execution_completed).then(|| {
-            let stage = Stage::of(&mut ledger, &manifest.request_id, manifest.saves).unwrap_or_default();
-            Pause::after(&report, &manifest, stage)
-        });
-        let pause = pause.flatten().map(|pause| pause.files(&manifest)).unwrap_or_default();
-        let result = RunResult::keep_with(&folder, report, picture, &pause);
-        // Otherwise it shows in the queue as a run that was killed.
-        if result.is_kept() {
-            live.end();
-        }
-        Ok(result
-            .warned(signed.and_then(|signed| signed.warning))
-            .warned(no_model)
-            .warned(unnoted)
-            .warned(unhealed)
-            .warned(self.session.and_then(|session| session.keep())))
+        let unkept = self.session.as_ref().and_then(SavedSession::keep);
+        let warnings = [signed.and_then(|signed| signed.warning), no_model, unnoted, unhealed, unkept];
+        sitting.warnings.extend(warnings.into_iter().flatten());
+        (report, picture)
+    }
+
+    fn app(&self) -> String {
+        self.bundle.workflow.window.as_ref().map_or_else(|| address(&self.url).origin, |it| it.address())
+    }
+
+    fn store(&self) -> String {
+        self.source.as_ref().map(|source| source.identity()).unwrap_or_default()
     }
 
     pub(crate) fn claimed_inputs(&self) -> Vec<u8> {
@@ -239,13 +296,8 @@ impl Run {
                 .map_or_else(|| clock::random_hex::<8>().map(|hex| format!("auto-{hex}")), Ok)?,
             generated: self.options.request_id.is_none(),
             inputs: self.claimed_inputs(),
-            app: self
-                .bundle
-                .workflow
-                .window
-                .as_ref()
-                .map_or_else(|| address(&self.url).origin, |it| it.address()),
-            store: self.source.as_ref().map(|source| source.identity()).unwrap_or_default(),
+            app: self.app(),
+            store: self.store(),
             run_dir: manifest::absolute(run_dir),
             wait: WAIT_FOR_OWNER,
             later_saves: workflow.steps.iter().filter(|step| step.saves()).skip(1).count(),

@@ -1,5 +1,9 @@
 //! The bundle folder, and the digests that show whether it has changed.
 
+mod composed;
+
+pub use composed::{COMPOSITION, Composed, contents, is_composed, write_composed};
+
 use crate::files::{self, cannot};
 use crate::{StoreError, check_format, folder};
 use oaf_engine::anchored;
@@ -24,6 +28,15 @@ pub struct Bundle {
     pub workflow: Workflow,
     pub contract_sha256: String,
     pub parameter_schema_sha256: String,
+    /// Set if it is made of other bundles. `workflow` then only describes it.
+    pub composed: Option<Composed>,
+}
+
+impl Bundle {
+    /// The programs that are run: its own, or each child's.
+    pub fn programs(&self) -> Vec<&Workflow> {
+        self.composed.as_ref().map_or_else(|| vec![&self.workflow], |it| it.programs.iter().collect())
+    }
 }
 
 /// Whether [`write`] would accept `dir`: it is new, empty, or an earlier bundle of ours.
@@ -130,7 +143,7 @@ pub struct Sealed {
 }
 
 pub fn read(dir: &Path) -> Result<Bundle, StoreError> {
-    read_with(dir, &workflow_bytes(dir)?)
+    if is_composed(dir) { composed::read(dir) } else { read_with(dir, &workflow_bytes(dir)?) }
 }
 
 /// The same, with `bytes` in place of the folder's own `workflow.json`.
@@ -156,6 +169,7 @@ pub fn read_with(dir: &Path, bytes: &[u8]) -> Result<Bundle, StoreError> {
         contract_sha256: hash(&json!({"workflow": raw, "file_hashes": hashes})),
         parameter_schema_sha256: hash(&parameter_schema(&workflow)),
         workflow,
+        composed: None,
     })
 }
 
@@ -170,6 +184,7 @@ fn workflow_bytes(dir: &Path) -> Result<Vec<u8>, StoreError> {
             _ if !dir.exists() => "there is no such folder",
             _ if dir.is_file() => "it is a file; give the folder that holds workflow.json",
             _ if dir.join("events.jsonl").exists() => "it is a recording; compile it first",
+            _ if is_composed(dir) => "it is made of others, so name one under its children/",
             _ if dir.join("workflow.json.enc").exists() => ENCRYPTED,
             _ => "it has no workflow.json",
         };

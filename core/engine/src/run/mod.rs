@@ -17,6 +17,7 @@ mod wording;
 
 pub use grounding::Grounder;
 pub use parts::parts;
+pub(crate) use parts::{not_reached, partly_done, prepend};
 pub(crate) use saving::page;
 pub use sign_in::SignIn;
 pub(crate) use step::check_entry;
@@ -118,7 +119,7 @@ impl<'a> Runner<'a> {
         job.traffic.harmless.extend(job.sign_in.shapes.iter().cloned());
         let fence = Arc::new(Fence::new(&address(job.url).origin, job.traffic.clone()));
         Self {
-            came_back: attempt.is_a_retry() || !attempt.is_fresh(),
+            came_back: attempt.came_back(),
             found_no_entry: false,
             grounder: None,
             model_calls: 0,

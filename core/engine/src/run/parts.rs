@@ -59,7 +59,9 @@ impl Runner<'_> {
         let written = crate::undo::written(&standing);
         let (mut report, was_skipped) = (self.report(false), standing.is_skipped());
         let unsent = self.job.workflow.save_step().filter(|_| was_skipped);
-        report.change_ledger.extend(unsent.map(|save| self.not_reached(save, self.job.workflow.steps.len())));
+        report
+            .change_ledger
+            .extend(unsent.map(|save| not_reached(save, self.job.workflow.steps.len(), false)));
         let done = Done { report, was_skipped, reached: standing.reached.cloned() };
         let first = self.first.as_ref().unwrap_or(&self.attempt);
         let attempt = match first.open_later(self.world.ledger, self.done.len() + 2) {
@@ -187,7 +189,9 @@ impl Runner<'_> {
                 report.steps_not_reached.extend(part.steps.iter().map(|step| step.intent.clone()));
             }
             if index >= number || report.change_ledger.is_empty() {
-                report.change_ledger.extend(part.save_step().map(|save| self.not_reached(save, position)));
+                report
+                    .change_ledger
+                    .extend(part.save_step().map(|save| not_reached(save, position, self.blocked.is_some())));
             }
         }
         let mut before = self.steps_before();
@@ -216,23 +220,29 @@ impl Runner<'_> {
         report
     }
 
-    /// Unless the ledger could not be asked: an earlier run may have got further.
-    fn not_reached(&self, save: &Step, position: usize) -> ChangeEntry {
-        let unknown = self.blocked.is_some();
-        let (state, status) =
-            if unknown { ("delivery_uncertain", "unknown") } else { ("not_actuated", "refuted") };
-        ChangeEntry {
-            position,
-            step_id: save.id.clone(),
-            intent: save.intent.clone(),
-            attempt_state: state.to_owned(),
-            status: status.to_owned(),
-            may_need_undo: unknown,
-        }
+    /// Notes the store of a child whose turn is still to come, since a person may make its entry too.
+    pub fn look_ahead(mut self) {
+        // A key that cannot be found is one more unknown value.
+        let _ = self.look_up_keys();
+        self.note_outset();
     }
 }
 
-fn prepend(report: &mut Report, earlier: &Report, steps_before: usize) {
+/// It is `unknown` if the ledger could not be asked: an earlier run may have got further.
+pub(crate) fn not_reached(save: &Step, position: usize, unknown: bool) -> ChangeEntry {
+    let (state, status) =
+        if unknown { ("delivery_uncertain", "unknown") } else { ("not_actuated", "refuted") };
+    ChangeEntry {
+        position,
+        step_id: save.id.clone(),
+        intent: save.intent.clone(),
+        attempt_state: state.to_owned(),
+        status: status.to_owned(),
+        may_need_undo: unknown,
+    }
+}
+
+pub(crate) fn prepend(report: &mut Report, earlier: &Report, steps_before: usize) {
     let moved =
         |entry: &ChangeEntry| ChangeEntry { position: entry.position + steps_before, ..entry.clone() };
     report.results.splice(..0, earlier.results.iter().cloned());
@@ -272,7 +282,7 @@ fn prepend(report: &mut Report, earlier: &Report, steps_before: usize) {
 }
 
 /// Something was written, so whatever stopped the rest, the outcome cannot be one that says "nothing".
-fn partly_done(report: &mut Report, share: &str, why: &str) {
+pub(crate) fn partly_done(report: &mut Report, share: &str, why: &str) {
     let next = match &report.stop {
         Some(stop) if stop.reason == UNDONE => "If the entry is still wanted, give it a new request id.",
         Some(stop) if stop.kind == StopKind::AlreadyThere => "Go on without that save: `attend RUN skip`.",

@@ -65,9 +65,19 @@ pub struct Claim {
     pub later_saves: usize,
 }
 
-/// The ledger's name for a program's save, counting from 1. No caller's id has a control character.
-pub fn save_id(request_id: &str, number: usize) -> String {
-    if number < 2 { request_id.to_owned() } else { format!("{request_id}\u{1f}{number}") }
+/// The ledger's name for a program's save, counting from 1 at `first`: a request id, or an earlier save's name.
+pub fn save_id(first: &str, number: usize) -> String {
+    match split_save_id(first) {
+        _ if number < 2 => first.to_owned(),
+        (request_id, at) => format!("{request_id}\u{1f}{}", at.saturating_add(number - 1)),
+    }
+}
+
+/// The request id and the save's number. No caller's id has a control character.
+pub fn split_save_id(save: &str) -> (&str, usize) {
+    let later =
+        save.rsplit_once('\u{1f}').and_then(|(request_id, number)| Some((request_id, number.parse().ok()?)));
+    later.unwrap_or((save, 1))
 }
 
 /// The request id of a save's undo. There is one, so that two undos of the same save cannot both run.
@@ -122,6 +132,8 @@ pub struct Attempt {
     /// This process reserved the id, rather than finding a save already under it.
     fresh: bool,
     is_plain: bool,
+    /// An earlier attempt got as far as an earlier child of the same program.
+    follows_a_retry: bool,
 }
 
 impl Attempt {
@@ -137,17 +149,37 @@ impl Attempt {
 
     /// Takes the id of a later save of the same request.
     pub fn open_later(&self, ledger: &mut dyn Ledger, number: usize) -> Result<Self, Refusal> {
+        self.ahead(number, self.claim.app.clone(), self.claim.store.clone()).take_up(ledger)
+    }
+
+    /// A later child's first save, on its own app and store. It holds nothing and can commit nothing.
+    pub fn ahead(&self, number: usize, app: String, store: String) -> Self {
         let request_id = save_id(&self.claim.request_id, number);
         let inputs = [self.claim.inputs.as_slice(), &number.to_be_bytes()].concat();
-        let later = Self::open(ledger, Claim { request_id, inputs, generated: false, ..self.claim.clone() })?;
-        Ok(Self { is_plain: self.is_plain, ..later })
+        Self {
+            claim: Claim { request_id, inputs, app, store, generated: false, ..self.claim.clone() },
+            history: Vec::new(),
+            fresh: true,
+            is_plain: self.is_plain,
+            follows_a_retry: self.came_back(),
+        }
+    }
+
+    /// Takes the id of what [`Attempt::ahead`] gave.
+    pub fn take_up(self, ledger: &mut dyn Ledger) -> Result<Self, Refusal> {
+        Ok(Self {
+            is_plain: self.is_plain,
+            follows_a_retry: self.follows_a_retry,
+            ..Self::open(ledger, self.claim)?
+        })
     }
 
     fn take(ledger: &mut dyn Ledger, claim: Claim, may_correct: bool) -> Result<Self, Refusal> {
         if !ledger.hold(&claim.request_id, claim.wait)? {
             return Err(Refusal::Busy(claim.request_id));
         }
-        let mut attempt = Self { claim, history: Vec::new(), fresh: false, is_plain: false };
+        let mut attempt =
+            Self { claim, history: Vec::new(), fresh: false, is_plain: false, follows_a_retry: false };
         match attempt.reserve(ledger, may_correct) {
             Ok(()) => Ok(attempt),
             Err(refusal) => {
@@ -212,6 +244,11 @@ impl Attempt {
     /// Whether an earlier attempt had this id.
     pub fn is_a_retry(&self) -> bool {
         self.history.iter().filter(|logged| matches!(logged.entry, Entry::Reserved { .. })).count() > 1
+    }
+
+    /// Whether the request was tried before, so that a person may have made its entry since.
+    pub fn came_back(&self) -> bool {
+        self.follows_a_retry || self.is_a_retry() || !self.fresh
     }
 
     pub fn standing(&self) -> Standing<'_> {

@@ -14,7 +14,7 @@ impl Attempt {
             return Err(Refusal::Busy(claim.request_id));
         }
         let history = ledger.history(request_id).inspect_err(|_| ledger.release(request_id))?;
-        Ok(Self { claim, history, fresh: false, is_plain: false })
+        Ok(Self { claim, history, fresh: false, is_plain: false, follows_a_retry: false })
     }
 
     /// Puts back the values that the ledger has forgotten. The fingerprint must vouch for `check`.

@@ -29,6 +29,12 @@ impl Run {
     ) -> Result<Self> {
         let bundle = host.map_or_else(|| bundle::read(&options.bundle), |host| Ok(host.bundle.clone()));
         let bundle = bundle.map_err(|why| invalid(why).at(Gate::Bundle))?;
+        if let Some(composed) = &bundle.composed {
+            if supplied.is_some() {
+                return Err(super::chain::for_one_app("a record source"));
+            }
+            return Self::check_in_children(options, &bundle, composed);
+        }
         let workflow = &bundle.workflow;
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
         let (mut deployment, warnings) = match host {
@@ -115,6 +121,7 @@ impl Run {
             sign_in,
             warnings,
             resumed: Default::default(),
+            children: Vec::new(),
         })
     }
 }
@@ -122,19 +129,24 @@ impl Run {
 /// Holds the bundle to the digest that is pinned and the policy that is named.
 fn admit(options: &RunOptions, workflow: &Workflow, deployment: &Deployment) -> Result<()> {
     crate::first_run::refuse_unadmitted(options, workflow)?;
+    check_pin(options, workflow, deployment.bundle_digest.as_ref())?;
+    let of_deployment = deployment.policy.policy.as_ref().filter(|_| !options.replay);
+    if let Some(policy) = options.policy.as_ref().or(of_deployment) {
+        let admitted = crate::Policy::load(policy).and_then(|policy| policy.admit(workflow));
+        admitted.map_err(|why| why.at(Gate::Certification))?;
+    }
+    Ok(())
+}
+
+pub(super) fn check_pin(options: &RunOptions, workflow: &Workflow, deployed: Option<&String>) -> Result<()> {
     if let Some(pinned) =
-        options.pin_digest.iter().chain(&deployment.bundle_digest).find(|pinned| *pinned != workflow.digest())
+        options.pin_digest.iter().chain(deployed).find(|pinned| *pinned != workflow.digest())
     {
         return Err(invalid(format!(
             "this bundle's digest is {}, not the pinned {pinned}",
             workflow.digest()
         ))
         .at(Gate::Pin));
-    }
-    let of_deployment = deployment.policy.policy.as_ref().filter(|_| !options.replay);
-    if let Some(policy) = options.policy.as_ref().or(of_deployment) {
-        let admitted = crate::Policy::load(policy).and_then(|policy| policy.admit(workflow));
-        admitted.map_err(|why| why.at(Gate::Certification))?;
     }
     Ok(())
 }
