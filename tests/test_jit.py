@@ -123,7 +123,7 @@ def test_each_makers_dialect_gives_a_program(user, clinic, cached, points, scrip
 def test_the_agent_is_called_on_a_miss_only(user, clinic, cached):
     agent, halts = Agent("generic", by_selector), []
     task = cached(agent, on_halt=halts.append)
-    assert task.run(**SHOWN).status == "needs_human_admit"
+    assert task.run(request_id="claim-0000", **SHOWN).status == "needs_human_admit"
     assert task.status()["on_screen"] == ["{member}"]
     waits = task.run(**CLAIM)
     assert (waits.status, waits.cache, waits.agent_called) == ("needs_human_admit", "pending", False)
@@ -142,6 +142,7 @@ def test_the_agent_is_called_on_a_miss_only(user, clinic, cached):
         task.admit(principal_id="dana")
     assert (task.admit_with_key(ci)["outcome"], task.admitted) == ("admitted", True)
 
+    assert task.run(request_id="claim-0000", **SHOWN).status == "refused"
     for _ in range(2):
         hit = task.run(request_id="claim-0001", **CLAIM)
         assert (hit.verified, hit.cache, hit.model_calls) == (True, "hit", 0), hit

@@ -171,7 +171,7 @@ class CompiledAgent:
         self._native = _native.JitCache(task._json(), json.dumps(options), on_screen is None, app.reset)
 
     def run(self, /, *, request_id: str | None = None, **params: Any) -> JitResult:
-        """Calls the agent only on a miss. On a hit, one `request_id` saves at most once."""
+        """Calls the agent only on a miss. One `request_id` saves at most once."""
         self.task.validate(params)
         first = Recording(self, params)
         first._begin(request_id, may_run=True)

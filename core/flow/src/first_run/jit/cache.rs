@@ -44,6 +44,8 @@ pub struct Capture {
     pub computer: Computer,
     harness: Harness,
     compiler: Compiler,
+    /// See [`Cache::spent_id`].
+    spent_id: Option<PathBuf>,
     _turn: Lock,
 }
 
@@ -104,17 +106,27 @@ impl Cache {
         recorder: Option<&str>,
     ) -> Result<Lookup> {
         let params = self.signature.validate(values)?;
+        let spent_id = request_id.map(|id| self.spent_id(id));
+        if spent_id.as_ref().is_some_and(|file| file.exists()) {
+            let why = "the agent's first run has sent this request id's save, so nothing was done";
+            return Ok(Lookup::Done(Box::new(self.result("refused", "pending", why))));
+        }
         match self.answer(&params, version, request_id)? {
             Some(result) => Ok(Lookup::Done(Box::new(result))),
             None => self
-                .miss(&params, version, recorder)
+                .miss(&params, version, recorder, spent_id)
                 .or_else(|why| Ok(Lookup::Done(Box::new(self.result("refused", "miss", &why.to_string()))))),
         }
     }
 
     /// As [`Cache::lookup`], but it never runs a program.
     pub fn capture(&self, values: &Value, version: Option<&str>, recorder: Option<&str>) -> Result<Lookup> {
-        self.miss(&self.signature.validate(values)?, version, recorder)
+        self.miss(&self.signature.validate(values)?, version, recorder, None)
+    }
+
+    /// An empty file that is there once a first run has sent the save of this request. It outlasts the program.
+    fn spent_id(&self, request_id: &str) -> PathBuf {
+        self.compiler.dir.join("first-requests-v1").join(oaf_model::canon::sha256(request_id))
     }
 
     /// The result if there is a program.
@@ -143,7 +155,13 @@ impl Cache {
         )))
     }
 
-    fn miss(&self, params: &Params, version: Option<&str>, recorder: Option<&str>) -> Result<Lookup> {
+    fn miss(
+        &self,
+        params: &Params,
+        version: Option<&str>,
+        recorder: Option<&str>,
+        spent_id: Option<PathBuf>,
+    ) -> Result<Lookup> {
         let refused = |cache, why: &str| Ok(Lookup::Done(Box::new(self.result("refused", cache, why))));
         let draft = self.draft();
         let Some(turn) = draft.turn()? else {
@@ -179,12 +197,16 @@ impl Cache {
         // It is on disk before the save leaves, so that not even a crash lets the agent be called again.
         let mut sent = Evidence::default();
         (sent.save_sent, sent.made_for) = (true, Some(self.purpose(version)));
-        let hold = Box::new(move |_: &_| draft.keep(&sent).is_ok());
+        let file = spent_id.clone();
+        let hold = Box::new(move |_: &_| {
+            draft.keep(&sent).is_ok() && file.iter().all(|file| write(file, "").is_ok())
+        });
         let harness = compiler.begin(params, Some(hold), recorder)?;
         Ok(Lookup::Miss(Box::new(Capture {
             computer: Computer::new(harness.clone()),
             harness,
             compiler,
+            spent_id,
             _turn: turn,
         })))
     }
@@ -199,6 +221,7 @@ impl Cache {
         let first = capture.compiler.finish(&capture.harness, &Usage::default(), fault)?;
         if first.run1["save_sent"] == false {
             self.draft().keep(&Evidence::default())?;
+            capture.spent_id.iter().for_each(|file| drop(std::fs::remove_file(file)));
         }
         let mut detail = first.detail.unwrap_or_default();
         for (flag, keyword) in [
