@@ -1,9 +1,11 @@
 """`serve --authoring`: an agent shows a task, a person helps and admits, and the app's database judges."""
 
+import asyncio
 import json
 from pathlib import Path
 
 import pytest
+from apps.desk import Desk
 from apps.members_only import PASSWORD, MembersOnly
 from support import browser
 from support.agent import Agent, Person
@@ -102,14 +104,9 @@ def test_a_yes_is_for_the_draft_that_the_form_named(user, clinic):
 
         async def __call__(self, context, form):
             if not self.asked:
-                await agent.ask("start_record", {}, False)
-                await agent.ask("type", {"text": "K-3307\n", "node_id": await field()}, False)
-                await agent.ask("compile", {}, False)
+                await asyncio.to_thread(agent.show_claim, CLAIM)
+                await asyncio.to_thread(agent.compile)
             return await super().__call__(context, form)
-
-    async def field():
-        tree = (await agent.ask("observe", {}, False))["tree"]
-        return next(node["node_id"] for node in tree if node.get("automation_id") == "member")
 
     with Author(user, clinic.url, "--verify", clinic.source, person=Slow(), handshake="legacy") as agent:
         agent.show_claim(SHOWN)
@@ -181,7 +178,10 @@ def test_a_secret_in_a_plain_field_is_withheld_and_halt_is_final(user, clinic):
         assert agent.error("start_record")["code"] == "already_recording"
         assert agent.error("continue_input")["code"] == "not_paused"
         assert agent.error("type", text="x", param="Not a name")["code"] == "invalid_param"
-        assert agent.error("type", text="x", node_id=agent.node(automation_id="search"))["code"] == "input_missed"
+        assert (
+            agent.error("type", text="x", node_id=agent.node(automation_id="search"))["code"]
+            == "input_missed"
+        )
         agent.error("click", x=1)
         box = page.locator("#member").bounding_box()
         agent.call("click", x=int(box["x"]) + 5, y=int(box["y"]) + 5)
@@ -195,7 +195,9 @@ def test_a_secret_in_a_plain_field_is_withheld_and_halt_is_final(user, clinic):
 
         agent.error("set_coach", hint="Call 555 010 0199")
         agent.call("set_coach", hint="Press Search")
-        assert agent.call("get_coach") == agent.call("get_command_result")["result"] == {"hint": "Press Search"}
+        assert (
+            agent.call("get_coach") == agent.call("get_command_result")["result"] == {"hint": "Press Search"}
+        )
         assert "form elicitation" in agent.error("admit")["error"]
         assert agent.call("halt") == agent.call("halt") == {"status": "halted", "compiled": False}
         assert {agent.error(tool)["code"] for tool in ("observe", "start_record", "compile")} == {"halted"}
@@ -205,3 +207,18 @@ def test_a_secret_in_a_plain_field_is_withheld_and_halt_is_final(user, clinic):
     assert files_holding(pin, user.root) == []
     assert pin not in "".join(agent.heard)
     assert clinic.is_untouched()
+
+
+def test_the_operator_names_a_record_that_is_only_clicked(user):
+    with serving(Desk(user.cwd / "desk.db", "laid-out")) as desk:
+        flags = ("--verify", desk.store.source, "--param", "member=K-2002")
+        with Author(user, desk.url, *flags, person=Person()) as agent:
+            agent.call("start_record")
+            agent.click(class_name="row_shows_member")
+            agent.enter("amount", "42.5")
+            agent.click(automation_id="save")
+            task = agent.compile()
+            agent.call("admit")
+        assert "Gaps: none" in (task.bundle.parent / "review.txt").read_text()
+        assert user.run(task, {"member": "K-2004", "amount": "7"}).ends("VERIFIED")
+        assert desk.claims() == [("K-2002", "42.5", None), ("K-2004", "7", None)]

@@ -124,9 +124,9 @@ impl Session {
         }
         let page = self.page()?;
         let url = page.screen()?.url;
-        let verify = self.options.record.verify.clone();
+        let (verify, params) = (self.options.record.verify.clone(), self.options.record.params.clone());
         let had_inputs =
-            page.ask(move |listener| listener.start_afresh(verify.as_deref()))?.map_err(|why| {
+            page.ask(move |listener| listener.start_afresh(verify.as_deref(), params))?.map_err(|why| {
                 refusal("source_unreadable", "the record source cannot be read, so nothing is recorded")
                     .because(why)
             })?;

@@ -14,6 +14,9 @@ pub struct Authoring {
     /// The app's store, from which the draft gets its record check: sqlite:PATH, a URL or a verify.yaml
     #[arg(long, value_name = "SOURCE", requires = "authoring")]
     verify: Option<String>,
+    /// A parameter that the agent does not type, such as the id in the row that it is to click
+    #[arg(long, value_name = "NAME=VALUE", requires = "authoring")]
+    param: Vec<String>,
     /// Begin signed in, with a saved session
     #[arg(long, value_name = "FILE", requires = "authoring")]
     session: Option<PathBuf>,
@@ -35,7 +38,7 @@ impl Authoring {
         options.key_dir.clone_from(&run.approvals.key_dir);
         let record = &mut options.record;
         record.url = run.url.clone().ok_or("--authoring needs --url, the address of a web app")?;
-        (record.verify, record.session) = (self.verify, self.session);
+        (record.verify, record.session, record.params) = (self.verify, self.session, self.param);
         (record.browser_cdp_endpoint, record.browser_page_url) =
             (self.browser_cdp_endpoint, self.browser_page_url);
         Ok(Some(Mode::Authoring(Box::new(options))))

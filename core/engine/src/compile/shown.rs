@@ -67,8 +67,11 @@ pub(super) fn shown(
                 place.intro = intro;
             }
             // What already said it before the record was opened, such as "Results for ...", proves nothing.
-            let is_stale =
-                identity::find(before, &place).is_some_and(|old| before.says(old) == tree.says(node));
+            let is_stale = identity::find(before, &place).is_some_and(|old| {
+                // A list's cell may by chance lie where the record's own table has "Number:" and its id.
+                let is_the_lists = !place.intro.is_empty() && !row::column_heading(before, old).is_empty();
+                before.says(old) == tree.says(node) && !is_the_lists
+            });
             if !is_stale && identity::find(tree, &place) == Some(node) {
                 found.push((rank, node, place));
             }

@@ -109,9 +109,9 @@ impl Listener {
     }
 
     /// Forgets what was heard so far, and says whether that held an input.
-    pub fn start_afresh(&mut self, verify: Option<&str>) -> Result<bool> {
+    pub fn start_afresh(&mut self, verify: Option<&str>, params: Vec<String>) -> Result<bool> {
         self.begin(Turn::default());
-        let (store, mut notebook) = (verify.map(store_log).transpose()?, Notebook::default());
+        let (store, mut notebook) = (verify.map(store_log).transpose()?, Notebook::new(params, Vec::new()));
         self.recorder.watcher = Watcher::start(store.as_ref().map(|store| &store.source), &mut notebook)?;
         self.recorder.notebook = notebook;
         Ok(self.has_heard_inputs)
