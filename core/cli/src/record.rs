@@ -115,7 +115,9 @@ pub struct Probe {
 
 impl Probe {
     pub fn new(command: &str) -> Result<Self, &'static str> {
-        let words = shlex::split(command)
+        // On Windows a backslash is part of a path.
+        let command = if cfg!(windows) { command.replace('\\', r"\\") } else { command.to_owned() };
+        let words = shlex::split(&command)
             .filter(|words| !words.is_empty())
             .ok_or("--until-cmd is empty, or has an unclosed quote")?;
         Ok(Self { words, running: None, since: None, complained: false })

@@ -48,5 +48,11 @@ pub fn confirm(question: &str, limit: Duration, canceled: &dyn Fn() -> bool) -> 
 
 /// `word` as a shell needs it, for commands that we suggest.
 pub fn shell_word(word: &str) -> String {
+    if cfg!(windows) {
+        // cmd.exe has no single quotes, and neither it nor PowerShell escapes with a backslash.
+        let is_plain =
+            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || r"\/:._-=".contains(c));
+        return if is_plain { word.to_owned() } else { format!("\"{}\"", word.replace('"', "\"\"")) };
+    }
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
 }

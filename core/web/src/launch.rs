@@ -80,6 +80,9 @@ const DISABLED_FEATURES: &[&str] = &[
 /// A running browser. Dropping it kills the browser and removes its profile.
 pub(crate) struct Process {
     child: Child,
+    /// Comes before the profile, which cannot be removed while the browser's helpers hold its files.
+    #[cfg(windows)]
+    _job: Option<std::os::windows::io::OwnedHandle>,
     profile: Profile,
     /// Keeps the thread that started the browser alive.
     _parent: mpsc::Sender<()>,
@@ -131,7 +134,14 @@ pub(crate) fn launch(headed: bool) -> Result<(Process, Link), WebError> {
         .map_err(failed)?;
     let child = child.recv().map_err(io::Error::other).and_then(|child| child).map_err(failed)?;
     profile.sweep_stale();
-    Ok((Process { child, profile, _parent: parent }, link))
+    let process = Process {
+        #[cfg(windows)]
+        _job: os::job_of(&child),
+        child,
+        profile,
+        _parent: parent,
+    };
+    Ok((process, link))
 }
 
 impl Process {
@@ -148,6 +158,7 @@ impl Process {
 impl Drop for Process {
     /// Killed outright: there is nothing to keep, and no page gets to run as it unloads.
     fn drop(&mut self) {
+        #[cfg(unix)]
         os::kill_helpers(&self.child);
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -225,19 +236,36 @@ mod os {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
+#[allow(unsafe_code)]
 mod os {
     use super::{Child, Command, Link, io};
+    use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
     use std::os::windows::process::CommandExt;
     use std::path::Path;
-
-    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    use std::ptr::null;
+    use windows_sys::Win32::System::JobObjects::*;
+    use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
     pub fn prepare(command: &mut Command, profile: &Path) -> io::Result<Link> {
         command.arg("--remote-debugging-port=0").creation_flags(CREATE_NEW_PROCESS_GROUP);
         Ok(Link::PortFile(profile.join("DevToolsActivePort")))
     }
 
-    /// On Windows the helpers are in the browser's job, and end with it.
-    pub fn kill_helpers(_: &Child) {}
+    /// The browser and its helpers are killed when this closes, as it does however our process ends.
+    /// `None` if our host's own job forbids it.
+    pub fn job_of(child: &Child) -> Option<OwnedHandle> {
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+        let (kind, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        // SAFETY: the new handle is ours to close, the child's is open, and `size` is that of `limits`.
+        unsafe {
+            let job: OwnedHandle =
+                HandleOrNull::from_raw_handle(CreateJobObjectW(null(), null())).try_into().ok()?;
+            let is_set =
+                SetInformationJobObject(job.as_raw_handle(), kind, (&raw const limits).cast(), size) != 0;
+            (is_set && AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle()) != 0)
+                .then_some(job)
+        }
+    }
 }
