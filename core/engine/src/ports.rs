@@ -100,8 +100,8 @@ pub trait Surface {
     }
     /// The app has just taken a sign-in, and no record is open yet.
     fn signed_in(&mut self) {}
-    /// Somebody has just said yes, perhaps in another window of the same desktop.
-    fn was_approved(&mut self) {}
+    /// Somebody has just answered, perhaps in another window of the same desktop.
+    fn was_answered(&mut self) {}
     /// The run has stopped before its save. An app that lives on should not keep what was entered.
     fn withdraw(&mut self) {}
     /// Discards the page while the fence is still up, so that it cannot send a refused save later.

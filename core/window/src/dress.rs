@@ -102,6 +102,11 @@ impl Reading {
         self.view.screen.nodes.iter().find(|node| node.uid == uid && node.tag != TEXT)
     }
 
+    /// On pixels, a dialog is no window of its own.
+    pub fn modals(&self) -> usize {
+        self.view.screen.nodes.iter().filter(|node| node.modal).count()
+    }
+
     pub fn value(&self, uid: Uid) -> Option<&str> {
         Some(&self.node(uid)?.control.as_ref()?.value)
     }

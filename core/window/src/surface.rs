@@ -149,8 +149,7 @@ impl WindowSurface {
             self.read()?;
         }
         let (now, shown) = (&self.now, &self.shown);
-        let modals = |it: &Reading| it.view.screen.nodes.iter().filter(|node| node.modal).count();
-        if now.dialogs() != shown.dialogs() || modals(now) != modals(shown) {
+        if now.dialogs() != shown.dialogs() || now.modals() != shown.modals() {
             return missed("a dialog opened or closed just before the input");
         }
         let is_the_same = |uid: &Uid| now.state(*uid).is_some() && now.state(*uid) == shown.state(*uid);
@@ -298,7 +297,7 @@ impl Surface for WindowSurface {
     }
 
     /// The approver may have gone to a terminal or a browser to answer. A window that has come up since is not that.
-    fn was_approved(&mut self) {
+    fn was_answered(&mut self) {
         let focused = self.desk.focused_window().ok().flatten().filter(|id| self.now.window(*id).is_none());
         if focused.zip(self.bound.as_ref()).is_some_and(|(id, bound)| bound.earlier.contains(&id)) {
             let _ = self.raise();

@@ -7,9 +7,12 @@ use oaf_model::report::StepResult;
 use oaf_model::workflow::{Action, Step};
 
 impl Runner<'_> {
-    /// Only once the fence has seen the save leave, since it then holds back any other.
+    /// With no save, what was entered is taken back instead. The clicks come only once the fence has seen the save leave, since it then holds back any other.
     pub(super) fn lead_on(&mut self, surface: &mut dyn Surface) {
         let workflow = self.job.workflow;
+        if self.attempt.standing().delivery.is_none() {
+            surface.withdraw();
+        }
         let is_confirmed = self.attempt.standing().is_complete() && self.fence.passage() == Passage::Left;
         if !is_confirmed || workflow.is_anchored() || self.done.len() + 1 < self.job.parts.len() {
             return;

@@ -45,6 +45,7 @@ impl Runner<'_> {
                 (None, _) => self.world.clock.sleep(ASK_AGAIN),
             }
         }
+        surface.was_answered();
         let why_not = self.world.approver.as_ref().and_then(|approver| approver.why_not());
         if self.approved == Some(true) { Ok(()) } else { Err(not_approved(why_not)) }
     }

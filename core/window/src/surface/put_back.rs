@@ -3,6 +3,7 @@
 use super::input::key;
 use super::{Result, WindowSurface};
 use crate::bound::Reading;
+use crate::dress::ECHO;
 use oaf_desktop::WindowId;
 use oaf_engine::ports::{Gesture, Input};
 use oaf_model::screen::{Control, Uid};
@@ -18,12 +19,15 @@ pub struct Traces {
     /// What named the record when the last of those fields was changed.
     record: Vec<Uid>,
     seen: Reading,
+    /// How many dialogs lay over the window at the last input.
+    modals: usize,
     pub has_saved: bool,
 }
 
 impl Traces {
     pub fn note(&mut self, now: &Reading, input: &Input) {
         let found = self.found.get_or_insert_with(|| now.dialogs());
+        self.modals = now.modals();
         let window = now.view.places.get(&input.uid).map(|place| place.window);
         self.used.extend(window.filter(|id| now.dialogs().contains(id) && !found.contains(id)));
         let control = now.node(input.uid).and_then(|node| node.control.as_deref());
@@ -34,7 +38,9 @@ impl Traces {
             }
             (Gesture::Hover | Gesture::ScrollTo(_), _) => {}
             // After a press, the same field may be another record's.
-            (Gesture::Press { .. }, _) | (_, None) => self.fields.clear(),
+            (Gesture::Press { .. }, _) | (_, None) => {
+                (self.fields, self.record, self.seen) = Default::default()
+            }
             (_, Some(control)) => {
                 if self.fields.iter().all(|(uid, _)| *uid != input.uid) {
                     self.fields.push((input.uid, control.clone()));
@@ -55,23 +61,19 @@ impl WindowSurface {
         };
         self.settle()?;
         let is_known = |id: &WindowId| found.contains(id) || traces.used.contains(id);
-        let modals = |it: &Reading| it.view.screen.nodes.iter().filter(|node| node.modal).count();
-        if !self.now.dialogs().iter().all(is_known) || modals(&self.now) > modals(&traces.seen) {
+        if !self.now.dialogs().iter().all(is_known) || self.now.modals() > traces.modals {
             return Ok(());
         }
-        let in_a_dialog =
-            |uid: &Uid| self.now.view.places.get(uid).is_some_and(|it| traces.used.contains(&it.window));
-        let mut fields = traces.fields.clone();
-        fields.retain(|(uid, _)| !in_a_dialog(uid));
         // Any other change may mean that another record is open, which must not get this one's values.
         let is_ours = |uid: &Uid| traces.fields.iter().any(|(field, _)| field == uid);
         let tree = traces.seen.tree();
-        let others = tree.all().filter(|&at| tree.is_field(at)).map(|at| tree.node(at).uid);
-        let mut marks = others.chain(traces.record.iter().copied()).filter(|uid| !is_ours(uid));
-        if !marks.all(|uid| self.now.state(uid) == traces.seen.state(uid)) {
-            fields.clear();
+        let others = tree.all().filter(|&at| tree.is_field(at) || tree.node(at).uid > ECHO);
+        let mut marks = others.map(|at| tree.node(at).uid).chain(traces.record.iter().copied());
+        if !marks.all(|uid| is_ours(&uid) || self.now.state(uid) == traces.seen.state(uid)) {
+            return Ok(());
         }
-        for (uid, was) in fields.into_iter().rev() {
+        // In a dialog too, since some apply their fields however they are closed.
+        for (uid, was) in traces.fields.iter().cloned().rev() {
             let Some(now) = self.now.node(uid).and_then(|node| node.control.as_deref()) else { continue };
             match was.kind.as_str() {
                 "checkbox" if now.checked != was.checked => {
