@@ -12,7 +12,7 @@ pub const TO_DRAW: u64 = 250;
 
 impl Reading {
     /// The smallest element at the point, or the control that it is a part of.
-    fn hit(&self, window: WindowId, point: Point) -> Option<Uid> {
+    pub(crate) fn hit(&self, window: WindowId, point: Point) -> Option<Uid> {
         let tree = self.tree();
         let area = |at: usize| {
             let place = self.view.places.get(&tree.node(at).uid)?;

@@ -46,6 +46,19 @@ impl Reading {
 }
 
 impl WindowSurface {
+    /// The last observation.
+    pub(crate) fn shown(&self) -> &Reading {
+        &self.shown
+    }
+
+    pub(crate) fn expect_too(&mut self, value: &str) -> Result<()> {
+        if self.values.iter().all(|known| known != value) {
+            self.values.push(value.to_owned());
+            self.desk.expect(&self.values);
+        }
+        self.read()
+    }
+
     pub(super) fn give(&mut self, input: &Input) -> Result<()> {
         let uid = input.uid;
         let typed = self.typed.take();
