@@ -1,6 +1,7 @@
 """A task in a GTK app that we did not write, judged by that app's own file."""
 
 import shlex
+from xml.etree import ElementTree
 
 import pytest
 from homebank import SHOWN, TITLE, HomeBank
@@ -24,23 +25,28 @@ def app(desktop, tmp_path_factory):
     return HomeBank(desktop, tmp_path_factory.mktemp("books"))
 
 
+def teach(teacher, app, show, shown):
+    app.open()
+    done = teacher.root / "shown"
+    flags = ["--verify", app.source, "--until-cmd", shlex.join(["test", "-e", str(done)])]
+    flags += param_flags(f"{name}={value}" for name, value in shown.items())
+    recorder = teacher.start(
+        "record", "--backend", "linux", "--linux-app", "homebank", "--out", "rec", *flags
+    )
+    recorder.expect("Recording")
+    show()
+    done.touch()
+    ended = recorder.finish()
+    assert ended.code == 0, ended.output
+    return teacher.compile()
+
+
 @pytest.fixture(scope="module")
 def task(new_user, desktop, app):
-    app.open()
     with new_user(**desktop.env) as teacher:
-        done = teacher.root / "shown"
-        flags = ["--verify", app.source, "--until-cmd", shlex.join(["test", "-e", str(done)])]
-        flags += param_flags(f"{name}={value}" for name, value in SHOWN.items())
-        recorder = teacher.start(
-            "record", "--backend", "linux", "--linux-app", "homebank", "--out", "rec", *flags
-        )
-        recorder.expect("Recording")
-        app.show()
-        done.touch()
-        ended = recorder.finish()
-        assert ended.code == 0, ended.output
-        assert app.details() == {"K-2041": ("Harbour Savings", "NL-4471")}
-        return teacher.compile()
+        task = teach(teacher, app, app.show, SHOWN)
+    assert app.details() == {"K-2041": ("Harbour Savings", "NL-4471")}
+    return task
 
 
 @pytest.fixture
@@ -124,3 +130,28 @@ def test_a_declined_entry_is_not_left_for_the_next_save(about_to_save, desktop, 
     desktop.press("ctrl+s")
     desktop.gone(r"^\*books")
     assert app.details() == {}
+
+
+def test_a_menu_a_drop_down_a_note_with_lines_and_a_shortcut(user, desktop, app):
+    def show():
+        desktop.click_on(TITLE, name="Manage")
+        desktop.click_on(TITLE, name="Accounts...")
+        desktop.click_on("Manage Accounts", says="K-2041")
+        desktop.click_on("Manage Accounts", tag="select", label="Type:")
+        desktop.click_on("Manage Accounts", name="Cash")
+        desktop.click_on("Manage Accounts", tag="textarea")
+        desktop.type("Petty cash")
+        desktop.click_on("Manage Accounts", name="Close")
+        desktop.gone("Manage Accounts")
+        desktop.find(TITLE, says="Cash")
+        desktop.press("ctrl+s")
+        desktop.gone(r"^\*books")
+
+    task = teach(user, app, show, {"account": "K-2041", "notes": "Petty cash"})
+    app.open()
+    user.run(task, {"account": "K-3307", "notes": "Till two\nCount daily"}).ends("VERIFIED")
+    saved = ElementTree.parse(app.file).iterfind("account[@notes]")
+    cash = "2"
+    assert [(one.get("name"), one.get("type"), one.get("notes")) for one in saved] == [
+        ("K-3307", cash, "Till two\nCount daily")
+    ]
