@@ -58,6 +58,14 @@ pub fn gray(frame: &Frame) -> Vec<u8> {
     frame.rgb.as_chunks().0.iter().map(|&pixel| luma(pixel) as u8).collect()
 }
 
+/// Its corner is at 0, 0.
+pub fn from_gray(grays: &[u8], width: u32, height: u32) -> Frame {
+    Frame {
+        rect: Rect { x: 0, y: 0, width, height },
+        rgb: grays.iter().flat_map(|&gray| [gray; 3]).collect(),
+    }
+}
+
 /// For each new pixel, the first old one that it is made of, and the weights from there on.
 fn taps(old: usize, new: usize) -> Vec<(usize, Vec<f32>)> {
     let step = old as f32 / new as f32;

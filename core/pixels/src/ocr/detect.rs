@@ -12,8 +12,8 @@ use std::ops::Range;
 const EDGE: u8 = 20;
 /// Kept around what a block shows. Twice the first is wider than a space, so no line is cut.
 const MARGIN: [usize; 2] = [12, 6];
-/// What is no larger than this is the corner of a box.
-const CORNER: usize = 4;
+/// What is no thicker than this is the end or the side of a box.
+const RULE: usize = 2;
 /// The model's sides are multiples of this.
 const GRID: usize = 32;
 /// A sheet is closed at this many pixels, which bounds the model's memory.
@@ -45,7 +45,7 @@ pub(super) fn blocks(frame: &Frame) -> Vec<Frame> {
         }
         let (across, down) = (runs(&columns, xs.start, MARGIN[0]), runs(&rows, ys.start, MARGIN[1]));
         match (&across[..], &down[..]) {
-            ([xs], [ys]) if extent(&columns).max(extent(&rows)) > CORNER => {
+            ([xs], [ys]) if extent(&columns).min(extent(&rows)) > RULE => {
                 let (x, y) = (
                     frame.rect.x.saturating_add(xs.start as i32),
                     frame.rect.y.saturating_add(ys.start as i32),

@@ -90,11 +90,10 @@ impl Strip {
         Some(Self { picture: Frame { rect, rgb }, ink })
     }
 
-    /// At the model's height.
+    /// At the model's height. Any narrower would be quicker, but the model would drop an `l` from `fill`.
     fn width(&self) -> usize {
         let (width, height) = size(&self.picture);
-        ((width * HEIGHT / height) as f32 * tune("SQ", 1.0)).clamp(WIDTH_STEP as f32, MOST_WIDTH as f32)
-            as usize
+        (width * HEIGHT / height).clamp(WIDTH_STEP, MOST_WIDTH)
     }
 
     fn padded_width(&self) -> usize {
@@ -140,10 +139,6 @@ impl Strip {
         let glyphs: Vec<_> = seen.iter().zip(edges.windows(2)).map(placed).collect();
         Line { rect: self.ink, text: glyphs.iter().map(|glyph| glyph.character).collect(), glyphs }
     }
-}
-
-fn tune(name: &str, usual: f32) -> f32 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(usual)
 }
 
 fn likeliest(chances: &[f32], except: &[usize]) -> usize {
