@@ -29,6 +29,7 @@ class ThisSystem:
         from pynput import keyboard, mouse
 
         self.keyboard, self.mouse, self.left = keyboard.Controller(), mouse.Controller(), mouse.Button.left
+        self.keys = {"Down": keyboard.Key.down, "Return": keyboard.Key.enter}
         self.command, self.env = [sys.executable, "-m", "openadapt_flow"], {}
         self.flags = ["--backend", "macos" if sys.platform == "darwin" else "windows"]
 
@@ -42,6 +43,9 @@ class ThisSystem:
 
     def type(self, text):
         self.keyboard.type(text)
+
+    def press(self, key):
+        self.keyboard.tap(self.keys[key])
 
 
 class Wine:
@@ -74,7 +78,10 @@ class Wine:
         self.desktop.xdotool("mousemove", x, y, "click", 1)
 
     def type(self, text):
-        self.desktop.type(text.replace("\n", "\r"))
+        self.desktop.type(text)
+
+    def press(self, key):
+        self.desktop.press(key)
 
 
 class Office:
@@ -110,15 +117,19 @@ class Office:
             search, find, kind, note, save = self.open_form(cleanup)
             # Python succeeds once the script is there.
             until = (subprocess.list2cmdline if os.name == "nt" else shlex.join)([sys.executable, "shown"])
-            params = ["--param", "member=K-2041", "--param", "kind=Dental", "--param", "note=First visit"]
+            params = ["--param", "member=K-2041", "--param", "kind", "--param", "note=First visit"]
             flags = ["--window-title", "Claims desk", "--verify", "files:claims.csv", "--until-cmd", until]
             recorder = self.start("record", *self.system.flags, *flags, *params, "--out", "rec")
             cleanup.callback(recorder.kill)
             said = []
             lines = (said.append(line) or line for line in recorder.stdout)
             assert reader.submit(any, ("Recording" in line for line in lines)).result(DEADLINE_S), said
-            for act in (search, "K-2041", find, kind, "d", "\n", note, "First visit", save):
-                self.system.type(act) if isinstance(act, str) else self.system.click(*act)
+            click, write, press = self.system.click, self.system.type, self.system.press
+            acts = [(click, *search), (write, "K-2041"), (click, *find)]
+            acts += [(click, *kind), (press, "Down"), (press, "Return")]
+            acts += [(click, *note), (write, "First visit"), (click, *save)]
+            for act, *args in acts:
+                act(*args)
                 time.sleep(BETWEEN_ACTS_S)
             wait_for(lambda: self.claims()[-1] == SHOWN, "the demonstration's save")
             (self.folder / "shown").touch()
@@ -154,8 +165,13 @@ def test_new_values_for_another_member_are_verified(office):
     assert (outcome, added) == ("VERIFIED", ["K-5512,Optical,Zoë’s café 眼鏡"]), said
 
 
-@pytest.mark.parametrize(("member", "cause"), [("K-3307", "record"), ("K-7000", "dialog")])
-def test_a_wrong_record_or_a_warning_stops_with_nothing_written(office, member, cause):
-    outcome, added, said = office.run(member)
+def test_a_look_alike_member_stops_with_nothing_written(office):
+    outcome, added, said = office.run("K-3307")
+    assert (outcome, added) == ("REJECTED_POLICY", []), said
+    assert "K-33070" in said
+
+
+def test_an_unknown_warning_stops_with_nothing_written(office):
+    outcome, added, said = office.run("K-7000")
     assert (outcome, added) == ("HALTED_BEFORE_EFFECT", []), said
-    assert cause in said
+    assert "dialog" in said

@@ -97,8 +97,10 @@ impl Layout {
     }
 
     pub fn for_shortcuts(&self) -> Self {
-        let is_latin = self.code("a").is_some();
-        Self(if is_latin { self.0.clone() } else { US.chars().map(String::from).collect() })
+        // A layout that could not be read gives no keys, since a guess might be Command-Q.
+        let is_another_script =
+            self.code("a").is_none() && self.0.iter().any(|typed| typed.contains(char::is_alphabetic));
+        Self(if is_another_script { US.chars().map(String::from).collect() } else { self.0.clone() })
     }
 
     pub fn code(&self, character: &str) -> Option<CGKeyCode> {

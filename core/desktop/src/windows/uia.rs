@@ -197,7 +197,8 @@ impl Cached {
         }
         let children: Vec<_> =
             self.0.get_cached_children().unwrap_or_default().into_iter().map(Self).collect();
-        if let Some(older) = window.filter(|_| depth > 0 && role == Role::Group && children.is_empty()) {
+        let is_blank = role == Role::Group && children.iter().all(|child| child.role().is_none());
+        if let Some(older) = window.filter(|_| depth > 0 && is_blank) {
             return msaa::read(older, depth, walk).map(Some);
         }
         let mut element = self.describe(role, rect, window);
