@@ -91,6 +91,11 @@ impl Accessibility {
         let has_an_unread_dialog = roots.iter().zip(windows).any(is_unread);
         let mut trees = walk.read(roots)?;
         let (mut dropped_down, is_torn) = (walk.dropped_down, walk.is_torn);
+        // GTK 4.8 calls no control showing, and calls those of a hidden page visible.
+        if trees[0].as_ref().is_some_and(|main| main.children.is_empty()) {
+            let why = "the app does not say which of its controls are showing, as is so with GTK 4.8";
+            return Err(DeskError::Missed(why.to_owned()));
+        }
         let front = windows.iter().rposition(|window| !window.is_popup).unwrap_or(0);
         if let (Some(focused), Some(space), Some(tree)) = (focused, spaces[front], &mut trees[front]) {
             editor::add_if_unlisted(&mut self.bus, focused, space, tree)?;
