@@ -1,4 +1,4 @@
-"""A program made of two, each with its own app and store. tests/desktop/test_across.py ends one on a desktop."""
+"""A program made of two, each with its own app and store. desktop/test_across.py ends one on a desktop."""
 
 import json
 

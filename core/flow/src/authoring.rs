@@ -2,6 +2,7 @@
 //!
 //! Answers are the JSON of the MCP tools. What they hold outside `protected` may leave this computer.
 
+mod app;
 mod draft;
 mod listener;
 mod page;
@@ -114,6 +115,12 @@ impl Session {
         let is_paused = matches!(self.stage, Stage::Paused(_));
         // A secret that is half typed is not yet known as one.
         let mut seen = self.nodes.observe(&page, self.options.export_protected && !is_paused)?;
+        if let Some(backend) = &self.options.record.window.backend {
+            seen["backend"] = json!(backend);
+            seen["provider"] = json!(provider(backend));
+            seen["window"]["process_name"] =
+                json!(self.options.record.window.app.as_deref().unwrap_or("app"));
+        }
         seen["recording"] = json!(is_paused || matches!(self.stage, Stage::Recording));
         Ok(seen)
     }
@@ -130,7 +137,7 @@ impl Session {
                 refusal("source_unreadable", "the record source cannot be read, so nothing is recorded")
                     .because(why)
             })?;
-        self.take = Take { moved_to: had_inputs.then_some(url), ..page.take() };
+        self.take = Take { moved_to: Some(url).filter(|url| had_inputs && !url.is_empty()), ..page.take() };
         self.stage = Stage::Recording;
         Ok(json!({"status": "recording"}))
     }
@@ -152,6 +159,7 @@ impl Session {
         }
         let wanted = param.map(|name| Wanted::new(name, false)).transpose()?;
         let page = self.recorded_page()?;
+        page.driver.expect(text.trim_end_matches(['\r', '\n'])).map_err(page::unusable)?;
         let (screen, uid) = self.nodes.find(&page, node_id.map(Place::Node))?;
         let recorded = page.type_text(&screen, uid, text, wanted, &self.options.record.url)?;
         Ok(with_param(json!({"status": "ok", "recorded": recorded}), param))
@@ -159,6 +167,10 @@ impl Session {
 
     /// Hands the browser to a person. A second call replaces what the first asked for.
     pub fn pause_for_input(&mut self, param: Option<&str>, secret: bool, node_id: Option<&str>) -> Answer {
+        if !self.options.record.window.is_unset() {
+            let why = "in a desktop window only the agent's inputs are recorded; a person can use `record`";
+            return Err(refusal("pause_unsupported", why));
+        }
         let wanted =
             param.or(secret.then_some("password")).map(|name| Wanted::new(name, secret)).transpose()?;
         let page = if matches!(self.stage, Stage::Paused(_)) { self.page() } else { self.recorded_page() }?;
@@ -299,6 +311,16 @@ impl Session {
             Stage::Halted => Err(refusal("halted", "this session was halted; start the server again")),
             _ => Ok(()),
         }
+    }
+}
+
+/// The schema's name for what a window is read with.
+fn provider(backend: &str) -> &'static str {
+    match backend {
+        "linux" => "linux_atspi",
+        "windows" => "windows_uia",
+        "macos" => "macos_ax",
+        _ => "none",
     }
 }
 

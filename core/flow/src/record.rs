@@ -182,7 +182,7 @@ impl Recorder {
 }
 
 /// Writes the recording, once `annotate` has added to it.
-fn keep(
+pub(crate) fn keep(
     notebook: Notebook,
     meta: Meta,
     store: Option<StoreLog>,

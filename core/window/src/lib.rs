@@ -2,10 +2,12 @@
 
 mod bound;
 mod dress;
+mod led;
 mod recorder;
 mod surface;
 mod title;
 
 pub use bound::choose;
+pub use led::LedWindow;
 pub use recorder::{Demonstration, WindowRecorder};
 pub use surface::WindowSurface;

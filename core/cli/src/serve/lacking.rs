@@ -5,8 +5,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 /// By the reason to give.
 const LACKING: [(&str, &str); 5] = [
     (
-        "--authoring takes a web app by --url, and shows no screenshots",
-        "authoring-from-config authoring-screens windows-agent-url remote-window remote-window-title citrix",
+        "--authoring takes its app by --url or --backend, and shows no screenshots",
+        "authoring-from-config authoring-screens",
     ),
     (
         "this server has no teaching tools; teach a task with `record` and `compile`",

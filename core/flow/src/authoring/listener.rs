@@ -1,8 +1,9 @@
 //! Hears each input, and notes whose it was and which parameter it entered.
 
+use super::app::Ear;
 use super::{Answer, refusal};
 use crate::error::Result;
-use crate::record::{Recorded, Recorder, store_log};
+use crate::record::{Recorded, store_log};
 use crate::watcher::Watcher;
 use oaf_engine::screen::Tree;
 use oaf_engine::teach::Notebook;
@@ -84,7 +85,7 @@ impl Typing {
 }
 
 pub(super) struct Listener {
-    recorder: Recorder,
+    recorder: Ear,
     pub turn: Turn,
     typing: Option<Typing>,
     /// A field keeps its parameter when a person corrects it.
@@ -96,7 +97,7 @@ pub(super) struct Listener {
 }
 
 impl Listener {
-    pub fn new(recorder: Recorder) -> Self {
+    pub fn new(recorder: Ear) -> Self {
         Self {
             recorder,
             turn: Turn::default(),
@@ -112,8 +113,8 @@ impl Listener {
     pub fn start_afresh(&mut self, verify: Option<&str>, params: Vec<String>) -> Result<bool> {
         self.begin(Turn::default());
         let (store, mut notebook) = (verify.map(store_log).transpose()?, Notebook::new(params, Vec::new()));
-        self.recorder.watcher = Watcher::start(store.as_ref().map(|store| &store.source), &mut notebook)?;
-        self.recorder.notebook = notebook;
+        *self.recorder.parts().0 = Watcher::start(store.as_ref().map(|store| &store.source), &mut notebook)?;
+        *self.recorder.parts().1 = notebook;
         Ok(self.has_heard_inputs)
     }
 
@@ -123,8 +124,8 @@ impl Listener {
         self.typing.iter_mut().for_each(|typing| typing.is_of_this_turn = false);
     }
 
-    pub fn params(&self) -> oaf_model::Params {
-        self.recorder.notebook.params()
+    pub fn params(&mut self) -> oaf_model::Params {
+        self.recorder.parts().1.params()
     }
 
     pub fn secrets(&self) -> Vec<String> {
@@ -139,16 +140,14 @@ impl Listener {
     /// Waits for a save that is still under way.
     pub fn write(mut self) -> Result<Recorded> {
         let began = Instant::now();
-        while began.elapsed() < LATE_WRITE
-            && (self.listen() || !self.recorder.watcher.is_at_rest(&mut self.recorder.notebook))
-        {}
+        while began.elapsed() < LATE_WRITE && (self.listen() || !self.recorder.is_at_rest()) {}
         self.recorder.write()
     }
 
     /// Whether anything happened.
     pub fn listen(&mut self) -> bool {
         let began = Instant::now();
-        match self.recorder.browser.next(TICK) {
+        match self.recorder.next(TICK) {
             Some(Happening::Did { event, screen }) => self.did(event, screen),
             Some(Happening::Retyped { text }) => self.retyped(text),
             None => {
@@ -183,7 +182,7 @@ impl Listener {
         }
         self.recorder.note(Some(Happening::Did { event, screen }));
         if let Some(mark) = mark.filter(|_| is_entry) {
-            self.recorder.notebook.mark(&mark.name);
+            self.recorder.parts().1.mark(&mark.name);
         }
     }
 

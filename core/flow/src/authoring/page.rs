@@ -1,16 +1,16 @@
 //! The open app. Its listener has a thread of its own, so a person's requests go on between calls.
 
+use super::app::{self, Driver};
 use super::listener::{Aim, Listener, Turn, Wanted};
 use super::{Answer, Options, Refusal, Take, refusal};
+use crate::RecordOptions;
 use crate::error::{Result, unavailable};
 use crate::first_run::harness::entering;
-use crate::{RecordOptions, Recorder};
 use oaf_engine::ports::{Gesture, Input, SurfaceError};
 use oaf_engine::request::address;
 use oaf_engine::screen::Tree;
 use oaf_model::recording::Actor;
 use oaf_model::screen::{Screen, Uid};
-use oaf_web::Driver;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::time::Duration;
@@ -49,8 +49,8 @@ impl Page {
     pub fn open(options: &Options, id: String) -> Result<Self> {
         let dir = options.record.out.join(&id);
         let record = RecordOptions { out: dir.join(RECORDING), ..options.record.clone() };
-        let recorder = Recorder::start_on(&record, options.relay.clone())?;
-        let (driver, (jobs, waiting)) = (recorder.browser.driver(), mpsc::channel());
+        let (driver, recorder) = app::open(&record, options.relay.clone())?;
+        let (jobs, waiting) = mpsc::channel();
         let thread = std::thread::Builder::new().name("authoring".to_owned());
         thread.spawn(move || serve(Listener::new(recorder), &waiting)).map_err(unavailable)?;
         Ok(Self { driver, jobs, id, dir })
@@ -90,7 +90,7 @@ impl Page {
 
     /// Where a person will enter a value, when the agent has named no field.
     pub fn likely_aim(&self, secret: bool) -> Answer<Aim> {
-        let (focused, screen) = (self.driver.focused().map_err(unusable)?, self.screen()?);
+        let (focused, screen) = (self.driver.find(None).map_err(unusable)?, self.screen()?);
         let mut controls =
             screen.nodes.iter().filter(|node| !node.hidden).filter_map(|node| node.control.as_ref());
         if secret && controls.any(|control| control.secret) {

@@ -47,10 +47,8 @@ impl Nodes {
                     || refusal("stale_node", "that node is not on the page as it is now; observe again");
                 return Ok((screen, found.ok_or_else(stale)?.uid));
             }
-            Some(Place::Point(point)) => {
-                page.driver.find(&json!(point)).map_err(unusable)?.nodes.first().map(|node| node.uid)
-            }
-            None => page.driver.focused().map_err(unusable)?,
+            Some(Place::Point(point)) => page.driver.find(Some(point)).map_err(unusable)?,
+            None => page.driver.find(None).map_err(unusable)?,
         };
         let uid = uid
             .ok_or_else(|| refusal("input_missed", "nothing is at that point or in focus; give a node_id"))?;
@@ -59,11 +57,12 @@ impl Nodes {
 
     /// `whole` adds every name, and the page as text.
     pub fn observe(&mut self, page: &Page, whole: bool) -> Answer {
-        let (focused, screen) = (page.driver.focused().map_err(unusable)?, concealed(page)?);
+        let (focused, screen) = (page.driver.find(None).map_err(unusable)?, concealed(page)?);
         let (mut listing, tree) = (self.refs.list(&screen), Tree::new(&screen));
         let known = page.ask(|listener| {
+            let params = listener.params();
             let literals = listener.literals.iter().map(|text| ("typed_text".to_owned(), text.clone()));
-            listener.params().into_iter().chain(literals).collect::<Vec<_>>()
+            params.into_iter().chain(literals).collect::<Vec<_>>()
         })?;
         let mut controls: Vec<_> =
             listing.controls.iter().filter_map(|one| Some((tree.by_uid(one.uid)?, one))).collect();
