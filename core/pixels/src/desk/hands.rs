@@ -65,13 +65,20 @@ impl PixelDesk {
         self.watch(field, TO_ANSWER, test)?.ok_or(DeskError::Missed(NO_ANSWER.to_owned()))
     }
 
-    /// Leaves the caret at the end of its text.
+    /// Gives no key: a window manager may hold a click back, and a key would overtake it.
     pub(super) fn focus(&mut self, field: &Field) -> Result<()> {
-        let at = self.on_the_desktop(field.area.middle());
-        self.give(&Stroke::Click { at, button: Button::Left, count: 1 })?;
-        // A window that has lost the focus may still show its selection, which must not pass for a new one.
-        self.press("End", &[])?;
-        self.await_field(field, |now| !now.is_selected && (now.caret.is_some() || !now.lines.is_empty()))?;
+        let plane = self.picture(field.area)?;
+        let before = contents(&plane, plane.all, self.cap);
+        if before.caret.is_none() || self.focused != Some(field.handle) {
+            let at = self.on_the_desktop(field.area.middle());
+            self.give(&Stroke::Click { at, button: Button::Left, count: 1 })?;
+            // A field without the focus may still show its selection, which must not pass for a new one.
+            if before.is_selected {
+                self.await_field(field, |now| now.caret.is_some())?;
+            } else {
+                self.await_field(field, |now| now.caret.is_some() || now.is_selected)?;
+            }
+        }
         self.focused = Some(field.handle);
         Ok(())
     }
@@ -105,6 +112,8 @@ impl PixelDesk {
 
     fn enter(&mut self, field: &Field, text: &str) -> Result<()> {
         self.held.remove(&field.handle);
+        // One copy that came to nothing may have been a slow link's fault.
+        self.lacks_clipboard = self.lacks_clipboard.filter(|lacks| !lacks || !needs_proof(text));
         self.select_all(field)?;
         self.stirred = Some(Instant::now());
         if text.is_empty() {
@@ -169,9 +178,11 @@ impl PixelDesk {
 
     fn await_copy(&mut self, mark: &str, users: &str) -> Result<Option<String>> {
         let (began, mut asked) = (Instant::now(), None::<Instant>);
-        let mut echoes = 0;
-        while began.elapsed() < TO_ANSWER {
-            if asked.is_none_or(|asked| asked.elapsed() > TO_COPY) {
+        let (mut echoes, mut patience) = (0, TO_COPY / 2);
+        while began.elapsed() < 2 * TO_ANSWER {
+            if asked.is_none_or(|asked| asked.elapsed() > patience) {
+                // Each new copy cuts short the transfer of the last.
+                patience *= 2;
                 self.press("c", &["Control"])?;
                 asked = Some(Instant::now());
             }

@@ -186,7 +186,8 @@ impl PixelDesk {
 /// this is not exact, and a save copies again.
 fn held<'a>(all: &'a HashMap<Handle, Held>, field: &Field) -> Option<&'a Held> {
     let ink = field.ink.as_ref()?;
-    all.get(&field.handle).filter(|held| held.looks.iter().any(|look| look.distance(ink) < 1.5 * SAME))
+    let most = if field.is_in_front { 1.5 * SAME } else { SAME };
+    all.get(&field.handle).filter(|held| held.looks.iter().any(|look| look.distance(ink) < most))
 }
 
 /// A field of a demonstration holds what the person typed, if it looks like that.
