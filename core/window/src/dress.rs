@@ -19,6 +19,10 @@ pub fn dress(reading: &mut Reading, values: &[String]) {
     for node in &mut screen.nodes {
         // Any dialog may be a question, whether or not it blocks the window.
         node.modal |= node.tag == "dialog";
+        // A shortcut goes to the window, which must be found whatever its title.
+        if node.id.is_empty() && ["main", "dialog"].contains(&node.tag.as_str()) {
+            node.id = format!("{}_window", node.tag);
+        }
         let Some(control) = node.control.as_mut().filter(|control| control.kind != "button") else {
             continue;
         };

@@ -22,6 +22,8 @@ pub struct Reader<Handle> {
     last_uid: Uid,
     handles: HashMap<Uid, Handle>,
     view: View,
+    /// How far the window's focused element so far is to be believed.
+    focus_claim: u8,
     /// The words that label a field of the window being read.
     labels: HashSet<String>,
 }
@@ -29,7 +31,7 @@ pub struct Reader<Handle> {
 impl<Handle> Default for Reader<Handle> {
     fn default() -> Self {
         let (uids, handles, view, labels) = Default::default();
-        Self { uids, last_uid: 0, handles, view, labels }
+        Self { uids, last_uid: 0, focus_claim: 0, handles, view, labels }
     }
 }
 
@@ -71,6 +73,8 @@ impl<Handle: Clone + Eq + Hash> Reader<Handle> {
         layout::arrange(&mut root);
         layout::label_fields(&mut root);
         self.labels.clear();
+        // In a window further to the front, anything but a tab outranks what came before.
+        self.focus_claim = self.focus_claim.min(2);
         note_labels(&root, &mut self.labels);
         let (tag, role) = match (is_main, window.is_popup) {
             (true, _) => ("main", "main"),
@@ -134,8 +138,14 @@ impl<Handle: Clone + Eq + Hash> Reader<Handle> {
         let mut inside = self.push(Key::Native(element.handle.clone()), node, element.rect, within);
         let uid = self.uid_of(inside);
         self.handles.insert(uid, element.handle.clone());
-        if element.focused {
-            self.view.focused = Some(uid);
+        // Qt also calls each current tab and cell focused, wherever the keys go.
+        let claim = match role {
+            Role::Tab | Role::Group | Role::Table | Role::List | Role::Tree | Role::TabList => 1,
+            Role::Cell | Role::Row | Role::ListItem | Role::TreeItem => 2,
+            _ => 3,
+        };
+        if element.focused && claim >= self.focus_claim {
+            (self.view.focused, self.focus_claim) = (Some(uid), claim);
         }
         if element.scroll.is_some() || matches!(role, Role::Table | Role::List | Role::Tree) {
             inside.place.rect = element.rect.within(within.place.rect);

@@ -13,12 +13,15 @@ pub(super) fn writes_a_value(demo: &Demo, change: &Change) -> bool {
     change.rows.iter().flat_map(cells).any(|cell| is_a_value(demo, cell))
 }
 
+fn dialogs(demo: &Demo, event: usize) -> usize {
+    demo.trees[event].screen.nodes.iter().filter(|node| node.modal).count()
+}
+
 /// The app lives on, so a run must also close the dialogs that the save left open. Returns how many events that takes.
 pub(super) fn with_closing(demo: &Demo, end: usize) -> usize {
-    let dialogs = |event: usize| demo.trees[event].screen.nodes.iter().filter(|node| node.modal).count();
     let closes = |&event: &usize| {
         matches!(demo.recording.events[event].kind, EventKind::Click | EventKind::Key)
-            && dialogs(event) > dialogs(0)
+            && dialogs(demo, event) > dialogs(demo, 0)
     };
     end + (end..demo.trees.len()).take_while(closes).count()
 }
@@ -83,7 +86,9 @@ pub(super) fn window(demo: &Demo, end: usize) -> Option<WindowSpec> {
     window.unsaved_signs.retain(|name| {
         state(0, name) == Some(true)
             && (0..=first).all(|event| state(event, name) != Some(false))
-            && (first..end).any(|event| state(event, name) == Some(false))
+            && (first..end)
+                .rfind(|&event| dialogs(demo, event) <= dialogs(demo, 0))
+                .is_some_and(|last| state(last, name) == Some(false))
     });
     window.unsaved_signs.dedup();
     // Where it runs is for the deploy file to say.

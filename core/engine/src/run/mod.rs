@@ -5,6 +5,7 @@ mod afterwards;
 mod anchored;
 mod asking;
 mod grounding;
+mod in_window;
 mod meanwhile;
 mod mirrors;
 mod parts;
@@ -108,6 +109,8 @@ pub struct Runner<'a> {
     came_back: bool,
     /// This run has looked, and nobody had.
     found_no_entry: bool,
+    /// In a desktop window: how often the store held this run's values at the outset.
+    stored_at_first: Option<usize>,
     grounder: Option<&'a mut dyn Grounder>,
     model_calls: u32,
 }
@@ -121,6 +124,7 @@ impl<'a> Runner<'a> {
         Self {
             came_back: attempt.came_back(),
             found_no_entry: false,
+            stored_at_first: None,
             grounder: None,
             model_calls: 0,
             job,

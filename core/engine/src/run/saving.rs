@@ -41,6 +41,7 @@ impl Runner<'_> {
     ) -> Result<(), Stop> {
         let began = self.world.clock.elapsed();
         let mut look = self.look(surface, step, step.action == Action::Click)?;
+        self.check_not_written_early()?;
         self.await_mirrors(surface, step);
         if self.world.approver.is_some() && !self.is_made_by_hand(step)? {
             look = self.look(surface, step, false)?;
@@ -58,6 +59,7 @@ impl Runner<'_> {
             pace: self.job.pace,
         });
         let prepared = self.attempt.prepare(self.world.ledger, &step.id, &check, store.as_mut())?;
+        self.check_not_written_early()?;
         let rows = store::allows_the_save(&check, self.opened.as_deref(), &prepared.reading)?;
         let to_remove = store::row_to_remove(&check, &self.job.traffic, &prepared.reading)?;
 

@@ -1,7 +1,5 @@
 //! Signing in only when the app asks for it, and starting again when a session ends before the save.
 
-mod in_window;
-
 use super::step::IDLE_FOR_TARGET;
 use super::{Runner, surface_stop};
 use crate::fence::Passage;

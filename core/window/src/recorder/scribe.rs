@@ -153,7 +153,10 @@ impl<'a> Scribe<'a> {
     pub fn press(&mut self, inputs: [usize; 2], event: Event, sight: &Sight) -> usize {
         let mut screen = self.screen(sight);
         // The row may have been selected already, and the engine trusts only what a click brings.
-        if event.kind != EventKind::Key && sight.reading.item(event.uid).is_some() {
+        let is_in_a_row = sight.reading.item(event.uid).is_some();
+        // Nor may a reading from before the last press say what is selected after it.
+        let is_stale = self.moved.is_some_and(|at| sight.began < self.strokes[at].at_ms);
+        if is_stale || (event.kind != EventKind::Key && is_in_a_row) {
             forget_selection(&mut screen);
         }
         screen.nodes.iter_mut().filter(|node| node.uid == event.uid).for_each(|node| node.disabled = false);

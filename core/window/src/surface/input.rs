@@ -176,11 +176,10 @@ impl WindowSurface {
             self.click(uid, Button::Left, 1)?;
         }
         let dialogs = self.now.dialogs();
-        // Some toolkits name only the list, and some nothing.
+        // Some toolkits name only the list around it, and some nothing. Keys must not go to another control.
         let has_it = self.read_until(|now| {
-            let tree = now.tree();
-            let around = |focused| Some(tree.subtree(tree.by_uid(focused)?).contains(&tree.by_uid(uid)?));
-            now.has_focus(uid) || now.view.focused.is_none_or(|focused| around(focused) == Some(true))
+            let other = now.view.focused.and_then(|focused| now.node(focused));
+            now.has_focus(uid) || other.is_none_or(|other| other.control.is_none())
         })?;
         if has_it && self.now.dialogs() == dialogs {
             Ok(())

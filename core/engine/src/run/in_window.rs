@@ -1,9 +1,9 @@
 //! A run in a desktop window. Nothing can be held back there, so the permit gates the input that hands the
 //! entry to the app, and covers the inputs that make the app write it.
 
+use super::Runner;
 use crate::judge::Check;
 use crate::ports::Surface;
-use crate::run::Runner;
 use crate::save::source_stop;
 use oaf_model::ledger::Delivery;
 use oaf_model::report::{StepResult, Stop, StopKind};
@@ -13,7 +13,7 @@ const EARLY: &str = "the app wrote before the save step";
 
 impl Runner<'_> {
     /// As [`Runner::steps`].
-    pub(in crate::run) fn window_steps(
+    pub(super) fn window_steps(
         &mut self,
         surface: &mut dyn Surface,
         steps: &[Step],
@@ -21,18 +21,16 @@ impl Runner<'_> {
         of: usize,
     ) -> Result<(), Stop> {
         let (way, save) = steps.split_at(steps.iter().position(Step::saves).unwrap_or(steps.len()));
-        let at_first = self.times_stored()?;
-        let ended =
-            self.steps(surface, way, before, of).and_then(|()| match self.times_stored()? > at_first {
-                true => Err(Stop::new(StopKind::Screen, EARLY)),
-                false => self.steps(surface, save, before + way.len(), of),
-            });
+        self.stored_at_first = Some(self.times_stored()?);
+        let ended = self.steps(surface, steps, before, of);
         let has_entered = way.iter().any(|step| {
             step.enters_a_value() && self.results.iter().any(|it| it.step_id == step.id && it.ok)
         });
         match (ended, save.first()) {
             (Ok(()), Some(save)) => self.finish_the_save(surface, save),
-            (Err(stop), Some(save)) if has_entered && self.times_stored().is_ok_and(|now| now > at_first) => {
+            (Err(stop), Some(save))
+                if has_entered && self.check_not_written_early().is_err_and(|it| it.reason == EARLY) =>
+            {
                 // The app is not as it was taught, so no read-back could say that all is well.
                 if self.attempt.standing().intent.is_none() {
                     let prepared =
@@ -47,6 +45,12 @@ impl Runner<'_> {
             (ended, _) => return ended,
         }
         Ok(())
+    }
+
+    /// No fence would have seen an app that saves by itself, and the save would then make the entry twice.
+    pub(super) fn check_not_written_early(&mut self) -> Result<(), Stop> {
+        let Some(at_first) = self.stored_at_first else { return Ok(()) };
+        if self.times_stored()? > at_first { Err(Stop::new(StopKind::Screen, EARLY)) } else { Ok(()) }
     }
 
     fn finish_the_save(&mut self, surface: &mut dyn Surface, save: &Step) {
@@ -65,6 +69,8 @@ impl Runner<'_> {
             ))
         });
         self.world.canceled = canceled;
+        // A read of its file while the app writes it could make that write fail.
+        let _ = surface.observe();
         if let Some(why) = stopped {
             self.attempt.delivered(self.world.ledger, Delivery::Unknown { why: self.inputs.conceal(&why) });
         }
