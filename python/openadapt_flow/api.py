@@ -48,9 +48,19 @@ class Proposal:
     replaced: list[tuple[str, str]] = field(default_factory=list)
 
 
-def record(url: str, *, out: Path | str = "rec", headless: bool = False) -> Path:
-    """Records until the person closes the browser."""
-    _command("record", f"--url={url}", f"--out={out}", *(["--headless"] if headless else []))
+def record(
+    url: str | None = None,
+    *,
+    out: Path | str = "rec",
+    headless: bool = False,
+    backend: str | None = None,
+    window: str | None = None,
+    window_title: str | None = None,
+) -> Path:
+    """Records until the person closes the browser, or the window of a desktop `backend`."""
+    given = {"url": url, "out": out, "backend": backend, "window": window, "window-title": window_title}
+    flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    _command("record", *flags, *(["--headless"] if headless else []))
     return Path(out)
 
 
