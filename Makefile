@@ -99,7 +99,7 @@ test-servers: system $(TOOLS)
 	$(BIN)/pytest -m servers
 
 # Slow: the release wheel beside the Python openadapt-flow and a Playwright script, then criterion.
-bench: system $(TOOLS) bench-pixels
+bench: system $(TOOLS)
 	cargo build --locked --examples
 	rm -rf target/bench-wheel
 	$(BIN)/maturin build --locked --release --out target/bench-wheel
@@ -107,6 +107,7 @@ bench: system $(TOOLS) bench-pixels
 	$(BIN)/python benches/side_by_side.py target/bench-wheel/*.whl
 	cargo bench --locked -p oaf-benches
 	cargo run --locked --release -p oaf-sim -- 1000000
+	$(MAKE) bench-pixels
 
 # Template match, OCR and a pixel step, beside the Python openadapt-flow's. PROFILE=dev is nearly as fast, and builds sooner.
 bench-pixels: system $(TOOLS)
