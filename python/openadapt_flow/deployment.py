@@ -134,6 +134,7 @@ class RuntimeSection(_Section):
     profile: Literal["demo", "standard", "regulated"] | None = None
     approval_mode: Literal["each_item", "problems_only", "not_gated"] | None = None
     ledger: str | None = None
+    ocr_models: str | None = None
     durable: bool = False
     require_settled: bool = False
     allow_model_grounding: bool = False

@@ -48,6 +48,16 @@ mod _native {
         crate::jit::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;
+        // Without the extra, the models are looked for elsewhere.
+        let _ = offer_ocr_models(module.py());
         module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+
+    /// Finds the package of the `ocr` extra without importing it.
+    fn offer_ocr_models(py: Python<'_>) -> PyResult<()> {
+        let spec = py.import("importlib.util")?.call_method1("find_spec", ("rapidocr",))?;
+        let origin: std::path::PathBuf = spec.getattr("origin")?.extract()?;
+        oaf_pixels::ocr::offer_models(origin.with_file_name("models"));
+        Ok(())
     }
 }

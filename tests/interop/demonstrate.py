@@ -1,6 +1,7 @@
 """Run by the reference's Python: records each task of a JSON plan with its Recorder, then compiles it.
 
-A task has `url`, `out`, `acts`, and maybe `db` with `query`, `compile` (keywords) and `salt`.
+A task has `url`, `out`, `acts`, and maybe `db` with `query`, `compile` (keywords), `salt`
+and `pixels`, the size of a screen that shows the recorder no structure.
 An act is `["click", selector]`, `["type", text, param]`, `["press", key]` or `["scroll", dx, dy]`.
 """
 
@@ -28,6 +29,12 @@ class Backend(PlaywrightBackend):
         return super().screenshot()
 
 
+class Pixels:
+    def __init__(self, backend):
+        for name in ("viewport", "screenshot", "click", "type_text", "press", "scroll"):
+            setattr(self, name, getattr(backend, name))
+
+
 def rows(task):
     with closing(sqlite3.connect(task["db"])) as db:
         db.row_factory = sqlite3.Row
@@ -35,10 +42,13 @@ def rows(task):
 
 
 def record(page, task):
+    if "pixels" in task:
+        page.set_viewport_size(task["pixels"])
     page.goto(task["url"])
+    backend = Pixels(Backend(page)) if "pixels" in task else Backend(page)
     reader = partial(rows, task) if "db" in task else None
     out = Path(task["out"]) / "rec"
-    recorder = Recorder(Backend(page), out, app_url=task["url"], system_of_record_reader=reader)
+    recorder = Recorder(backend, out, app_url=task["url"], system_of_record_reader=reader)
     for verb, *args in task["acts"]:
         if verb == "click":
             box = page.locator(args[0]).bounding_box()

@@ -1,5 +1,9 @@
 //! The files of a program in the reference's own format: compiling one, and a first deploy file for one.
 
+mod vision;
+
+pub(crate) use vision::Eyes;
+
 use crate::error::{Result, invalid, unavailable};
 use crate::{clock, files};
 use oaf_engine::anchored::SALT_VARIABLE;

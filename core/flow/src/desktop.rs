@@ -9,6 +9,7 @@ use oaf_model::workflow::Workflow;
 use oaf_model::{Params, canon};
 use serde::{Deserialize, Serialize};
 use std::fs::{File, TryLockError};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 const WAIT_FOR_THE_DESKTOP: Duration = Duration::from_secs(90);
@@ -115,6 +116,10 @@ impl WindowOptions {
 }
 
 pub(crate) fn open_desk(spec: &WindowSpec) -> Result<Box<dyn Desk>> {
+    open_desk_with(spec, None)
+}
+
+fn open_desk_with(spec: &WindowSpec, ocr_models: Option<PathBuf>) -> Result<Box<dyn Desk>> {
     let desk: Box<dyn Desk> = if spec.agent_url.is_empty() {
         if !spec.kind.is_pixels() && spec.kind.as_str() != std::env::consts::OS {
             return Err(invalid(format!(
@@ -128,7 +133,7 @@ pub(crate) fn open_desk(spec: &WindowSpec) -> Result<Box<dyn Desk>> {
         Box::new(relay::Client::connect(&spec.agent_url, &token).map_err(unavailable)?)
     };
     if spec.kind.is_pixels() {
-        return Ok(Box::new(oaf_pixels::PixelDesk::new(desk, None)));
+        return Ok(Box::new(oaf_pixels::PixelDesk::new(desk, ocr_models)));
     }
     Ok(desk)
 }
@@ -161,8 +166,9 @@ pub(crate) fn take_turn(
 pub(crate) fn surface(
     spec: &WindowSpec,
     values: Vec<String>,
+    ocr_models: Option<PathBuf>,
 ) -> std::result::Result<Box<dyn Surface>, SurfaceError> {
-    let desk = open_desk(spec).map_err(|why| SurfaceError::Broken(why.to_string()))?;
+    let desk = open_desk_with(spec, ocr_models).map_err(|why| SurfaceError::Broken(why.to_string()))?;
     Ok(Box::new(oaf_window::WindowSurface::new(desk, spec.clone()).expecting(values)))
 }
 

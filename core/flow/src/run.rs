@@ -8,6 +8,7 @@ mod prepare;
 pub(crate) use manifest::Manifest;
 pub use options::{Hooks, RunOptions, WarmBrowser};
 
+use crate::anchored::Eyes;
 use crate::approval::{SignedApproval, TrackRecord};
 use crate::attended::Pause;
 use crate::clock::{self, SystemClock};
@@ -232,6 +233,7 @@ impl Run {
         };
         let mut was_withheld = false;
         let (values, mut turn) = (crate::desktop::values(workflow, &self.inputs.params), None);
+        let ocr_models = self.deployment.runtime.ocr_models.as_ref().map(PathBuf::from);
         let start = || {
             if let Some(why) = no_screen {
                 was_withheld = true;
@@ -239,7 +241,7 @@ impl Run {
             }
             if let Some(window) = &self.window {
                 turn = Some(crate::desktop::take_turn(window, canceled)?);
-                return crate::desktop::surface(window, values);
+                return crate::desktop::surface(window, values, ocr_models.clone());
             }
             if let Some(backend) = backend.take() {
                 return Ok(Box::new(crate::backend::BackendSurface::new(backend)) as Box<dyn Surface>);
@@ -252,6 +254,7 @@ impl Run {
         };
         let (mut report, picture) = Runner::new(job, world, self.inputs.clone(), attempt)
             .with_grounder(grounder.as_mut().map(|model| model as &mut dyn Grounder))
+            .with_vision(Box::new(Eyes::new(ocr_models.clone())))
             .run(start, self.options.screenshot);
         if was_withheld {
             "Resume this run to make what is left.".clone_into(&mut report.next_step);

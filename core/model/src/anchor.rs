@@ -37,6 +37,7 @@ pub struct Anchor {
     /// The file of a picture of what names the record, cut from `identifier_region`.
     pub identifier_crop: String,
     pub identifier_region: [i64; 4],
+    pub landmarks: Vec<Landmark>,
     pub identity_template: IdentityTemplate,
     /// This and the next three are set only in a bundle whose identities are not hashed.
     pub structured_identity: String,
@@ -47,6 +48,9 @@ pub struct Anchor {
     pub template_png: Vec<u8>,
     #[serde(skip)]
     pub identifier_png: Vec<u8>,
+    /// The next step types, and this one cannot write.
+    #[serde(skip)]
+    pub is_a_field: bool,
 }
 
 impl Anchor {
@@ -64,6 +68,15 @@ impl Anchor {
         let is_a_field = ["textbox", "combobox"].contains(&self.structural.role.as_str());
         self.has_exact_identity() && self.is_in_a_row().unwrap_or(!is_a_field)
     }
+}
+
+/// A text near the target, and the way from its middle to the click.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Landmark {
+    pub ocr_text: String,
+    pub dx_px: Option<i32>,
+    pub dy_px: Option<i32>,
 }
 
 /// An empty part is not used.
@@ -120,6 +133,15 @@ pub struct Postcondition {
     pub param: Option<String>,
     #[serde(default = "crate::check::five_seconds")]
     pub timeout_s: f64,
+    /// Of `region_stable`: the place, the file of its picture, its hash in hex, and how many bits of that may differ.
+    pub region: Option<[i64; 4]>,
+    #[serde(default)]
+    pub template: String,
+    #[serde(default)]
+    pub phash: String,
+    pub phash_tolerance: Option<i64>,
+    #[serde(skip)]
+    pub template_png: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -147,6 +147,9 @@ pub struct Runtime {
     /// The ledger's file.
     #[serde(skip_serializing_if = "is_default")]
     pub ledger: Option<String>,
+    /// The folder with the OCR models.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ocr_models: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,9 @@
 
 use super::expect::letters_and_digits;
 use super::identity::{Values, has_the_key, has_the_words, is_but_for_data, is_exactly};
+use super::likeness::{Looking, Row, Spot};
 use super::picture::{Likeness, Picture};
+use super::vision::Vision;
 use super::{Anchors, By, Candidate, Search};
 use crate::ports::{Surface, SurfaceError};
 use crate::screen::Tree;
@@ -24,7 +26,12 @@ pub(crate) struct Found {
 impl Found {
     /// As reports name it.
     pub fn rung(&self) -> &'static str {
-        if self.candidate.by == By::Picture { "template" } else { "structural" }
+        match self.candidate.by {
+            By::Picture => "template",
+            By::Ocr => "ocr",
+            By::Landmarks => "geometry",
+            _ => "structural",
+        }
     }
 }
 
@@ -42,6 +49,7 @@ pub(crate) fn find(
     surface: &mut dyn Surface,
     anchor: &Anchor,
     values: Values,
+    vision: Option<&dyn Vision>,
 ) -> Result<Found, Stop> {
     let Locator { selector, name, .. } = &anchor.structural;
     let has_a_locator = !(selector.is_empty() && name.is_empty());
@@ -73,32 +81,102 @@ pub(crate) fn find(
     if !by_structure.as_ref().is_err_and(is_missing) {
         return by_structure;
     }
-    match by_picture(surface, anchor)? {
-        pictured if pictured.is_empty() => by_structure,
-        pictured => choose(tree, anchor, pictured, values),
-    }
+    // Where a page has lost the control that a locator names, something that only looks like it is not wanted.
+    let vision = vision.filter(|_| !sees_the_page || !(has_a_locator || tree.screen.busy));
+    by_picture(tree, surface, anchor, values, vision, by_structure)
 }
 
-fn by_picture(surface: &mut dyn Surface, anchor: &Anchor) -> Result<Vec<Candidate>, Stop> {
-    let Some(template) = Picture::from_png(&anchor.template_png) else { return Ok(Vec::new()) };
-    let Some(screen) = surface.screenshot().and_then(|png| Picture::from_png(&png)) else {
-        return Ok(Vec::new());
-    };
-    let ([left, top, ..], [x, y]) = (anchor.region, anchor.click_point);
-    let mut places = screen.places_of(&template, Likeness::Exact);
-    // A picture that is only close may be another record's, unless something else says which.
+/// `by_structure` is the stop to give if the screenshot does not show the target either.
+fn by_picture(
+    tree: &Tree,
+    surface: &mut dyn Surface,
+    anchor: &Anchor,
+    values: Values,
+    vision: Option<&dyn Vision>,
+    by_structure: Result<Found, Stop>,
+) -> Result<Found, Stop> {
+    let (template, sees_the_page) =
+        (Picture::from_png(&anchor.template_png), anchors(surface)?.sees_the_page());
+    let screen = (template.is_some() || vision.is_some()).then(|| Picture::from_png(&surface.screenshot()?));
+    let Some(screen) = screen.flatten() else { return by_structure };
+    let looking = vision.map(|vision| Looking { vision, screen: &screen, anchor, values });
     let identifier = Picture::from_png(&anchor.identifier_png).filter(|_| !anchor.has_exact_identity());
+    let same =
+        template.as_ref().map(|it| same_places(&screen, it, identifier.as_ref(), anchor, sees_the_page));
+    let mut spots = same.transpose()?.unwrap_or_default();
+    let is_as_drawn = !spots.is_empty();
+    let may_differ = anchor.has_exact_identity() || !has_digit(&anchor.ocr_text);
+    // The inside of a field fits anywhere along it, and along others. A page knows which spots are one field.
+    let is_unclear = anchor.is_a_field
+        && !anchor.has_exact_identity()
+        && spots.windows(2).any(|pair| !sees_the_page || pair[0].point[1] != pair[1].point[1]);
+    let looked = match &looking {
+        Some(looking) if is_unclear => looking.among_landmarks(&spots),
+        Some(looking) if !is_as_drawn && may_differ => looking.spots(template.as_ref()),
+        _ => Ok(Vec::new()),
+    };
+    let unread = looked.as_ref().err().map(|why| format!("; {why}")).unwrap_or_default();
+    spots = looked.ok().filter(|found| !found.is_empty()).unwrap_or(spots);
+    let has_words = !anchor.has_exact_identity() && has_the_words(anchor, "").is_some();
+    let (mut pictured, mut is_in_doubt, mut was_another) = (Vec::new(), false, false);
+    for spot in spots {
+        let mut here = anchors(surface)?.at(spot.point).map_err(trouble)?;
+        let Some(first) = here.first_mut() else { continue };
+        first.by = spot.by;
+        let page_tells = has_words && first.row.is_some();
+        let needs_reading = match is_as_drawn {
+            true => has_words && identifier.is_none() && !sees_the_page,
+            false => !page_tells && (has_words || identifier.is_some()),
+        };
+        match looking.as_ref().filter(|_| needs_reading).map(|it| it.row(spot, identifier.as_ref())) {
+            Some(Row::Confirmed(text)) => first.read = Some(text),
+            Some(Row::Another) => (here, was_another) = (Vec::new(), true),
+            Some(Row::Unknown) if !is_as_drawn => (here, is_in_doubt) = (Vec::new(), true),
+            _ => {}
+        }
+        pictured.extend(here);
+    }
+    let not_confirmed =
+        |why: &str| Err(Stop::new(StopKind::WrongRecord, format!("no row with {} {why}", label(anchor))));
+    let found = match pictured.is_empty() {
+        true if is_in_doubt => {
+            not_confirmed("is drawn as in the demonstration, and OCR alone cannot confirm its record")
+        }
+        true if was_another => not_confirmed("reads like the one in the demonstration"),
+        true => by_structure,
+        false => choose(tree, anchor, pictured, values),
+    };
+    found.map_err(|stop| Stop { reason: format!("{}{unread}", stop.reason), ..stop })
+}
+
+/// The places that show the target's picture pixel for pixel, or nearly.
+fn same_places(
+    screen: &Picture,
+    template: &Picture,
+    identifier: Option<&Picture>,
+    anchor: &Anchor,
+    sees_the_page: bool,
+) -> Result<Vec<Spot>, Stop> {
+    let ([left, top, ..], [x, y]) = (anchor.region, anchor.click_point);
+    let mut places = screen.places_of(template, Likeness::Exact);
+    // A picture that is only close may be another record's, unless something else says which.
     if places.is_empty()
         && (anchor.has_exact_identity() || identifier.is_some() || !has_digit(&anchor.ocr_text))
     {
-        places = screen.places_of(&template, Likeness::Close);
+        places = screen.places_of(template, Likeness::Close);
+    }
+    // The picture takes in the rows above and below, and those may be other records now.
+    let mut is_one_row = false;
+    if let Some(identifier) = identifier.filter(|_| places.is_empty()) {
+        let (down, [width, _]) = (anchor.identifier_region[1].saturating_sub(top), template.size());
+        let row = template.crop([0, down, width, identifier.size()[1]]);
+        let found = row.map(|row| screen.places_of(&row, Likeness::Exact)).unwrap_or_default();
+        (places, is_one_row) = (found.iter().map(|[x, y]| [*x, y - down]).collect(), true);
     }
     let moved = |place: &[i64; 2], [x, y]: [i64; 2]| {
         [x.saturating_sub(left).saturating_add(place[0]), y.saturating_sub(top).saturating_add(place[1])]
     };
-    if let Some(identifier) =
-        identifier.filter(|_| !places.is_empty() && anchors(surface).is_ok_and(|it| !it.sees_the_page()))
-    {
+    if let Some(identifier) = identifier.filter(|_| !places.is_empty() && (is_one_row || !sees_the_page)) {
         let ([x, y, ..], [width, height]) = (anchor.identifier_region, identifier.size());
         places.retain(|place| {
             let [x, y] = moved(place, [x, y]);
@@ -106,18 +184,14 @@ fn by_picture(surface: &mut dyn Surface, anchor: &Anchor) -> Result<Vec<Candidat
             let x = if width == screen.size()[0] { 0 } else { x };
             screen
                 .crop([x, y, width, height])
-                .is_some_and(|beside| beside.is_like(&identifier, Likeness::Exact))
+                .is_some_and(|beside| beside.is_like(identifier, Likeness::Exact))
         });
-        if places.is_empty() {
+        if places.is_empty() && !is_one_row {
             let reason = format!("no row with {} looks like the one in the demonstration", label(anchor));
             return Err(Stop::new(StopKind::WrongRecord, reason));
         }
     }
-    let mut candidates = Vec::new();
-    for place in &places {
-        candidates.extend(anchors(surface)?.at(moved(place, [x, y])).map_err(trouble)?);
-    }
-    Ok(candidates)
+    Ok(places.iter().map(|place| Spot { point: moved(place, [x, y]), scale: 1.0, by: By::Picture }).collect())
 }
 
 fn choose(
@@ -128,7 +202,9 @@ fn choose(
 ) -> Result<Found, Stop> {
     let label = label(anchor);
     let row_text = |one: &Candidate| Some(tree.text(tree.by_uid(one.row?)?)).filter(|text| !text.is_empty());
-    let says = |one: &Candidate| row_text(one).or_else(|| one.identities.first().cloned());
+    let read = |one: &Candidate| one.read.clone().filter(|text| !text.is_empty());
+    let says =
+        |one: &Candidate| row_text(one).or_else(|| one.identities.first().cloned()).or_else(|| read(one));
     let listed = |all: &[Candidate]| {
         let mut texts: Vec<_> =
             all.iter().map(|one| quoted(&says(one).unwrap_or_else(|| one.names.concat()))).collect();
@@ -146,7 +222,10 @@ fn choose(
         };
         candidates.iter().filter(|one| such(is_exactly, one) || such(is_but_for_data, one)).cloned().collect()
     } else {
-        let in_its_row = |one: &Candidate| has_the_words(anchor, &row_text(one)?);
+        let in_its_row = |one: &Candidate| match one.read {
+            Some(_) => Some(true),
+            None => has_the_words(anchor, &row_text(one)?),
+        };
         let is_armed = anchor.has_exact_identity() || has_the_words(anchor, "").is_some();
         unread = is_armed && candidates.iter().all(|one| in_its_row(one).is_none());
         candidates.iter().filter(|one| in_its_row(one).unwrap_or(one.by != By::Twin)).cloned().collect()

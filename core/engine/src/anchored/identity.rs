@@ -150,6 +150,16 @@ pub(crate) fn has_the_words(anchor: &Anchor, text: &str) -> Option<bool> {
     (!found.is_empty()).then(|| has_each_id && length(false) >= LEAST_COVERAGE * length(true))
 }
 
+/// The words of `text` that are ids which OCR read beside the target.
+pub(crate) fn ids_beside<'a>(anchor: &Anchor, text: &'a str) -> Vec<&'a str> {
+    let IdentityTemplate { tokens, key, .. } = &anchor.identity_template;
+    let is_a_token = |word: &str| tokens.iter().any(|it| it.is_an_id && it.exact == short_hash(key, word));
+    let is_plain = |word: &str| anchor.context_text.split_whitespace().any(|plain| plain == word);
+    text.split_whitespace()
+        .filter(|word| crate::text::is_an_id(word) && (is_a_token(word) || is_plain(word)))
+        .collect()
+}
+
 /// Lowercase text with the characters that OCR confuses made equal.
 pub(super) fn as_ocr_sees(text: &str) -> String {
     let one = |c| match c {

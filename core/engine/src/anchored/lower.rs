@@ -59,6 +59,8 @@ pub fn lower(raw: &Value, file: &dyn Fn(&str) -> Vec<u8>, salt: &str) -> Result<
         let mut step = lower_step(step, &workflow.params).map_err(|why| format!("in {id}, {why}"))?;
         let anchors = step.anchored.iter_mut().flat_map(|anchored| anchors_mut(anchored));
         anchors.for_each(|anchor| load(anchor, file, salt));
+        let checks = step.anchored.iter_mut().flat_map(|anchored| &mut anchored.expect);
+        checks.for_each(|check| check.template_png = file(&check.template));
         if step.effects.iter().any(is_no_check) {
             workflow.notes.push(format!("{id} has a draft or on-screen check, which is no record check."));
             step.effects.retain(|effect| !is_no_check(effect));
@@ -69,7 +71,18 @@ pub fn lower(raw: &Value, file: &dyn Fn(&str) -> Vec<u8>, salt: &str) -> Result<
     workflow.notes.extend(unused.map(|key| format!("The bundle's `{key}` are not used.")));
     declare_params(&mut workflow);
     choose_the_save(&mut workflow.steps, raw["minimum_readback"].as_str())?;
+    mark_fields(&mut workflow.steps);
     Ok(workflow)
+}
+
+fn mark_fields(steps: &mut [Step]) {
+    for at in 1..steps.len() {
+        let is_before_typing = steps[at].enters_a_value() && !steps[at - 1].saves();
+        if let Some(Anchored { anchor: Some(anchor), may_write, .. }) = steps[at - 1].anchored.as_deref_mut()
+        {
+            anchor.is_a_field = is_before_typing && !*may_write;
+        }
+    }
 }
 
 /// Every step of a parsed `workflow.json`, in its list and in its graph.

@@ -8,11 +8,13 @@ pub(crate) mod expect;
 pub(crate) mod find;
 pub(crate) mod form;
 pub(crate) mod identity;
+mod likeness;
 pub(crate) mod literals;
 mod lower;
 pub mod mine;
 pub(crate) mod opened;
 pub mod picture;
+pub mod vision;
 
 pub use lower::{SALT_VARIABLE, is_anchored, lower, steps_mut};
 
@@ -55,6 +57,9 @@ pub enum By {
     Text,
     Cell,
     Picture,
+    Ocr,
+    /// A field's outline, where the words around it say.
+    Landmarks,
     /// It is at the same place in another row.
     Twin,
 }
@@ -70,6 +75,9 @@ pub struct Candidate {
     pub identities: Vec<String>,
     pub row: Option<Uid>,
     pub record_key: String,
+    /// What OCR read in its row, if that confirmed the record.
+    #[serde(skip)]
+    pub read: Option<String>,
 }
 
 pub(crate) fn anchor(step: &Step) -> Option<&Anchor> {

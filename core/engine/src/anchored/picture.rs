@@ -63,6 +63,19 @@ impl Picture {
         [self.width as i64, self.height as i64]
     }
 
+    /// Row by row.
+    pub fn greys(&self) -> &[u8] {
+        &self.grey
+    }
+
+    /// The part of a region that lies within the picture.
+    pub fn clipped(&self, [x, y, width, height]: Region) -> Region {
+        let [most_x, most_y] = self.size();
+        let (left, top) = (x.clamp(0, most_x), y.clamp(0, most_y));
+        let (right, bottom) = (x.saturating_add(width), y.saturating_add(height));
+        [left, top, right.clamp(left, most_x) - left, bottom.clamp(top, most_y) - top]
+    }
+
     /// The region of at most this size that is centred on a point as nearly as the edges allow.
     pub fn around(&self, [x, y]: [i64; 2], [width, height]: [i64; 2]) -> Region {
         let [most_x, most_y] = self.size();

@@ -12,7 +12,7 @@ const SECTIONS: &[&str] =
 /// Our keys in the sections where an unknown one is only a warning.
 const KEYS: &[(&str, &[&str])] = &[
     ("backend", &["kind", "url", "headed", "browser_cdp_endpoint", "browser_page_url"]),
-    ("runtime", &["profile", "approval_mode", "ledger"]),
+    ("runtime", &["profile", "approval_mode", "ledger", "ocr_models"]),
 ];
 
 /// The reference's settings for things that we always do, or never do.

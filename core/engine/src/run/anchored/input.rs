@@ -5,6 +5,7 @@ use crate::anchored::find::{Found, anchors, find, trouble};
 use crate::anchored::form::{is_a_toggle, option_for};
 use crate::anchored::literals::Chosen;
 use crate::anchored::opened::Opened;
+use crate::anchored::picture::{Likeness, Picture};
 use crate::anchored::{By, Candidate, Search, anchor, is_a_press, opens_a_row};
 use crate::fence::untaught::Moment;
 use crate::inputs::rewrite;
@@ -35,7 +36,7 @@ impl View<'_> {
     /// What the step acts on: its anchor, or else whatever has the focus.
     pub(super) fn target(&mut self, step: &Step) -> Result<Found, Stop> {
         if let Some(anchor) = anchor(step) {
-            return find(self.tree, self.surface, anchor, self.values);
+            return find(self.tree, self.surface, anchor, self.values, self.walk.vision.as_deref());
         }
         let clicked =
             self.walk.clicked.as_ref().filter(|(document, _)| *document == self.tree.screen.document);
@@ -69,6 +70,18 @@ impl View<'_> {
             watch: found.candidate.row.into_iter().filter(|_| found.record.is_some()).collect(),
             dialog: step.dialog.clone(),
         }
+    }
+
+    /// Before a step with a picture to check: is its target drawn as it was, and where it was?
+    pub(super) fn compare_the_drawing(&mut self, step: &Step) {
+        let mut checks = step.anchored.iter().flat_map(|anchored| &anchored.expect);
+        let is_wanted = checks.any(|check| check.region.is_some()) && self.walk.vision.is_some();
+        let compared = anchor(step).filter(|_| is_wanted).and_then(|anchor| {
+            let screen = Picture::from_png(&self.surface.screenshot()?)?;
+            let template = Picture::from_png(&anchor.template_png)?;
+            screen.crop(anchor.region)?.is_like(&template, Likeness::Close).then(|| screen.size())
+        });
+        self.walk.drawn_as_shown = compared;
     }
 
     /// The value of the option that `text` means. A parameter's choice is noted for the record check.
@@ -142,6 +155,7 @@ impl Runner<'_> {
                 true => Moment::Pressing { may_write },
                 false => Moment::Filling,
             });
+            view.compare_the_drawing(step);
             let input = view.input(step, &found, gesture(step));
             let point = match act(view.surface, &input)? {
                 Ok(point) => point,
@@ -291,7 +305,7 @@ fn report(step: &Step, found: &Found, point: [i64; 2], elapsed_ms: f64, result: 
     });
     result.identity = found.record.clone().map(|observed| Identity {
         status: "verified".to_owned(),
-        mode: "structured".to_owned(),
+        mode: if found.candidate.read.is_some() { "context" } else { "structured" }.to_owned(),
         coverage: 1.0,
         observed,
         ..Identity::default()

@@ -8,9 +8,10 @@ use super::{Progress, Runner, surface_stop};
 use crate::anchored::expect::{Sight, describe};
 use crate::anchored::find::{anchors, trouble};
 use crate::anchored::form::Form;
-use crate::anchored::identity::Values;
+use crate::anchored::identity::{Values, ids_beside};
 use crate::anchored::literals::{Chosen, follow_choices};
 use crate::anchored::opened::Opened;
+use crate::anchored::vision::Vision;
 use crate::anchored::{anchor, payload};
 use crate::fence::Passage;
 use crate::fence::untaught::Moment;
@@ -41,6 +42,9 @@ pub(super) struct Walk {
     /// An irreversible step was given to a surface that shows no requests.
     unseen_write: Option<String>,
     sees_the_page: bool,
+    vision: Option<Box<dyn Vision>>,
+    /// The size of the screen, if this step's target was drawn just as in the demonstration.
+    drawn_as_shown: Option<[i64; 2]>,
     /// How the save's target was found, and whether its screen confirmed the record.
     at_the_save: (&'static str, bool),
     /// The steps after the save.
@@ -57,6 +61,12 @@ struct View<'a> {
 }
 
 impl Runner<'_> {
+    /// Without it, a picture counts only where it is the same pixel for pixel, and no text is read from one.
+    pub fn with_vision(mut self, vision: Box<dyn Vision>) -> Self {
+        self.walk.vision = Some(vision);
+        self
+    }
+
     pub(super) fn anchored_steps(&mut self, surface: &mut dyn Surface) -> Result<(), Stop> {
         let workflow = self.job.workflow;
         self.check_setup()?;
@@ -168,7 +178,7 @@ impl Runner<'_> {
     ) -> Result<Result<(), Stop>, Stop> {
         let unmet = Stop::new(StopKind::Screen, format!("the condition for {} is not met", step.id));
         let waited = self.view(surface, &Step { timeout_s, ..Step::default() }, Duration::MAX, |view| {
-            let sight = Sight { tree: view.tree, values: view.values, other_record: false, opened: "" };
+            let sight = Sight::new(view.tree, view.values, view.walk.vision.as_deref());
             match sight.holds(condition, view.surface) {
                 Ok(false) => Err(unmet.clone()),
                 settled => Ok(settled.map(drop)),
@@ -198,9 +208,20 @@ impl Runner<'_> {
         let timeout_s =
             checks.iter().map(|check| check.timeout_s).fold(0.0, f64::max) * f64::from(u8::from(is_decisive));
         let (mut unknown, mut has_failed) = (checks.iter().map(describe).collect(), false);
-        let met = self.view(surface, &Step { timeout_s, ..Step::default() }, IDLE_FOR_TARGET, |view| {
-            let opened = view.walk.opened.as_ref().map_or("", |opened| &opened.text);
-            let sight = Sight { tree: view.tree, values: view.values, other_record, opened };
+        let viewport = self.job.workflow.viewport.map(|size| size.map(i64::from));
+        let drawn = self.walk.drawn_as_shown.take();
+        let is_comparable = is_decisive && drawn.is_some() && drawn == viewport;
+        // With no structure, the ids beside the target are all that is known of the row that it opened.
+        let of_anchor =
+            |anchor| checks.iter().flat_map(|check| ids_beside(anchor, &check.text)).collect::<Vec<_>>();
+        let beside =
+            anchor(step).filter(|_| !self.walk.sees_the_page).map(of_anchor).unwrap_or_default().join(" ");
+        // That row is the demonstration's, whatever this run enters.
+        let other_record = other_record && beside.is_empty();
+        let mut judge = |view: View<'_>, reads_the_picture: bool| {
+            let opened = view.walk.opened.as_ref().map_or(&beside, |opened| &opened.text);
+            let sight = Sight::new(view.tree, view.values, view.walk.vision.as_deref());
+            let sight = Sight { other_record, opened, is_comparable, reads_the_picture, ..sight };
             let each = checks.iter().map(|check| Ok((check, sight.meets(check, &before, view.surface)?)));
             let verdicts = each.collect::<Result<Vec<_>, Stop>>()?;
             unknown = verdicts
@@ -208,13 +229,22 @@ impl Runner<'_> {
                 .filter(|(_, met)| met.is_none())
                 .map(|(check, _)| describe(check))
                 .collect::<Vec<_>>();
-            let failed = verdicts.into_iter().find(|(_, met)| *met == Some(false));
+            // A text says more than a picture about what is wrong.
+            let unmet = verdicts.into_iter().filter(|(_, met)| *met == Some(false));
+            let failed = unmet.min_by_key(|(check, _)| check.text.is_empty());
             has_failed = failed.is_some();
             let Some((check, _)) = failed else { return Ok(()) };
             let kind =
                 if sight.names_the_record(&check.text) { StopKind::WrongRecord } else { StopKind::Screen };
             Err(Stop::new(kind, format!("the screen after {} fails its check {}", step.id, describe(check))))
-        });
+        };
+        let within = |timeout_s| Step { timeout_s, ..Step::default() };
+        let mut met = self.view(surface, &within(timeout_s), IDLE_FOR_TARGET, |view| judge(view, false));
+        // OCR is a page's last resort, so that one that is only slow does not load it.
+        let is_lacking = |stop: &Stop| stop.kind == StopKind::Screen && stop.reason.contains("text_present");
+        if is_decisive && self.walk.sees_the_page && met.as_ref().is_err_and(is_lacking) {
+            met = self.view(surface, &within(0.0), IDLE_FOR_TARGET, |view| judge(view, true));
+        }
         result.postconditions_ok =
             if has_failed { Some(false) } else { (met.is_ok() && unknown.is_empty()).then_some(true) };
         result.not_evaluated.extend(unknown);
