@@ -1,4 +1,4 @@
-"""Times template match, OCR and a pixel step here and in the Python openadapt-flow. Run by `make bench-pixels`.
+"""Times template match, OCR and a pixel step here and in the Python openadapt-flow.
 
 Both sides get the same frames and take turns. Every answer is checked against the page that was drawn.
 """
@@ -155,9 +155,7 @@ def compare(program, rounds, words):
 
     with tempfile.TemporaryDirectory() as folder:
         ours = Ours(program, folder)
-        print(
-            f"Medians of {rounds} in ms, after a round that loads the models. Load {os.getloadavg()[0]:.1f}.\n"
-        )
+        print(f"Medians of {rounds} in ms, after a warm-up round. Load {os.getloadavg()[0]:.1f}.\n")
         print(
             "| Case | Ours: wall, CPU | Reference: wall, CPU | Times faster: wall, CPU | Ours | Reference |"
         )
