@@ -40,8 +40,8 @@ impl SavePermit {
         self.demands
     }
 
-    /// A permit with no intent behind it, for the tests of a surface.
-    #[cfg(any(test, feature = "test-permit"))]
+    /// A permit with no intent behind it, for the tests of a surface. A release build has none.
+    #[cfg(any(test, debug_assertions))]
     pub fn for_test(demands: Vec<Demand>) -> Self {
         Self { demands }
     }
