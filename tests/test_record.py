@@ -88,3 +88,14 @@ def test_a_save_by_the_enter_key_and_fixed_choices(user, clinic):
 
     user.run(user.teach(clinic.url, show, clinic.source, SHOWN), CLAIM).ends("VERIFIED")
     assert clinic.new_claims("number, kind, urgent") == [("K-2041", "lab", 1), ("K-3307", "lab", 1)]
+
+
+def test_a_named_value_that_is_chosen_from_a_list_is_a_parameter(user, clinic):
+    def show(page):
+        fill_claim(page)
+        page.select_option("#kind", "lab")
+        save(page)
+
+    task = user.teach(clinic.url, show, clinic.source, [*SHOWN, "service=lab"])
+    user.run(task, CLAIM | {"service": "pharmacy"}).ends("VERIFIED")
+    assert clinic.new_claims("kind") == [("lab",), ("pharmacy",)]

@@ -66,7 +66,7 @@ def test_a_record_that_changes_after_the_request_is_not_saved(user, clinic, clai
         "document.querySelector('#amount').value = '199.5'",
         "document.querySelector('#urgent').checked = true",
         "location.href = '/patients/1'",
-        "document.querySelector('#amount').insertAdjacentHTML('afterend', '<input type=hidden name=urgent value=on>')",
+        "amount.insertAdjacentHTML('afterend', '<input type=hidden name=urgent value=on>')",
     ],
     ids=["our-field", "another-field", "another-record", "a-new-hidden-field"],
 )

@@ -104,7 +104,8 @@ class AuthoringSession:
 
     def admit(self, confirm: object = None, *, confirmation_channel: str = "python") -> Answer:
         """Call it only after a person's yes."""
-        if confirm is not True and str("" if confirm is None else confirm).strip().lower() not in ("", "ok", "yes"):
+        word = str("" if confirm is None else confirm).strip().lower()
+        if confirm is not True and word not in ("", "ok", "yes"):
             raise AuthoringError("admit takes ok, yes, True or nothing", code="admit_refused")
         return self._call("admit", text=confirmation_channel) | {"status": "accepted"}
 

@@ -19,7 +19,13 @@ struct AuthoringSession(Mutex<Session>);
 #[pymethods]
 impl AuthoringSession {
     #[new]
-    fn new(py: Python<'_>, relay: &Relay, url: String, out: PathBuf, verify: Option<String>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        relay: &Relay,
+        url: String,
+        out: PathBuf,
+        verify: Option<String>,
+    ) -> PyResult<Self> {
         let mut options = Options::default();
         (options.record, options.relay) = (RecordOptions::new(url, out), Some(relay.0.clone()));
         options.record.verify = verify;
@@ -41,7 +47,8 @@ impl AuthoringSession {
 
     /// Returns the answer, or an object with `refused`.
     fn call(&self, py: Python<'_>, name: &str, arguments: &str) -> PyResult<String> {
-        let arguments: Value = arguments.parse().map_err(|_| PyValueError::new_err("the arguments are not JSON"))?;
+        let arguments: Value =
+            arguments.parse().map_err(|_| PyValueError::new_err("the arguments are not JSON"))?;
         let given = |name: &str| arguments[name].as_str();
         let (text, param, node_id) = (given("text").unwrap_or_default(), given("param"), given("node_id"));
         let point = ["x", "y"].map(|name| arguments[name].as_i64().unwrap_or(-1));
@@ -57,7 +64,8 @@ impl AuthoringSession {
             "admit" => session.question().and_then(|question| session.admit(&question, text)),
             _ => session.observe(),
         });
-        let refused = |why: openadapt_flow::authoring::Refusal| json!({"refused": [why.message, why.code, why.detail]});
+        let refused =
+            |why: openadapt_flow::authoring::Refusal| json!({"refused": [why.message, why.code, why.detail]});
         Ok(answer.unwrap_or_else(refused).to_string())
     }
 }

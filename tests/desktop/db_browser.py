@@ -1,6 +1,7 @@
 """DB Browser for SQLite, a Qt app whose grid edits a database. The task changes a member's phone number."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 TITLE = "clinic.db"
@@ -53,3 +54,14 @@ class DbBrowser:
     def show_with_the_mouse(self):
         self.edit_in_the_pane(**SHOWN)
         self.desktop.click_on(TITLE, name="Write Changes")
+
+    def show_with_keys(self):
+        """In the cell itself, with no pause between the last keys."""
+        desktop = self.desktop
+        desktop.click_on(TITLE, name="Browse Data")
+        desktop.click_on(TITLE, says=self.seeded[SHOWN["member"]])
+        desktop.find(TITLE, tag="textarea", value=self.seeded[SHOWN["member"]])
+        desktop.type(SHOWN["phone"])
+        # A person looks at what they typed, and only the recorder can see a cell's editor.
+        time.sleep(5)
+        desktop.press("Return", "ctrl+s")

@@ -97,6 +97,22 @@ def test_a_look_alike_that_is_selected_before_the_save_stops_it(about_to_save, d
     assert not app.changes()
 
 
+def test_another_column_that_is_selected_before_the_save_stops_it(about_to_save, desktop, app):
+    desktop.click_on(TITLE, says=ASKED["member"], tag="td")
+    desktop.click_on(TITLE, tag="textarea")
+    desktop.press("ctrl+a")
+    desktop.type(ASKED["phone"])
+    about_to_save.process.answer("y")
+    assert "which record is open" in stops(about_to_save, app, "REJECTED_POLICY")
+
+
+def test_a_task_shown_with_fast_keys_in_a_cell_is_verified(new_user, user, app):
+    task = teach(new_user, app, app.show_with_keys)
+    app.open()
+    user.run(task, ASKED).ends("VERIFIED")
+    assert app.changes() == SAVED
+
+
 def test_a_second_matching_window_stops_the_run(task, user, desktop, app):
     app.open()
     app.open_another()

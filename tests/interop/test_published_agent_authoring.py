@@ -38,6 +38,7 @@ def test_its_tools_show_a_task_that_then_replays(agent, user, clinic):
         assert "not admitted" in user.call("replay", bundle).output
         assert served.call("admit")["status"] == "admitted"
 
-    assert {step["actor"] for step in json.loads((bundle / "workflow.json").read_text())["steps"]} == {"agent"}
+    steps = json.loads((bundle / "workflow.json").read_text())["steps"]
+    assert {step["actor"] for step in steps} == {"agent"}
     assert user.run(Task(bundle, bundle), CLAIM, verb="replay").ends("COMPLETED_UNVERIFIED")
     assert clinic.new_claims() == [row(SHOWN), row(CLAIM)]

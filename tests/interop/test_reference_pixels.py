@@ -65,6 +65,7 @@ def replay(app, bundle, chromium, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("OPENADAPT_FLOW_OCR_MODELS", str(CHECKOUT / ".cache" / "ocr"))
     app.sql("DELETE FROM claims")
+    app.fault = None
     page = chromium.new_page(viewport=SCREEN)
 
     def run(style="", script="", on_the_form=False, edit=lambda steps: None):
@@ -162,3 +163,17 @@ def test_a_condition_on_a_text_is_read(app, replay):
 
     assert replay(on_the_form=True, edit=guarded).results[0].skipped
     assert app.claims() == SAVED
+
+
+def test_a_link_to_another_record_is_caught_by_the_text_check(app, replay):
+    app.fault = "wrong-link"
+    report = replay()
+    assert "text_present" in report.results[0].error
+    assert app.claims() == []
+
+
+def test_a_covered_form_is_caught_by_the_picture_check(app, replay):
+    stripes = "repeating-linear-gradient(45deg, red, white 30px)"
+    report = replay(f"form::after {{ content: ''; position: fixed; inset: 70px 0 0; background: {stripes} }}")
+    assert "region_stable" in report.results[0].error
+    assert app.claims() == []

@@ -69,7 +69,7 @@ enum Stage {
     Recording,
     Paused(Option<Wanted>),
     Stopped,
-    Compiled(Compiled),
+    Compiled(Box<Compiled>),
     Halted,
 }
 
@@ -239,7 +239,7 @@ impl Session {
         }
         self.stop_record()?;
         if matches!(self.stage, Stage::Stopped) {
-            self.stage = Stage::Compiled(Compiled::write(&self.take, bundle, name, &self.options)?);
+            self.stage = Stage::Compiled(Compiled::write(&self.take, bundle, name, &self.options)?.into());
         }
         Ok(self.compiled()?.answer(&self.options))
     }

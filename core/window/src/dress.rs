@@ -56,16 +56,17 @@ fn echo_selection(screen: &mut Screen) {
             && (tree.node(at).selected
                 || tree.children(at).any(|cell| tree.node(cell).role == "cell" && tree.node(cell).selected))
     };
-    let mut said: BTreeMap<(Option<usize>, String), (Uid, Vec<String>)> = BTreeMap::new();
+    let mut said: BTreeMap<(Option<usize>, String), (Uid, String, Vec<String>)> = BTreeMap::new();
     for item in tree.all().filter(is_selected) {
         let list = tree.closest(item, &["table", "listbox", "tree"]);
+        let tag = echo_tag(&tree, item);
         for (order, (cell, text)) in row::parts(&tree, item).into_iter().take(26).enumerate() {
             let heading = row::column_heading(&tree, cell);
             // The engine trusts no name with a digit in it.
             let name =
                 if heading.is_empty() { char::from(b'a' + order as u8).to_string() } else { slug(&heading) };
             let name = format!("selected_{}_{}", tree.node(item).role, name.replace(char::is_numeric, ""));
-            said.entry((list, name)).or_insert((tree.node(cell).uid, Vec::new())).1.push(text);
+            said.entry((list, name)).or_insert((tree.node(cell).uid, tag.clone(), Vec::new())).2.push(text);
         }
     }
     if said.is_empty() {
@@ -78,17 +79,23 @@ fn echo_selection(screen: &mut Screen) {
         role: "complementary".into(),
         ..Node::default()
     });
-    for ((_, id), (uid, texts)) in said {
+    for ((_, id), (uid, tag, texts)) in said {
         // Several selected rows name no one record.
         let text = texts.join("_");
-        screen.nodes.push(Node {
-            uid: uid | ECHO,
-            parent: panel,
-            tag: "output".into(),
-            id,
-            ..Node::default()
-        });
+        screen.nodes.push(Node { uid: uid | ECHO, parent: panel, tag, id, ..Node::default() });
         screen.nodes.push(Node { parent: screen.nodes.len() - 1, tag: TEXT.into(), text, ..Node::default() });
+    }
+}
+
+/// Where one cell is selected, the tag names its column. With another column's cell the engine then finds no
+/// record open, rather than entering the value there.
+fn echo_tag(tree: &Tree, item: usize) -> String {
+    let cells = tree.children(item).filter(|&at| tree.node(at).role == "cell");
+    let selected: Vec<_> = cells.enumerate().filter(|&(_, at)| tree.node(at).selected).collect();
+    let [(order, cell)] = selected[..] else { return "output".to_owned() };
+    match slug(&row::column_heading(tree, cell)) {
+        heading if heading.is_empty() => format!("output-{order}"),
+        heading => format!("output-{heading}"),
     }
 }
 

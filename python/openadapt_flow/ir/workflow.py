@@ -175,6 +175,7 @@ class Step(Model):
     traffic: Json | None = None
     adds: list[Json] = Field(default_factory=list)
     undoes: Json | None = None
+    then: list[Json] = Field(default_factory=list)
     _always_written = ("timeout_s",)
     _never_written_empty = (
         "hover",
@@ -189,6 +190,7 @@ class Step(Model):
         "traffic",
         "adds",
         "undoes",
+        "then",
     )
 
 
@@ -249,8 +251,9 @@ class Workflow(Model):
     traffic: Json = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)
     banners: list[Json] = Field(default_factory=list)
+    window: Json | None = None
     _always_written = ("schema_version",)
-    _never_written_empty = ("program_format", "traffic", "notes", "banners")
+    _never_written_empty = ("program_format", "traffic", "notes", "banners", "window")
     _folder: Path | None = PrivateAttr(None)
 
     @classmethod

@@ -59,7 +59,11 @@ pub(super) fn param_of(recording: &Recording, event: &Event, text: &str) -> Opti
             && !recording.events.iter().any(is_a_rival)
             && !is_placed_elsewhere(recording, event, name, text)
     };
-    let is_telling = event.kind == EventKind::Type && (text.chars().count() > 2 || is_alone());
+    let is_telling = match event.kind {
+        EventKind::Type => text.chars().count() > 2 || is_alone(),
+        EventKind::Select => is_alone(),
+        _ => false,
+    };
     marked.or_else(|| {
         params.iter().find(|(_, value)| is_telling && *value == text).map(|(name, _)| name.clone())
     })

@@ -67,8 +67,8 @@ pub(super) fn fold(drafts: &mut Vec<Draft>, gate: usize) {
     let later = drafts.split_off(gate + 1);
     let Some(Draft { step: save, .. }) = drafts.last_mut() else { return };
     for Draft { mut step, .. } in later {
-        // The store will say whether the values arrived.
-        step.shows.retain(|shown| !matches!(shown.what, oaf_model::target::Subject::Value(_)));
+        // By now the entry has changed what the record's row says. The store will say whether it arrived.
+        step.shows.retain(|shown| matches!(shown.what, oaf_model::target::Subject::Key(_)));
         save.intent = format!("{}, then {}", save.intent, step.intent);
         save.then.push(step);
     }

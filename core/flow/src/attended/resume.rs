@@ -202,12 +202,7 @@ impl Paused {
         let approvers = Some(manifest.approvers.clone()).filter(|own| *own != ApproversSection::default());
         let (is_attended, only_reads) = (action.is_some(), action == Some(Action::Reconcile));
         run.resume(
-            Resumed {
-                id_is_generated: manifest.request_id_is_generated,
-                is_attended,
-                only_reads,
-                ..Default::default()
-            },
+            Resumed { id_is_generated: manifest.request_id_is_generated, is_attended, only_reads },
             approvers,
         );
 

@@ -31,8 +31,8 @@ pub(super) fn locate(given: Option<&Path>) -> Result<PathBuf> {
         let fix = match named {
             Some(folder) => format!("they are not in {}. Name the folder that has", folder.display()),
             None => format!(
-                "they are not installed. Run `pip install 'openadapt-flow[ocr]'`, or set {FOLDER_VARIABLE} to a folder \
-                 (by default ~/.openadapt/ocr) that has"
+                "they are not installed. Install this package with its `ocr` extra, or set {FOLDER_VARIABLE} to a \
+                 folder (by default ~/.openadapt/ocr) that has"
             ),
         };
         PixelError::NoModels(format!("reading text from pixels needs the OCR models, and {fix} {DETECTOR} and {RECOGNIZER}"))

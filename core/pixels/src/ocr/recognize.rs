@@ -51,7 +51,7 @@ impl Strip {
         let ((width, height), grays) = (size(cut), gray(cut));
         // In a tight box bold ink can outnumber the paper, but not at the rim.
         let is_rim =
-            |at: usize| at < width || at + width >= grays.len() || at % width == 0 || at % width == width - 1;
+            |at: usize| at < width || at + width >= grays.len() || [0, width - 1].contains(&(at % width));
         let paper = background(
             (0..grays.len())
                 .filter(|&at| is_rim(at))

@@ -119,7 +119,8 @@ impl Directory {
     fn learn_keys(&mut self, table: &Table, tables: &[Table], is_own: &dyn Fn(&[serde_json::Value]) -> bool) {
         for (column, name) in table.columns.iter().enumerate() {
             let is_its_key = table.key == [name.clone()];
-            if !is_its_key && !(is_a_key(name) && self.is_about_the_record(name)) {
+            let refers_to_it = is_a_key(name) && self.is_about_the_record(name);
+            if !is_its_key && !refers_to_it {
                 continue;
             }
             let mut keys =
@@ -246,7 +247,7 @@ impl Directory {
             || (is_about_it && self.other_ids.contains(text))
         {
             return another;
-        } else if !could_be_a_key(text) && !(*in_path && looks_like_an_id(text)) {
+        } else if !(could_be_a_key(text) || (*in_path && looks_like_an_id(text))) {
             let is_spelt = |own: &String| {
                 mentions(text, own) || dates::spellings(own).any(|(_, one)| dates::same(&one, text))
             };
@@ -292,9 +293,9 @@ fn slots<'r>(request: &'r Request, entered: &'r BTreeSet<usize>) -> impl Iterato
         in_path: true,
     });
     let fields = request.fields.iter().enumerate().filter(move |(at, (name, _))| {
-        (!entered.contains(at) || name == WHOLE_BODY)
-            && !holds_credentials(name)
-            && !(is_a_call && name == "id")
+        let is_entered = entered.contains(at) && name != WHOLE_BODY;
+        let numbers_the_call = is_a_call && name == "id";
+        !(is_entered || numbers_the_call || holds_credentials(name))
     });
     let fields = fields.map(|(_, (name, value))| {
         // `patient.id` is a patient's key, and a reference such as `Patient/7` says whose it is.

@@ -47,7 +47,9 @@ pub(super) fn compare(values: &Params, request: &Request, tree: Option<&Tree>) -
             named.retain(|&at| wanted.has_its_number(field(at)));
         }
         let is_a_candidate = |&at: &usize| match named.is_empty() {
-            true => !holds_credentials(field(at)) && !(is_a_key(field(at)) && Decimal::parse(text).is_some()),
+            true => {
+                !(holds_credentials(field(at)) || (is_a_key(field(at)) && Decimal::parse(text).is_some()))
+            }
             false => named.contains(&at),
         };
         let holds = |&at: &usize| wanted.is_held_by(field(at), &request.fields[at].1);
@@ -64,7 +66,8 @@ pub(super) fn compare(values: &Params, request: &Request, tree: Option<&Tree>) -
         let is_blank = text.is_empty() || boolean(text) == Some(false) && Decimal::parse(text).is_none();
         let is_elsewhere = named.is_empty() && (is_blank || request.path.contains(text));
         let is_astray = named.is_empty() && tree.is_some_and(|tree| wanted.is_astray(request, tree));
-        if is_astray || !(is_in_parts || is_elsewhere || (!holders.is_empty() && !is_contradicted)) {
+        let is_carried = is_in_parts || is_elsewhere || (!holders.is_empty() && !is_contradicted);
+        if is_astray || !is_carried {
             entry.unmet.push(name.clone());
         }
         let is_carried = !holders.is_empty() || request.path.contains(text);

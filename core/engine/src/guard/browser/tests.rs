@@ -2,7 +2,7 @@ use super::*;
 use crate::request::{Raw, parse};
 use oaf_model::Params;
 use oaf_model::records::{Reference, Table};
-use oaf_model::screen::{Node, TEXT};
+use oaf_model::screen::{Control, Node, TEXT};
 use serde_json::{Value, json};
 
 const RIGHT: &str = "amount=19.95&note=Seen+today";
@@ -81,6 +81,7 @@ fn only_the_open_record_counts_on_the_screen() {
     let wrong = [
         [("heading", "K-2041"), ("", "K-3307")],
         [("", "K-2041"), ("", "K-3307")],
+        [("table row cell", "K-2041"), ("", "K-3307")],
         [("heading", "Ada"), ("complementary", "K-3307")],
         [("heading", "Ada"), ("navigation", "K-3307")],
         [("heading", "Ada"), ("list listitem link", "K-3307")],
@@ -102,6 +103,7 @@ fn a_request_may_name_no_other_record() {
         ("/claims/40", "provider_id=3&version=3&csrf_token=K-2041"),
         ("/forms/3/submit", "pid=7"),
         ("/save", "member=K-3307&id=40"),
+        ("/save", "hdnPatientID=7&owner=3"),
     ];
     for (path, more) in own {
         assert_eq!(sent(&store(), "/view", path, more), "passes", "{path} {more}");
@@ -114,6 +116,9 @@ fn a_request_may_name_no_other_record() {
         ("/save", "member=3"),
         ("/save", "pid=3"),
         ("/save", "id=3"),
+        ("/save", "ctl00$hdnPatientID=3"),
+        ("/patients/7/claims", "selected_member_ref=3"),
+        ("/save", "target=3"),
         ("/save", "subject=Patient/3"),
         ("/save", "ref=K-9999"),
         ("/save", "member=K-3307&member=K-2041"),
@@ -154,6 +159,47 @@ fn the_body_must_carry_each_value() {
 }
 
 #[test]
+fn a_value_in_another_field_does_not_count() {
+    // Each field is its name, its label and what it holds.
+    let sent = |values: &[(&str, &str)], fields: &[(&str, &str, &str)]| {
+        let mut sights = screen("/", &[("heading", "K-3307")]);
+        let mut body = "step=2".to_owned();
+        for (field, label, value) in fields {
+            body += &format!("&{field}={value}");
+            let [kind, field, label, value] = ["text", field, label, value].map(str::to_owned);
+            let control = Some(Box::new(Control { kind, field, label, value, ..Control::default() }));
+            let node =
+                Node { tag: "input".to_owned(), role: "textbox".to_owned(), control, ..Node::default() };
+            sights.inputs[0].screen.nodes.push(node);
+        }
+        let mut examiner = examiner(&[]);
+        examiner.rules.values = params(values);
+        examiner.examine(&post("/wards/2/save", &body), &sights).map_or_else(|why| why.code, |_| "passes")
+    };
+    let codes = [("dx1", "E11"), ("dx2", "I10")];
+    assert_eq!(sent(&codes, &[("dx1", "", "E11"), ("dx2", "", "I10")]), "passes");
+    assert_eq!(sent(&codes, &[("dx1", "", "I10"), ("dx2", "", "E11")]), "value_mismatch");
+    let amount = [("amount", "19.95")];
+    assert_eq!(sent(&amount, &[("a", "Amount (USD)", "19.95"), ("d", "Discount", "")]), "passes");
+    assert_eq!(sent(&amount, &[("a", "Amount (USD)", "5"), ("d", "Discount", "19.95")]), "value_mismatch");
+    assert_eq!(sent(&[("quantity", "2")], &[("qty", "How many", "2")]), "passes");
+    assert_eq!(sent(&[("quantity", "2")], &[("qty", "How many", "20")]), "value_mismatch");
+    assert_eq!(sent(&[("ward", "2")], &[("why", "Why", "Moved")]), "passes");
+}
+
+#[test]
+fn a_deletion_passes_only_if_the_task_is_one() {
+    let sights = screen("/", &[("heading", "K-3307")]);
+    for (path, more) in [("/claims/delete", ""), ("/save", "_method=DELETE"), ("/save", "form-0-DELETE=on")] {
+        let (mut examiner, request) = (examiner(&[]), post(path, &format!("{RIGHT}&{more}")));
+        assert_eq!(examiner.examine(&request, &sights).unwrap_err().code, "unasked_delete", "{path} {more}");
+        examiner.rules = rules().deleting_if(&[], &["delete".to_owned()]);
+        assert!(examiner.examine(&request, &sights).is_ok());
+    }
+    assert_eq!(ruling(&[], &post("/save", &format!("{RIGHT}&deleted=false")), &sights), "passes");
+}
+
+#[test]
 fn a_request_from_another_record_does_not_pass_when_it_is_retried_on_the_right_one() {
     let (mut examiner, request) = (examiner(&[]), post("/save", &format!("{RIGHT}&patient_id=3")));
     for open in ["K-2041", "K-3307"] {
@@ -181,6 +227,7 @@ fn only_a_plain_sign_in_or_search_is_no_save() {
         ("/patient_search.php", "name=Zo"),
         ("/patients", "q=Zo&page=2"),
         ("/claims/preview", RIGHT),
+        ("/search", "note=Seen&commit=Search"),
     ];
     harmless.iter().for_each(|(path, body)| assert_eq!(kind(path, body), Kind::NotASave, "{path}"));
     let writes = [
@@ -189,6 +236,10 @@ fn only_a_plain_sign_in_or_search_is_no_save() {
         ("/search", "action=delete&id=3"),
         ("/login", RIGHT),
         ("/messages/3/read", ""),
+        ("/patient_lookup.php", RIGHT),
+        ("/claims/validate", RIGHT),
+        ("/claims/preview", "amount=19.95&confirm=1"),
+        ("/claims", "action=preview&amount=19.95&action=save"),
     ];
     writes.iter().for_each(|(path, body)| assert_eq!(kind(path, body), Kind::Save, "{path}"));
 }
