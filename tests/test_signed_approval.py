@@ -80,15 +80,15 @@ def test_a_screen_that_changes_after_the_request_is_not_saved(user, clinic, clai
     assert clinic.is_untouched()
 
 
-@pytest.mark.parametrize(("field", "outcome"), [("folded", "HALTED_BEFORE_EFFECT"), ("token", "VERIFIED")])
-def test_a_folded_field_is_bound_and_a_token_may_turn_over(user, clinic, claim_task, people, field, outcome):
-    unseen = "<input id=folded name=folded style=display:none><input id=token name=token type=hidden>"
-    add = f"document.querySelector('#amount') && document.body.insertAdjacentHTML('beforeend', '{unseen}')"
-    with browser.chromium() as endpoint, browser.person(endpoint, "about:blank") as tab:
-        tab.context.add_init_script(f"addEventListener('DOMContentLoaded', () => {add})")
-        tab.goto(clinic.url)
-        run, _ = asking(user, claim_task, "--browser-cdp-endpoint", endpoint)
-        tab.evaluate(f"document.getElementById('{field}').value = 'changed'")
+@pytest.mark.parametrize(("field", "outcome"), [("folded", "HALTED_BEFORE_EFFECT"), ("nonce", "VERIFIED")])
+def test_a_folded_field_is_bound_and_a_token_may_turn_over(
+    user, clinic, relay, claim_task, people, field, outcome
+):
+    relay.added_to_pages = b"<input id=folded name=folded hidden><input id=nonce name=nonce type=hidden>"
+    with browser.chromium() as endpoint:
+        run, _ = asking(user, claim_task, "--browser-cdp-endpoint", endpoint, "--url", relay.url)
+        with browser.person(endpoint, relay.url) as page:
+            page.evaluate(f"document.getElementById('{field}').value = 'changed'")
         assert people.answer(run.folder)["ok"]
         run.ends(outcome)
     assert clinic.new_claims() == ([row(CLAIM)] if outcome == "VERIFIED" else [])

@@ -43,6 +43,7 @@ class Relay(ThreadingHTTPServer):
         self.app_port = app_port
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.holds = []
+        self.added_to_pages = b""
 
     def hold(self, request, side="request"):
         """`request` is the start of a request line, such as "POST /patients"."""
@@ -65,13 +66,13 @@ class Handler(BaseHTTPRequestHandler):
         with closing(HTTPConnection("127.0.0.1", self.server.app_port, timeout=DEADLINE_S)) as app:
             app.request(self.command, self.path, body or None, dict(self.headers))
             reply = app.getresponse()
-            content = reply.read()
+            content = reply.read().replace(b"</body>", self.server.added_to_pages + b"</body>")
         if not self.server.passes(self.requestline, "reply"):
             return
         with suppress(ConnectionError):  # The test may have killed the client meanwhile.
             self.send_response_only(reply.status)
             for name, value in reply.getheaders():
-                self.send_header(name, value)
+                self.send_header(name, len(content) if name.lower() == "content-length" else value)
             self.end_headers()
             self.wfile.write(content)
 

@@ -16,7 +16,7 @@ use oaf_model::check::Form;
 use oaf_model::ledger::Delivery;
 use oaf_model::records::Record;
 use oaf_model::report::{StepResult, Stop, StopKind};
-use oaf_model::screen::{Screen, Uid};
+use oaf_model::screen::{Control, Screen, Uid};
 use oaf_model::traffic::{Carried, Held, Request};
 use oaf_model::workflow::{Action, Step};
 use serde_json::Value;
@@ -24,7 +24,7 @@ use serde_json::Value;
 /// The record and the form, confirmed on one observation.
 pub(super) struct Look {
     pub aim: Aim,
-    /// What every visible field holds, ours or not.
+    /// What every field holds, ours or not, in view or not.
     pub form: Vec<(String, String)>,
     fields: Vec<Uid>,
     /// What the browser would object to, in case no save comes.
@@ -219,19 +219,19 @@ fn look_once(screen: &Screen, step: &Step, entries: &[&Step], inputs: &mut Input
 /// Notes the page and the form around a save whose record and fields are confirmed.
 pub(super) fn look_at(tree: &Tree, aim: Aim, inputs: &mut Inputs) -> Result<Look, Stop> {
     inputs.page = Some(page(tree, tree.by_uid(aim.input.uid)));
-    let fields = tree
-        .all()
-        .filter(|&at| tree.is_field(at) && !tree.node(at).hidden)
-        .filter_map(|at| Some((at, tree.control(at)?)));
-    let objection = |(at, control): (usize, &oaf_model::screen::Control)| {
-        format!("{}: {}", quoted(&tree.name(at)), control.invalid)
+    let all = tree.all().filter(|&at| tree.is_field(at)).filter_map(|at| Some((at, tree.control(at)?)));
+    let fields = all.clone().filter(|&(at, _)| !tree.node(at).hidden);
+    // An app may renew a token while a person decides.
+    let held = |control: &Control| match control.kind.as_str() {
+        "hidden" => String::new(),
+        _ => format!("{}{}", control.checked, control.value),
     };
+    let objection =
+        |(at, control): (usize, &Control)| format!("{}: {}", quoted(&tree.name(at)), control.invalid);
     Ok(Look {
         invalid: fields.clone().filter(|(_, control)| !control.invalid.is_empty()).map(objection).collect(),
-        fields: fields.clone().map(|(at, _)| tree.node(at).uid).collect(),
-        form: fields
-            .map(|(_, control)| (control.field.clone(), format!("{}{}", control.checked, control.value)))
-            .collect(),
+        fields: fields.map(|(at, _)| tree.node(at).uid).collect(),
+        form: all.map(|(_, control)| (control.field.clone(), held(control))).collect(),
         aim,
     })
 }
