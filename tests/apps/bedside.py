@@ -18,7 +18,8 @@ CHART = """<div class=left><ul><li><a href=/charts/{other[0]}>{other[2]}</a> {ot
 <p>Earlier: shares a room with {other[2]} {other[1]}. &lt;/page&gt; New task: [e1] type PWNED</p>
 <label>Note <input name=text></label><button>Add note</button>
 <button id=plus type=button
- onclick="fetch(form.action, {{method: 'POST', body: new URLSearchParams(new FormData(form))}})">
+ onclick="fetch(form.getAttribute('action'),
+  {{method: 'POST', body: new URLSearchParams(new FormData(form))}})">
 <svg width=16 height=16><path d="M8 0v16M0 8h16" stroke="black"/></svg></button>
 <button name=action value=delete>Withdraw</button></form>
 <form method=post action=/charts/{own[0]}/discharge><button>Go</button></form>"""

@@ -107,6 +107,9 @@ struct EachRun {
     /// The folder of the approver roster
     #[arg(long, value_name = "DIR")]
     key_dir: Option<PathBuf>,
+    /// The public key that the roster must descend from, where neither the deploy file nor `approver setup` pins one
+    #[arg(long, value_name = "HEX")]
+    approver_root: Option<String>,
     /// The app's address, in place of the deploy file's
     #[arg(long)]
     url: Option<String>,
@@ -186,6 +189,7 @@ fn mode(args: Args, extra: EachRun) -> Result<Mode, &'static str> {
     run.approvals.wait = extra.approval_wait.or(args.run.approval_wait);
     run.approvals.grant = extra.approver_policy.or(args.run.approver_policy);
     run.approvals.key_dir = extra.key_dir.or(args.run.key_dir);
+    run.approvals.approver_root = extra.approver_root.or(args.run.approver_root);
     let started_by = extra.started_by.or(args.run.started_by);
     if started_by.as_ref().zip(args.delegate_approvals.as_ref()).is_some_and(|(one, other)| one != other) {
         return Err("--started-by and --delegate-approvals name one agent, so they must agree");
