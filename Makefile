@@ -4,6 +4,7 @@ BIN := .venv/bin
 TOOLS := .venv/.installed
 PREFIX = /usr/local
 PROFILE = release
+WORKERS = 2
 
 .PHONY: lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
@@ -33,7 +34,7 @@ test-rust: system
 test-e2e: system $(TOOLS)
 	cargo build --locked --bins --examples
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --locked --quiet
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 # The installed library from C, Go, C# and Python.
 test-bindings: system $(TOOLS)
@@ -55,7 +56,7 @@ header:
 # Against the Python openadapt-flow, which the first run installs under .cache.
 test-interop: $(TOOLS)
 	scripts/install-ocr-models.sh
-	$(MAKE) test-e2e ARGS="tests/interop --timeout 1500 $(ARGS)"
+	$(MAKE) test-e2e WORKERS=0 ARGS="tests/interop --timeout 1500 $(ARGS)"
 
 # The same task on one app built in many ways.
 test-shapes: system $(TOOLS)

@@ -11,11 +11,15 @@
 # Django itself is installed once, in .cache/django at the top of the checkout.
 set -euo pipefail
 VENV=$(cd "$(dirname "$0")/../.." && pwd)/.cache/django
+# Two test workers may come at once.
+mkdir -p "$(dirname "$VENV")"; exec 9>"$VENV.lock"
+python3 -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
 if [ ! -e "$VENV/.ready" ]; then
   python3 -m venv --clear "$VENV"
   "$VENV/bin/pip" -q --disable-pip-version-check install 'Django==5.2.*'
   touch "$VENV/.ready"
 fi
+exec 9>&-
 mkdir -p "${1:?usage: django.sh DIR PORT}"; cd "$1"; PORT=${2:?usage: django.sh DIR PORT}
 export DJANGO_SETTINGS_MODULE=settings PYTHONPATH=$PWD
 if [ ! -e .ready ]; then
