@@ -73,6 +73,8 @@ struct Sitting<'a> {
 /// What sets a run apart that goes on from a pause.
 #[derive(Clone, Default)]
 pub(crate) struct Resumed {
+    /// False in a run that was simply started again.
+    pub from_a_pause: bool,
     pub id_is_generated: bool,
     /// Checking a person's work needs no approver, so the lack of one stops only a run that has more to do.
     pub is_attended: bool,
@@ -137,6 +139,9 @@ impl Run {
         let ledger_path = ledger;
         let mut ledger = SqliteLedger::open(&ledger_path).map_err(unavailable)?;
         let mut attempt = Attempt::open(&mut ledger, claim).map_err(refused)?;
+        if !self.resumed.from_a_pause {
+            attempt.mark_as_a_plain_retry();
+        }
         let (folder, live) = RunFolder::create(&run_dir)
             .map_err(invalid)
             .and_then(|folder| Ok((folder, manifest.begin(&run_dir)?)))

@@ -202,7 +202,12 @@ impl Paused {
         let approvers = Some(manifest.approvers.clone()).filter(|own| *own != ApproversSection::default());
         let (is_attended, only_reads) = (action.is_some(), action == Some(Action::Reconcile));
         run.resume(
-            Resumed { id_is_generated: manifest.request_id_is_generated, is_attended, only_reads },
+            Resumed {
+                from_a_pause: true,
+                id_is_generated: manifest.request_id_is_generated,
+                is_attended,
+                only_reads,
+            },
             approvers,
         );
 
