@@ -99,10 +99,18 @@ def test_a_plain_retry_passes_over_the_work_of_colleagues_and_leaves_the_queue(u
     others = [(2, "d2", "Allergic to peanuts"), (1, *NOTE[1:])]
     for note in others:
         ward.add_note(*note)
-    ward.move(2, "F1")
+    ward.move(1, "F1")
     run(user, ward, "VERIFIED")
     assert (ward.notes(), ward.bed(2)) == ([*others, NOTE], "D7")
     assert paused.item() is None
+
+
+@web
+def test_a_plain_retry_does_not_overwrite_a_newer_value(user, ward):
+    stopped(user, ward)
+    ward.move(2, "F1")
+    run(user, ward, "RECONCILIATION_REQUIRED")
+    assert (ward.notes(), ward.bed(2)) == ([NOTE], "F1")
 
 
 @web

@@ -93,9 +93,9 @@ def test_a_save_by_the_enter_key_and_fixed_choices(user, clinic):
 def test_a_named_value_that_is_chosen_from_a_list_is_a_parameter(user, clinic):
     def show(page):
         fill_claim(page)
-        page.select_option("#kind", "lab")
+        page.press("#kind", "ArrowDown")
         save(page)
 
-    task = user.teach(clinic.url, show, clinic.source, [*SHOWN, "service=lab"])
-    user.run(task, CLAIM | {"service": "pharmacy"}).ends("VERIFIED")
+    task = user.teach(clinic.url, show, clinic.source, [*SHOWN, "service=Lab work"])
+    user.run(task, CLAIM | {"service": "Pharmacy"}).ends("VERIFIED")
     assert clinic.new_claims("kind") == [("lab",), ("pharmacy",)]
