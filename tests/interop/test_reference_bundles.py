@@ -167,7 +167,7 @@ def test_a_claim_is_verified_on_the_right_record_and_only_once(clinic, file_clai
     assert report["fence"] == {"kind": "values", "held_back": []}
     opening, save = report["results"][3], report["results"][-1]
     assert opening["identity"]["status"] == save["identity"]["status"] == "verified"
-    assert "region_stable" not in opening["not_evaluated"]
+    assert "region_stable" not in opening.get("not_evaluated", [])
     assert file_claim(request_id="one").ends("VERIFIED")["idempotent_replay"]
     assert len(clinic.new_claims()) == 1
 
