@@ -56,7 +56,7 @@ fn echo_selection(screen: &mut Screen) {
             && (tree.node(at).selected
                 || tree.children(at).any(|cell| tree.node(cell).role == "cell" && tree.node(cell).selected))
     };
-    let mut said: BTreeMap<(Option<usize>, String), (Uid, String, Vec<String>)> = BTreeMap::new();
+    let mut said: BTreeMap<(Option<usize>, String), (Node, Vec<String>)> = BTreeMap::new();
     for item in tree.all().filter(is_selected) {
         let list = tree.closest(item, &["table", "listbox", "tree"]);
         let tag = echo_tag(&tree, item);
@@ -66,7 +66,8 @@ fn echo_selection(screen: &mut Screen) {
             let name =
                 if heading.is_empty() { char::from(b'a' + order as u8).to_string() } else { slug(&heading) };
             let name = format!("selected_{}_{}", tree.node(item).role, name.replace(char::is_numeric, ""));
-            said.entry((list, name)).or_insert((tree.node(cell).uid, tag.clone(), Vec::new())).2.push(text);
+            let echo = Node { uid: tree.node(cell).uid | ECHO, tag: tag.clone(), ..Node::default() };
+            said.entry((list, name)).or_insert((echo, Vec::new())).1.push(text);
         }
     }
     if said.is_empty() {
@@ -79,10 +80,10 @@ fn echo_selection(screen: &mut Screen) {
         role: "complementary".into(),
         ..Node::default()
     });
-    for ((_, id), (uid, tag, texts)) in said {
+    for ((_, id), (echo, texts)) in said {
         // Several selected rows name no one record.
         let text = texts.join("_");
-        screen.nodes.push(Node { uid: uid | ECHO, parent: panel, tag, id, ..Node::default() });
+        screen.nodes.push(Node { parent: panel, id, ..echo });
         screen.nodes.push(Node { parent: screen.nodes.len() - 1, tag: TEXT.into(), text, ..Node::default() });
     }
 }
