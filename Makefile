@@ -6,7 +6,7 @@ PREFIX = /usr/local
 PROFILE = release
 WORKERS = 2
 
-.PHONY: lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: test-programs lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -71,6 +71,11 @@ test-sabotage: system $(TOOLS)
 test-web: system $(TOOLS)
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m web -n 2 --dist loadgroup $(ARGS)
+
+# Long worklists, branches, direct requests and repairs.
+test-programs: system $(TOOLS)
+	cargo build --locked --bins --examples
+	$(BIN)/pytest -m programs --timeout 1800 $(ARGS)
 
 # Seven third-party apps, which the first run installs under .cache. Choose one with ARGS="-k fava".
 test-apps: system $(TOOLS)
