@@ -1,6 +1,7 @@
 """A program made of two, each with its own app and store. desktop/test_across.py ends one on a desktop."""
 
 import json
+import shutil
 
 import pytest
 from apps.office import Office
@@ -136,3 +137,55 @@ def test_a_faulty_plan_is_refused_before_any_save(user, apps):
     assert "unknown parameter" in user.run(task, ENTRY | {"topic": "7"}).is_refused()
     assert "for one app" in user.run(task, ENTRY, "--url", apps[0].url).is_refused()
     assert [app.posts for app in apps] == [[], []]
+
+
+def test_a_process_runs_its_pinned_children_in_the_order_that_after_gives(user, apps):
+    claims, calls = apps
+    shutil.copytree(calls.bundle, user.cwd / "call")
+    children = (
+        "--child",
+        "call=call",
+        "--child",
+        f"claim={claims.bundle}",
+        "--handoff",
+        "claim.id=call.topic",
+    )
+    circle = user.call(
+        "process", *children, "--after", "call=claim", "--after", "claim=call", "--out", "both"
+    )
+    assert (circle.code, "can never begin" in circle.output) == (2, True)
+    assert "claim, then call" in user.succeeds("process", *children, "--after", "call=claim", "--out", "both")
+    task = Task(None, user.cwd / "both")
+    assert [path.name for path in task.bundle.iterdir()] == ["process-contract.json"]
+    user.run(task, ENTRY).ends("VERIFIED")
+    assert (claims.claims(), calls.calls()) == ([CLAIM], [CALL])
+    shutil.copytree(claims.bundle, user.cwd / "call", dirs_exist_ok=True)
+    assert "no longer the bundle that was pinned" in user.run(task, ENTRY).is_refused()
+
+
+@pytest.fixture
+def lenient(user, apps):
+    children = ("--child", f"claim={apps[0].bundle}", "--child", f"call={apps[1].bundle}")
+    doubt = user.call("compose", *children, "--allow-halt", "claim=RECONCILIATION_REQUIRED", "--out", "both")
+    assert doubt.code == 2
+    user.succeeds("compose", *children, "--allow-halt", "claim=HALTED", "--out", "both")
+    return Task(None, user.cwd / "both")
+
+
+def test_an_allowed_stop_is_passed_over_for_good(user, apps, lenient):
+    claims, calls = apps
+    claims.store.sql("UPDATE members SET number = 'K-33070' WHERE id = 2")
+    for _ in range(2):
+        run = user.run(lenient, ENTRY | {"topic": "2"}, request_id="r-1")
+        report = run.ends("COMPLETED_UNVERIFIED")
+        assert report["summary"].startswith("1 of 2 saves made. claim was passed over")
+        assert statuses(report) == ["refuted", "confirmed"]
+        claims.store.sql("UPDATE members SET number = 'K-3307' WHERE id = 2")
+    assert (claims.posts, calls.calls()) == ([], [CALL])
+
+
+def test_an_uncertain_save_is_not_an_allowed_stop(user, apps, lenient):
+    claims, calls = apps
+    claims.ignores = "claims"
+    user.run(lenient, ENTRY | {"topic": "2"}).ends("RECONCILIATION_REQUIRED")
+    assert (len(claims.posts), calls.posts) == (1, [])

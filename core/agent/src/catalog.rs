@@ -9,7 +9,7 @@ use oaf_store::{bundle, files};
 use openadapt_flow::ApprovalMode;
 use std::path::{Path, PathBuf};
 
-const MARKERS: [&str; 3] = ["workflow.json", "workflow.json.enc", bundle::COMPOSITION];
+const MARKERS: [&str; 2] = ["workflow.json", "workflow.json.enc"];
 
 pub struct Entry {
     /// Stands for the bundle without naming it.
@@ -80,7 +80,8 @@ fn deployment(path: &Path) -> Result<Deployment, String> {
 }
 
 fn bundle_dirs(root: &Path) -> Result<Vec<PathBuf>, String> {
-    let is_a_bundle = |dir: &Path| MARKERS.iter().any(|name| dir.join(name).is_file());
+    let is_a_bundle =
+        |dir: &Path| MARKERS.iter().any(|name| dir.join(name).is_file()) || bundle::is_composed(dir);
     if is_a_bundle(root) {
         return Ok(vec![root.to_owned()]);
     }

@@ -24,6 +24,7 @@ mod sign_in;
 mod signals;
 mod tutorial;
 mod undo;
+mod variants;
 mod verify_run;
 
 use clap::Parser;
@@ -107,6 +108,10 @@ enum Verb {
     CompileAgent(compile_agent::Verb),
     /// Join programs into one that goes from app to app
     Compose(compose::Args),
+    /// The same, but each program stays where it is, pinned by its digest
+    Process(compose::ProcessArgs),
+    #[command(flatten)]
+    Variants(variants::Verb),
     /// Say what this computer can drive, and what is missing
     Doctor(doctor::Args),
     /// Lend this desktop to a run or a recording on another computer
@@ -172,6 +177,8 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::BrowserGuard(verb) => browser_guard::main(verb),
         Verb::CompileAgent(verb) => compile_agent::main(verb),
         Verb::Compose(args) => compose::main(&args),
+        Verb::Process(args) => compose::process(&args),
+        Verb::Variants(verb) => variants::main(verb),
         Verb::Doctor(args) => doctor::main(&args),
         Verb::Relay { args } => Ok(oaf_desktop::relay::main(args)),
         Verb::LocalSeal(args) => seal::main(&args),

@@ -28,5 +28,6 @@ pub mod teach;
 pub mod text;
 pub mod undo;
 pub mod value;
+pub mod variants;
 pub mod verify;
 pub mod widgets;

@@ -48,6 +48,7 @@ mod session;
 mod sources;
 pub mod trust;
 pub mod undo;
+pub mod variants;
 mod verify;
 mod watcher;
 

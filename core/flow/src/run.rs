@@ -4,6 +4,7 @@ mod chain;
 mod manifest;
 mod options;
 mod prepare;
+mod variants;
 
 pub(crate) use manifest::Manifest;
 pub use options::{Hooks, RunOptions, WarmBrowser};
@@ -54,6 +55,8 @@ pub struct Run {
     resumed: Resumed,
     /// Of a bundle that is made of others.
     children: Vec<Run>,
+    /// Of a set of variants, once one has been chosen.
+    route: Option<oaf_model::variants::Route>,
 }
 
 /// One execution, which the children of a bundle share.
@@ -115,7 +118,7 @@ impl Run {
     }
 
     /// An error means that the run did not begin. Once it has, every ending is a result.
-    pub fn execute(mut self, hooks: Hooks<'_>) -> Result<RunResult> {
+    pub fn execute(mut self, mut hooks: Hooks<'_>) -> Result<RunResult> {
         let started_at = clock::now();
         let ledger = self
             .options
@@ -128,6 +131,7 @@ impl Run {
             .run_dir
             .clone()
             .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
+        self.choose_variant(&ledger, &mut hooks)?;
         let claim = self.claim(&run_dir)?;
         let manifest = Manifest::of(&self, &claim, &ledger, &clock::random_hex::<16>()?, &started_at);
         if hooks.backend.is_some() && !self.children.is_empty() {

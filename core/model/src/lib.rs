@@ -17,6 +17,7 @@ pub mod session;
 pub mod source;
 pub mod target;
 pub mod traffic;
+pub mod variants;
 pub mod verify;
 pub mod widget;
 pub mod window;

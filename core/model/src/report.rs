@@ -81,6 +81,8 @@ pub enum Cause {
     AppUnreachable,
     /// Something like the entry has appeared in the store since the request was first tried.
     EnteredMeanwhile,
+    /// A chain went on without this save, as its plan allows.
+    PassedOver,
 }
 
 /// Why a run ended before any save.

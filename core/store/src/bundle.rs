@@ -1,8 +1,10 @@
 //! The bundle folder, and the digests that show whether it has changed.
 
 mod composed;
+mod pinned;
 
 pub use composed::{COMPOSITION, Composed, contents, is_composed, write_composed};
+pub use pinned::{VARIANT_SET, pin, write_process, write_variants};
 
 use crate::files::{self, cannot};
 use crate::{StoreError, check_format, folder};
@@ -184,7 +186,7 @@ fn workflow_bytes(dir: &Path) -> Result<Vec<u8>, StoreError> {
             _ if !dir.exists() => "there is no such folder",
             _ if dir.is_file() => "it is a file; give the folder that holds workflow.json",
             _ if dir.join("events.jsonl").exists() => "it is a recording; compile it first",
-            _ if is_composed(dir) => "it is made of others, so name one under its children/",
+            _ if is_composed(dir) => "it is made of others, so name one of those",
             _ if dir.join("workflow.json.enc").exists() => ENCRYPTED,
             _ => "it has no workflow.json",
         };

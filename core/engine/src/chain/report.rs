@@ -3,7 +3,7 @@
 use super::step_id;
 use crate::run::{not_reached, partly_done, prepend};
 use oaf_model::composition::Composition;
-use oaf_model::report::{ChangeEntry, Report};
+use oaf_model::report::{Cause, ChangeEntry, Report};
 use oaf_model::workflow::Workflow;
 
 /// The children that began, in order.
@@ -18,6 +18,11 @@ pub fn joined(plan: &Composition, programs: &[&Workflow], whole: &Workflow, ende
     let Ended { mut reports, blocked } = ended;
     let began = reports.len();
     reports.iter_mut().zip(&plan.children).for_each(|(report, child)| name_steps(report, &child.name));
+    let passed_over = reports.iter().zip(&plan.children).filter_map(|(report, child)| {
+        let stop = report.stop.as_ref().filter(|stop| stop.cause == Some(Cause::PassedOver))?;
+        Some(format!(" {} was passed over, as the plan allows: {}.", child.name, stop.reason))
+    });
+    let passed_over: String = passed_over.collect();
     let steps_before = |child: usize| programs.iter().take(child).map(|it| it.steps.len()).sum::<usize>();
     let mut report = reports.pop().unwrap_or_default();
     report.change_ledger.iter_mut().for_each(|entry| entry.position += steps_before(reports.len()));
@@ -49,6 +54,14 @@ pub fn joined(plan: &Composition, programs: &[&Workflow], whole: &Workflow, ende
     let name = |at: usize| plan.children.get(at).map_or("", |child| &child.name);
     let why = match (&blocked, &report.stop) {
         (Some(why), _) => format!("{} did not begin: {why}", name(began)),
+        _ if report.execution_completed && !passed_over.is_empty() => {
+            let made =
+                report.change_ledger.iter().filter(|it| it.status == "confirmed" || it.may_need_undo).count();
+            report.summary = format!("{made} of {} saves made.{passed_over}", saves().count());
+            "If what was passed over is still wanted, run that program by itself."
+                .clone_into(&mut report.next_step);
+            return report;
+        }
         _ if report.execution_completed => {
             let last =
                 report.summary.split_once(" saves were made. ").map_or(&*report.summary, |(_, last)| last);

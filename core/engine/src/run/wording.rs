@@ -12,6 +12,9 @@ pub(super) fn words(outcome: Outcome, standing: &Standing, repeat: bool) -> (Str
                 .to_owned(),
             "Nothing. It was not saved again.",
         ),
+        (_, Some(stop)) if standing.is_skipped() && stop.cause == Some(Cause::PassedOver) => {
+            (format!("It was passed over, as the plan allows: {}", stop.reason), "Nothing.")
+        }
         _ if standing.is_skipped() => {
             ("A person skipped a save whose values the record held already".to_owned(), "Nothing.")
         }

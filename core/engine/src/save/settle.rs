@@ -4,7 +4,7 @@ use super::{Attempt, Claim, Refusal};
 use crate::judge::Check;
 use crate::ports::{Ledger, LedgerError};
 use oaf_model::ledger::{Entry, Finding};
-use oaf_model::report::Outcome;
+use oaf_model::report::{Cause, Outcome, Stop};
 
 impl Attempt {
     /// Takes over a request as it stands, and reserves nothing. `Busy` unless its owner is gone.
@@ -41,6 +41,16 @@ impl Attempt {
             self.append(ledger, Entry::Finished, None)?;
         }
         Ok(self.standing().is_skipped())
+    }
+
+    /// Ends the save for good, if `stop` is still the last that the ledger knows of it.
+    pub fn pass_over(&mut self, ledger: &mut dyn Ledger, stop: &Stop) -> Result<(), LedgerError> {
+        let standing = self.standing();
+        if standing.intent.is_some() || standing.finished || standing.stop != Some(stop) {
+            return Err(LedgerError::Overtaken);
+        }
+        self.append(ledger, Entry::Stopped { stop: stop.clone().because(Cause::PassedOver) }, None)?;
+        self.append(ledger, Entry::Finished, None)
     }
 
     /// What a person must sign to settle this save.

@@ -1,7 +1,7 @@
 //! What a request's ledger entries add up to. The outcome is decided here and nowhere else.
 
 use oaf_model::ledger::{Delivery, Entry, Finding, Intent, Logged, Reached};
-use oaf_model::report::{Judgement, Outcome, Stop, StopKind, Verdict};
+use oaf_model::report::{Cause, Judgement, Outcome, Stop, StopKind, Verdict};
 
 /// The newest attempt at a request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,9 +82,11 @@ impl<'a> Standing<'a> {
         self.intent.is_none() && self.stop.is_some_and(|stop| stop.kind == StopKind::AlreadyThere)
     }
 
-    /// A person has let the program go on without this save.
+    /// A person, or a chain's plan, has let the program go on without this save.
     pub fn is_skipped(&self) -> bool {
-        self.finished && self.is_needless()
+        let is_passed =
+            self.intent.is_none() && self.stop.is_some_and(|stop| stop.cause == Some(Cause::PassedOver));
+        self.finished && (self.is_needless() || is_passed)
     }
 
     pub fn is_complete(&self) -> bool {

@@ -14,7 +14,7 @@ use oaf_engine::save::{Attempt, save_id};
 use oaf_model::Params;
 use oaf_model::composition::Handoff;
 use oaf_model::config::{ApprovalMode, Profile};
-use oaf_model::report::Report;
+use oaf_model::report::{Report, Stop};
 use oaf_model::widget::Widget;
 use oaf_model::window::WindowSpec;
 use oaf_model::workflow::Workflow;
@@ -28,6 +28,9 @@ impl Run {
         bundle: &Bundle,
         composed: &Composed,
     ) -> Result<Self> {
+        if let Some(set) = &composed.variants {
+            return Self::check_in_variants(options, bundle, set);
+        }
         refuse_what_is_for_one_app(options)?;
         super::prepare::check_pin(options, &bundle.workflow, None)?;
         let inputs = own_inputs(options, &bundle.workflow)?;
@@ -48,6 +51,16 @@ impl Run {
                 Self::prepare(&own).and_then(|mut run| run.check_as(&child.name, composed).map(|()| run));
             children.push(checked.map_err(|why| why.within(&child.name))?);
         }
+        Self::over(options, bundle.clone(), inputs, children)
+    }
+
+    /// The run that stands for `children`.
+    pub(super) fn over(
+        options: &RunOptions,
+        bundle: Bundle,
+        inputs: Inputs,
+        mut children: Vec<Run>,
+    ) -> Result<Self> {
         let first = children.first().ok_or_else(|| invalid("it has no children"))?;
         // The first save is the first child's, so that child's app and store stand for the request.
         let mut whole = Self { session: None, ..Self::prepare(&first.options)? };
@@ -63,7 +76,7 @@ impl Run {
             child.deployment.approvers = whole.deployment.approvers.clone();
         }
         let options = RunOptions { approval_mode: strictest, ..options.clone() };
-        Ok(Self { options, bundle: bundle.clone(), inputs, children, ..whole })
+        Ok(Self { options, bundle, inputs, children, ..whole })
     }
 
     fn check_as(&mut self, name: &str, composed: &Composed) -> Result<()> {
@@ -96,7 +109,10 @@ impl Run {
         sitting: &mut Sitting,
         first: Attempt,
     ) -> (Report, Option<Vec<u8>>) {
-        let (Composed { plan, programs }, request_id) = (composed, first.request_id().to_owned());
+        if composed.variants.is_some() {
+            return self.perform_variant(sitting, first);
+        }
+        let (Composed { plan, programs, .. }, request_id) = (composed, first.request_id().to_owned());
         let first_save = |at: usize| 1 + programs.iter().take(at).map(chain::saves_of).sum::<usize>();
         let mut attempts = Vec::new();
         if first.is_fresh() && !self.resumed.only_reads {
@@ -126,13 +142,22 @@ impl Run {
                 self.hand_over(composed, at, &saves, &mut sitting.ledger, &mut params)
                     .and_then(|()| attempt.take_up(&mut sitting.ledger).map_err(|why| why.to_string()))
             };
-            let report;
+            // A child that was given no screen has not been tried.
+            let is_tried =
+                sitting.withheld.is_none() && !self.resumed.only_reads && !self.resumed.is_attended;
+            let mut report;
             match begun {
                 Ok(attempt) => (report, picture) = self.children[at].perform(sitting, attempt),
                 Err(why) => {
                     ended.blocked = Some(why);
                     break;
                 }
+            }
+            if let Some(stop) = chain::allowed_stop(&plan.children[at], &report).filter(|_| is_tried)
+                && let Some(passed) =
+                    pass_over(&mut sitting.ledger, &save_id(&request_id, first_save(at)), stop)
+            {
+                report = Report { results: report.results, ..self.children[at].perform(sitting, passed).0 };
             }
             let is_complete = report.execution_completed;
             ended.reports.push(report);
@@ -174,7 +199,7 @@ impl Run {
     /// Gives the child `at` its handed values, and notes each in `shown` as `CHILD.PARAMETER`.
     fn hand_over(
         &mut self,
-        Composed { plan, programs }: &Composed,
+        Composed { plan, programs, .. }: &Composed,
         at: usize,
         first_save: &dyn Fn(usize) -> String,
         ledger: &mut SqliteLedger,
@@ -220,6 +245,13 @@ impl Run {
     }
 }
 
+/// `None` if another process has come between.
+fn pass_over(ledger: &mut SqliteLedger, save: &str, stop: &Stop) -> Option<Attempt> {
+    let mut attempt = Attempt::adopt(ledger, save).ok()?;
+    attempt.pass_over(ledger, stop).inspect_err(|_| attempt.close(ledger)).ok()?;
+    Some(attempt)
+}
+
 /// An app that is not open is the usual reason for a program to stop halfway.
 fn look_for(window: &WindowSpec, canceled: &dyn Fn() -> bool) -> std::result::Result<(), String> {
     let _turn = desktop::take_turn(window, canceled).map_err(|why| why.to_string())?;
@@ -253,9 +285,7 @@ fn refuse_what_is_for_one_app(options: &RunOptions) -> Result<()> {
 }
 
 pub(super) fn for_one_app(what: &str) -> Error {
-    invalid(format!(
-        "{what} is for one app, and this bundle has several; edit each children/NAME/deploy.yaml"
-    ))
+    invalid(format!("{what} is for one app, and this bundle has several; edit each one's deploy.yaml"))
 }
 
 /// The one value that any child's deploy file sets.

@@ -122,6 +122,7 @@ impl Run {
             warnings,
             resumed: Default::default(),
             children: Vec::new(),
+            route: None,
         })
     }
 }
