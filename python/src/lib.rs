@@ -10,6 +10,7 @@ mod first_run;
 mod guard;
 mod host;
 mod jit;
+mod repair;
 mod seals;
 mod tutorial;
 mod verify_run;
@@ -46,6 +47,7 @@ mod _native {
         crate::guard::register(module)?;
         crate::host::register(module)?;
         crate::jit::register(module)?;
+        crate::repair::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;
         // Without the extra, the models are looked for elsewhere.

@@ -15,6 +15,7 @@ mod demo;
 mod doctor;
 mod reconcile;
 mod record;
+mod repair;
 mod resume;
 mod run;
 mod run_flags;
@@ -96,6 +97,8 @@ enum Verb {
     Reconcile(reconcile::Args),
     #[command(flatten)]
     Resume(resume::Verb),
+    /// Review, try, approve and roll out a repaired bundle
+    Repair(repair::Args),
     #[command(flatten)]
     Undo(undo::Verb),
     #[command(flatten)]
@@ -171,6 +174,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Explain { run } => run::explain(&run),
         Verb::Reconcile(args) => reconcile::main(&args),
         Verb::Resume(verb) => resume::main(verb),
+        Verb::Repair(args) => repair::main(args),
         Verb::Undo(verb) => undo::main(verb),
         Verb::Console(verb) => console::main(verb),
         Verb::Approvers(verb) => approvers::main(verb),

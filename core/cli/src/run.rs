@@ -55,6 +55,9 @@ pub struct Args {
     /// After a successful run, write a new bundle here with the repairs that it proposed
     #[arg(long, value_name = "DIR")]
     save_healed_to: Option<PathBuf>,
+    /// Run the repair of this bundle that is in use there; see `repair`
+    #[arg(long, value_name = "DIR")]
+    repair_store: Option<PathBuf>,
     /// Show the browser's window
     #[arg(long)]
     headed: bool,
@@ -98,7 +101,7 @@ fn run(args: Args, replay: bool) -> Outcome {
     (options.headed, options.pin_digest, options.replay) = (args.headed, args.pin_digest, replay);
     (options.policy, options.viewport) = (args.policy, args.viewport);
     (options.session, options.sign_in) = (args.session, args.sign_in);
-    options.save_healed_to = args.save_healed_to;
+    (options.save_healed_to, options.repair_store) = (args.save_healed_to, args.repair_store);
     options.approvals = args.asking.options()?;
     args.reference.apply(&mut options)?;
     if options.request_id.is_none() {
@@ -125,6 +128,7 @@ fn run(args: Args, replay: bool) -> Outcome {
 
     let result = run.execute(Attendant::new(&options.approvals, options.run_dir.as_deref())?.hooks())?;
     show_result(&result);
+    crate::repair::after_run(&options, &result);
     Ok(if result.is_success() { DONE } else { STOPPED })
 }
 

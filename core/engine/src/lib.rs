@@ -19,6 +19,7 @@ pub mod lint;
 mod names;
 pub mod policy;
 pub mod ports;
+pub mod repair;
 pub mod request;
 pub mod run;
 pub mod save;

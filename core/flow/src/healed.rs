@@ -29,7 +29,12 @@ pub(crate) fn check(options: &RunOptions) -> Result<()> {
 }
 
 /// Returns a warning if it was asked for and not written. That does not change the run's outcome.
-pub(crate) fn save(options: &RunOptions, workflow: &Workflow, report: &mut Report) -> Option<String> {
+pub(crate) fn save(
+    options: &RunOptions,
+    workflow: &Workflow,
+    run_dir: &Path,
+    report: &mut Report,
+) -> Option<String> {
     let dir = options.save_healed_to.as_ref()?;
     let write = || {
         if !report.success || report.idempotent_replay {
@@ -46,6 +51,7 @@ pub(crate) fn save(options: &RunOptions, workflow: &Workflow, report: &mut Repor
     if let Err(why) = write() {
         return Some(format!("no repaired bundle was written to {}: {why}", dir.display()));
     }
+    crate::repair::note_origin(dir, &options.bundle, run_dir);
     report.results.iter_mut().filter_map(|result| result.heal.as_mut()).for_each(|heal| heal.applied = true);
     None
 }

@@ -41,6 +41,7 @@ mod healed;
 #[doc(hidden)]
 pub mod host;
 mod record;
+pub mod repair;
 mod result;
 mod run;
 mod scaffold;

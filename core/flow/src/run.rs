@@ -88,12 +88,12 @@ pub(crate) struct Resumed {
 impl Run {
     /// Writes nothing, anywhere.
     pub fn prepare(options: &RunOptions) -> Result<Self> {
-        Self::check_in(options, None, None)
+        Self::check_in(&options.repaired()?, None, None)
     }
 
     /// The same, but reads `source` in place of the one that the deploy file names.
     pub fn prepare_with_source(options: &RunOptions, source: Box<dyn RecordSource>) -> Result<Self> {
-        Self::check_in(options, Some(source), None)
+        Self::check_in(&options.repaired()?, Some(source), None)
     }
 
     pub fn approval_mode(&self) -> ApprovalMode {
@@ -158,6 +158,7 @@ impl Run {
             None => self.perform(&mut sitting, attempt),
         };
         report.started_at = started_at;
+        sitting.warnings.extend(crate::repair::record(&self.options.repair, &report, &sitting.run_dir));
         report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
         report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);
         let pause = (!report.execution_completed).then(|| {
@@ -199,7 +200,7 @@ impl Run {
         let (mut signed, no_screen) = self
             .approval(&sitting.run_dir, &sitting.hooks)
             .unwrap_or_else(|why| (None, Some(why.to_string())));
-        let no_screen = no_screen.or(sitting.withheld.take());
+        let no_screen = no_screen.or(sitting.withheld.take()).or(self.options.repair.withheld.clone());
         signed.iter_mut().for_each(|signed| signed.about.run_id.clone_from(&sitting.run_id));
         self.browser.downloads = Some(sitting.run_dir.join("downloads"));
         let workflow = &self.bundle.workflow;
@@ -240,7 +241,7 @@ impl Run {
             progress: &mut tell,
             canceled,
         };
-        let mut was_withheld = false;
+        let (mut was_withheld, mut observed) = (false, None);
         let (values, mut turn) = (crate::desktop::values(workflow, &self.inputs.params), None);
         let ocr_models = self.deployment.runtime.ocr_models.as_ref().map(PathBuf::from);
         let start = || {
@@ -263,6 +264,7 @@ impl Run {
         };
         let (mut report, picture) = Runner::new(job, world, self.inputs.clone(), attempt)
             .with_grounder(grounder.as_mut().map(|model| model as &mut dyn Grounder))
+            .keeping(&mut observed)
             .with_vision(Box::new(Eyes::new(ocr_models.clone())))
             .run(start, self.options.screenshot);
         if was_withheld {
@@ -279,7 +281,9 @@ impl Run {
             .zip(&signed)
             .for_each(|(all, signed)| all.approvals.clone_from(&signed.answers));
         let unnoted = track_record.and_then(|record| record.note(&report));
-        let unhealed = crate::healed::save(&self.options, workflow, &mut report);
+        let unobserved = observed.and_then(|it| oaf_store::observation::write(&sitting.run_dir, &it).err());
+        sitting.warnings.extend(unobserved.map(|why| why.0));
+        let unhealed = crate::healed::save(&self.options, workflow, &sitting.run_dir, &mut report);
         let unkept = self.session.as_ref().and_then(SavedSession::keep);
         let warnings = [signed.and_then(|signed| signed.warning), no_model, unnoted, unhealed, unkept];
         sitting.warnings.extend(warnings.into_iter().flatten());

@@ -1,9 +1,11 @@
 //! The bundle folder, and the digests that show whether it has changed.
 
 mod composed;
+mod continued;
 mod pinned;
 
 pub use composed::{COMPOSITION, Composed, contents, is_composed, write_composed};
+pub use continued::{CONTINUES, continuing};
 pub use pinned::{VARIANT_SET, pin, write_process, write_variants};
 
 use crate::files::{self, cannot};
@@ -164,6 +166,7 @@ pub fn read_with(dir: &Path, bytes: &[u8]) -> Result<Bundle, StoreError> {
         oaf_engine::compile::with_its_saves(workflow).map_err(cannot("use the bundle", dir))?
     };
     workflow.manifest = Some(manifest);
+    continued::apply(dir, &mut workflow)?;
     if let Some(members) = raw.as_object_mut() {
         members.remove("qualification");
     }

@@ -8,6 +8,7 @@ mod grounding;
 mod in_window;
 mod meanwhile;
 mod mirrors;
+mod observed;
 mod parts;
 mod report;
 mod saving;
@@ -17,6 +18,7 @@ pub(crate) mod store;
 mod wording;
 
 pub use grounding::Grounder;
+pub use observed::conceal;
 pub use parts::parts;
 pub(crate) use parts::{not_reached, partly_done, prepend};
 pub(crate) use saving::page;
@@ -95,6 +97,7 @@ pub struct Runner<'a> {
     /// Likewise the records that were looked up, each with its table.
     records: Vec<(String, Record)>,
     approved: Option<bool>,
+    observed: Option<&'a mut Option<oaf_model::observation::Observation>>,
     walk: anchored::Walk,
     /// How many results there were when the app last took a password.
     signed_in_at: usize,
@@ -137,6 +140,7 @@ impl<'a> Runner<'a> {
             opened: None,
             records: Vec::new(),
             approved: None,
+            observed: None,
             walk: anchored::Walk::default(),
             signed_in_at: 0,
             whole,
@@ -171,7 +175,9 @@ impl<'a> Runner<'a> {
             }
         }
         self.first.iter().chain([&self.attempt]).for_each(|attempt| attempt.close(self.world.ledger));
-        (Report { total_ms: self.ms_since(began), ..self.final_report(picture.is_some()) }, picture)
+        let report = Report { total_ms: self.ms_since(began), ..self.final_report(picture.is_some()) };
+        self.finish_views(&report);
+        (report, picture)
     }
 
     /// Passes the saves that need no screen, because they have left or a person has made them.
@@ -206,6 +212,7 @@ impl<'a> Runner<'a> {
             }
             ended = self.look_early().and_then(|()| self.next_steps(surface));
         }
+        self.note_stop();
         let saved = self.attempt.standing().intent.is_some();
         let fine =
             ended.is_ok() && (!saved || self.attempt.standing().outcome() != Outcome::ReconciliationRequired);

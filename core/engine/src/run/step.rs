@@ -133,7 +133,12 @@ impl Runner<'_> {
             self.screen = screen;
             let way = if aims { self.clear_the_way(surface, step, &mut obstacles)? } else { Ok(()) };
             let complaint = match way.and_then(|()| look(&mut self.inputs, &self.screen, surface)) {
-                Ok(found) => return Ok(found),
+                Ok(found) => {
+                    if aims {
+                        self.note_view(&step.id, &step.intent);
+                    }
+                    return Ok(found);
+                }
                 Err(complaint) => complaint,
             };
             if aims && self.seek(surface, step, &mut search)? {

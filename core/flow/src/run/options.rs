@@ -45,6 +45,9 @@ pub struct RunOptions {
     pub sign_in: Option<PathBuf>,
     /// After a successful run, write a new bundle here with the repairs that it proposed.
     pub save_healed_to: Option<PathBuf>,
+    /// Run the repair of `bundle` that is in use in this store, and count the run if that is in its canary.
+    pub repair_store: Option<PathBuf>,
+    pub(crate) repair: crate::repair::InUse,
     /// A model may propose a control in place of one that has gone. It needs `ANTHROPIC_API_KEY`.
     pub allow_model_grounding: bool,
     /// In place of the desktop window that the bundle remembers.
