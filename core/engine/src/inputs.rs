@@ -82,13 +82,18 @@ impl Inputs {
                 }
             }
         }
+        let optional = crate::graph::optional_params(workflow);
         for (name, spec) in &workflow.param_specs {
+            if optional.contains(name) && params.entry(name.clone()).or_default().is_empty() {
+                continue;
+            }
             match params.get_mut(name).map(|value| check_value(spec.kind, value)) {
                 None => problems.push(format!("missing parameter {name}: give it with --param {name}=VALUE")),
                 Some(Err(why)) => problems.push(format!("parameter {name} {why}")),
                 Some(Ok(())) => {}
             }
         }
+        problems.extend(crate::graph::problems(workflow, &mut params));
         let mut secrets = Params::new();
         for name in &workflow.secret_params {
             match secret(name).filter(|value| !value.is_empty()) {

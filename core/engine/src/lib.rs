@@ -12,6 +12,7 @@ pub mod chain;
 pub mod compile;
 pub mod fence;
 pub mod first_run;
+pub mod graph;
 pub mod guard;
 pub mod inputs;
 pub mod judge;

@@ -49,6 +49,7 @@ impl std::fmt::Display for Gap {
 
 /// The worst first.
 pub fn lint(workflow: &Workflow) -> Vec<Gap> {
+    let workflow = &*crate::graph::with_shown_lines(workflow);
     let mut gaps = Vec::new();
     let mut add = |severity, code, step: Option<&Step>, message: String| {
         gaps.push(Gap { severity, code, step_id: step.map(|step| step.id.clone()), message })

@@ -72,6 +72,9 @@ pub enum SurfaceError {
     Broken(String),
 }
 
+/// Gives the input that a screen calls for, if any. It is told whether the one before has missed.
+pub type Answer<'a> = dyn FnMut(&Screen, bool) -> Option<Input> + 'a;
+
 /// An app's screen and its inputs. Every call has a deadline of its own.
 pub trait Surface {
     /// Puts the fence up, then opens the app.
@@ -84,6 +87,10 @@ pub trait Surface {
     fn act(&mut self, input: &Input) -> Result<[i64; 2], SurfaceError>;
     /// The one input that may save. There is no `Result`, so no `?` can turn "may have saved" into "failed".
     fn save(&mut self, permit: SavePermit, input: &Input) -> Delivery;
+    /// The same, and until the save has left, it shows `answer` each screen. Only a surface with a fence may.
+    fn save_and_answer(&mut self, permit: SavePermit, input: &Input, _answer: &mut Answer<'_>) -> Delivery {
+        self.save(permit, input)
+    }
     /// The screen as a PNG, if it can be had.
     fn screenshot(&mut self) -> Option<Vec<u8>>;
     /// What a program in the reference's own format finds its targets with.

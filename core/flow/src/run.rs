@@ -203,7 +203,8 @@ impl Run {
         let no_screen = no_screen.or(sitting.withheld.take()).or(self.options.repair.withheld.clone());
         signed.iter_mut().for_each(|signed| signed.about.run_id.clone_from(&sitting.run_id));
         self.browser.downloads = Some(sitting.run_dir.join("downloads"));
-        let workflow = &self.bundle.workflow;
+        let mut inputs = self.inputs.clone();
+        let workflow = &*oaf_engine::graph::path(&self.bundle.workflow, &mut inputs);
         let mut traffic = workflow.traffic.clone();
         traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
         let parts = parts(workflow);
@@ -242,7 +243,7 @@ impl Run {
             canceled,
         };
         let (mut was_withheld, mut observed) = (false, None);
-        let (values, mut turn) = (crate::desktop::values(workflow, &self.inputs.params), None);
+        let (values, mut turn) = (crate::desktop::values(workflow, &inputs.params), None);
         let ocr_models = self.deployment.runtime.ocr_models.as_ref().map(PathBuf::from);
         let start = || {
             if let Some(why) = no_screen {
@@ -262,11 +263,12 @@ impl Run {
             };
             Ok(Box::new(surface.map_err(|why| SurfaceError::Broken(why.0))?) as Box<dyn Surface>)
         };
-        let (mut report, picture) = Runner::new(job, world, self.inputs.clone(), attempt)
+        let (mut report, picture) = Runner::new(job, world, inputs, attempt)
             .with_grounder(grounder.as_mut().map(|model| model as &mut dyn Grounder))
             .keeping(&mut observed)
             .with_vision(Box::new(Eyes::new(ocr_models.clone())))
             .run(start, self.options.screenshot);
+        report.params.retain(|name, _| self.inputs.params.contains_key(name));
         if was_withheld {
             "Resume this run to make what is left.".clone_into(&mut report.next_step);
         }
@@ -283,7 +285,8 @@ impl Run {
         let unnoted = track_record.and_then(|record| record.note(&report));
         let unobserved = observed.and_then(|it| oaf_store::observation::write(&sitting.run_dir, &it).err());
         sitting.warnings.extend(unobserved.map(|why| why.0));
-        let unhealed = crate::healed::save(&self.options, workflow, &sitting.run_dir, &mut report);
+        let unhealed =
+            crate::healed::save(&self.options, &self.bundle.workflow, &sitting.run_dir, &mut report);
         let unkept = self.session.as_ref().and_then(SavedSession::keep);
         let warnings = [signed.and_then(|signed| signed.warning), no_model, unnoted, unhealed, unkept];
         sitting.warnings.extend(warnings.into_iter().flatten());

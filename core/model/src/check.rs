@@ -321,6 +321,9 @@ pub struct Allowance {
     /// The rows that fit `match` are drafts or the like and no records, so every comparison leaves them out.
     #[serde(skip_serializing_if = "is_default")]
     pub scratch: bool,
+    /// Its counts are for each line of the program's loop.
+    #[serde(skip_serializing_if = "is_default")]
+    pub per_line: bool,
 }
 
 fn one() -> usize {

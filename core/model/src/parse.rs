@@ -37,6 +37,16 @@ pub fn file<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ParseError> {
     problem::convert(&syntax::value(&text)?).map_err(|problem| problem.in_file(&text))
 }
 
+/// Reads a JSON list of objects of scalars, which is how a parameter holds the lines of a form.
+pub fn lines(text: &str) -> Option<Vec<Params>> {
+    let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+    let is_flat = |item: &RawValue| {
+        let members = serde_json::from_str::<BTreeMap<String, &RawValue>>(item.get());
+        members.is_ok_and(|members| members.values().all(|value| !value.get().starts_with('[')))
+    };
+    items.into_iter().map(|item| is_flat(item).then(|| params(item.get().as_bytes()).ok())?).collect()
+}
+
 /// Reads an object of scalars. A number keeps its spelling, so `19.90` is typed as `19.90`.
 pub fn params(bytes: &[u8]) -> Result<Params, ParseError> {
     let text = syntax::limited_text(bytes)?;
@@ -52,6 +62,9 @@ pub fn params(bytes: &[u8]) -> Result<Params, ParseError> {
         }
         let syntax::Members::<Box<RawValue>>(members) = syntax::json(&text)?;
         let spelt = |(name, raw): (String, Box<RawValue>)| match raw.get().chars().next() {
+            Some('[') if lines(raw.get()).is_some_and(|all| !all.is_empty()) => {
+                Ok((name, raw.get().to_owned()))
+            }
             Some('n' | '[' | '{') => Err(not_a_scalar(&name)),
             Some('"') => Ok((name, syntax::json(raw.get())?)),
             _ => Ok((name, raw.get().to_owned())),

@@ -1,7 +1,9 @@
 //! `workflow.json`: the reference's schema 2, plus optional fields of ours under `program_format`.
 
+mod graph;
 mod undo;
 
+pub use graph::{Column, LINE, LINE_FROM_ONE, Otherwise, When};
 pub use undo::{NewRow, Restore, UndoProposal, UndoStep, Written};
 
 use crate::check::{Audit, Effect, Risk};
@@ -18,7 +20,9 @@ pub const PROGRAM_FORMAT: u32 = 2;
 /// That of a program with several saves, or aimed at a run's rows. An earlier release must not run it.
 const SEVERAL_SAVES_FORMAT: u32 = 3;
 /// That of a program for a desktop window.
-pub const NEWEST_PROGRAM_FORMAT: u32 = 4;
+const WINDOW_FORMAT: u32 = 4;
+/// That of a program that is more than one line of screen steps.
+pub const NEWEST_PROGRAM_FORMAT: u32 = 5;
 
 /// A compiled program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,7 +71,8 @@ impl Workflow {
     pub fn least_format(&self) -> u32 {
         let is_newer = |step: &Step| step.traffic.is_some() || step.undoes.is_some();
         match self.window {
-            Some(_) => NEWEST_PROGRAM_FORMAT,
+            _ if self.steps.iter().any(Step::forks) => NEWEST_PROGRAM_FORMAT,
+            Some(_) => WINDOW_FORMAT,
             None if self.steps.iter().any(is_newer) => SEVERAL_SAVES_FORMAT,
             None => PROGRAM_FORMAT,
         }
@@ -136,6 +141,12 @@ pub struct Step {
     pub text: Option<String>,
     pub param: Option<String>,
     pub secret: bool,
+    /// Set if not every run takes it, or not just once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub when: Option<When>,
+    /// On the first step of a branch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub otherwise: Option<Box<Otherwise>>,
     /// Typing adds to what the field holds, instead of replacing it.
     #[serde(skip_serializing_if = "is_default")]
     pub append: bool,
@@ -166,7 +177,8 @@ pub struct Step {
     /// On the save: the ids of the steps whose fields must still hold their values.
     #[serde(skip_serializing_if = "is_default")]
     pub form: Vec<String>,
-    /// On a save in a desktop window: the inputs after it that make the app write. Its permit covers them.
+    /// On a save: the inputs after it that make the app write. Its permit covers them. On the web they answer
+    /// confirmations that only some records get.
     #[serde(skip_serializing_if = "is_default")]
     pub then: Vec<Step>,
     /// On each save after the first: the requests from the one before it up to its own.
@@ -208,6 +220,9 @@ pub struct Dialog {
     pub text: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub param: Option<String>,
+    /// What the step raised for other records.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub others: Vec<Dialog>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

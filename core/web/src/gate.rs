@@ -63,9 +63,8 @@ impl State {
         if dialog.r#type == "beforeunload" {
             return true;
         }
-        if let Some((taught, _)) =
-            self.dialog.as_ref().filter(|(taught, _)| fits(&taught.message, &dialog.message))
-        {
+        let mut known = self.dialog.iter().flat_map(|(first, _)| std::iter::once(first).chain(&first.others));
+        if let Some(taught) = known.find(|taught| fits(&taught.message, &dialog.message)) {
             return taught.response == DialogResponse::Accept;
         }
         // Shut before the page goes on, so that it cannot save after an untaught warning.

@@ -1,5 +1,6 @@
 //! The engine's [`Surface`] for a web page.
 
+mod answering;
 mod lent;
 
 use crate::browser::{Browser, COMMAND_LIMIT, Connection, Purpose};
@@ -15,7 +16,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chromiumoxide_cdp::cdp::browser_protocol::{browser, page, target};
 use oaf_engine::fence::{Fence, Passage};
-use oaf_engine::ports::{Gesture, Input, Surface, SurfaceError};
+use oaf_engine::ports::{Answer, Gesture, Input, Surface, SurfaceError};
 use oaf_engine::save::SavePermit;
 use oaf_model::ledger::Delivery;
 use oaf_model::report::{Stop, StopKind};
@@ -134,11 +135,37 @@ impl WebSurface {
         });
     }
 
-    fn save_at_the_fence(&self, fence: &Fence, permit: SavePermit, input: &Input) -> Delivery {
+    fn spend(&mut self, permit: SavePermit, input: &Input, answer: Option<&mut Answer<'_>>) -> Delivery {
+        self.spent_permit = true;
+        if let Err(surprise) = self.check_surprise() {
+            return Delivery::NotSent { stop: Stop::new(StopKind::Screen, surprise.to_string()) };
+        }
+        let Some(fence) = self.gate.state().fence.clone() else {
+            return Delivery::NotSent { stop: Stop::new(StopKind::Platform, "the app was never opened") };
+        };
+        self.gate.state().expect(input.dialog.as_ref());
+        // The answer to a save may be a receipt.
+        self.downloads.iter().for_each(|folder| self.browser.keep_downloads(folder));
+        if fence.sees_the_save() {
+            self.save_at_the_fence(&fence, permit, input, answer)
+        } else {
+            self.save_at_the_input(&fence, permit, input)
+        }
+    }
+
+    fn save_at_the_fence(
+        &self,
+        fence: &Fence,
+        permit: SavePermit,
+        input: &Input,
+        answer: Option<&mut Answer<'_>>,
+    ) -> Delivery {
         fence.arm(permit);
-        let mishap = crate::gate::give_saving_input(&self.browser, fence, input).err();
-        if mishap.is_none() {
-            self.await_passage(fence);
+        let mut mishap = crate::gate::give_saving_input(&self.browser, fence, input).err();
+        match answer {
+            _ if mishap.is_some() => {}
+            Some(answer) => mishap = self.answer_until_passage(fence, answer),
+            None => self.await_passage(fence),
         }
         let passage = fence.disarm();
         if passage == Passage::Left {
@@ -277,21 +304,11 @@ impl Surface for WebSurface {
     }
 
     fn save(&mut self, permit: SavePermit, input: &Input) -> Delivery {
-        self.spent_permit = true;
-        if let Err(surprise) = self.check_surprise() {
-            return Delivery::NotSent { stop: Stop::new(StopKind::Screen, surprise.to_string()) };
-        }
-        let Some(fence) = self.gate.state().fence.clone() else {
-            return Delivery::NotSent { stop: Stop::new(StopKind::Platform, "the app was never opened") };
-        };
-        self.gate.state().expect(input.dialog.as_ref());
-        // The answer to a save may be a receipt.
-        self.downloads.iter().for_each(|folder| self.browser.keep_downloads(folder));
-        if fence.sees_the_save() {
-            self.save_at_the_fence(&fence, permit, input)
-        } else {
-            self.save_at_the_input(&fence, permit, input)
-        }
+        self.spend(permit, input, None)
+    }
+
+    fn save_and_answer(&mut self, permit: SavePermit, input: &Input, answer: &mut Answer<'_>) -> Delivery {
+        self.spend(permit, input, Some(answer))
     }
 
     fn anchors(&mut self) -> Option<&mut dyn oaf_engine::anchored::Anchors> {

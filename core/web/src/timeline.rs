@@ -210,7 +210,8 @@ impl State {
                     || ["passcode", "passphrase", "secret", "token"].contains(&word)
             });
         let text = text.filter(|_| !is_secret);
-        self.push(Happening::Dialog(Dialog { response, message: dialog.message, text, param: None }));
+        let (message, others) = (dialog.message, Vec::new());
+        self.push(Happening::Dialog(Dialog { response, message, text, param: None, others }));
         if is_secret {
             let text = Some("a secret typed into a prompt dialog".to_owned());
             self.note(recording::Event { kind: EventKind::Unsupported, text, ..Default::default() });

@@ -121,7 +121,8 @@ class DialogResponse(Model):
     message_pattern: str | None = None
     text: str | None = None
     param: str | None = None
-    _never_written_empty = ("param",)
+    others: list[Json] = Field(default_factory=list)
+    _never_written_empty = ("param", "others")
 
 
 class Step(Model):
@@ -170,6 +171,8 @@ class Step(Model):
     form: list[str] = Field(default_factory=list)
     append: bool = False
     implied: bool = False
+    when: Json | None = None
+    otherwise: Json | None = None
     actor: str | None = None
     widget: Json | str | None = None
     traffic: Json | None = None
@@ -185,6 +188,8 @@ class Step(Model):
         "form",
         "append",
         "implied",
+        "when",
+        "otherwise",
         "actor",
         "widget",
         "traffic",

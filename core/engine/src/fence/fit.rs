@@ -75,7 +75,9 @@ pub(crate) fn values_at(slot: &Slot, request: &Request) -> Vec<Value> {
         }
         Slot::Field(field) => {
             let list = field.strip_suffix(ANY_MEMBER);
-            let is_it = |name: &String| name == field || (list.is_some() && list_of(name) == list);
+            let is_it = |name: &String| {
+                name == field || list.is_some_and(|list| name == list || list_of(name) == Some(list))
+            };
             request.fields.iter().filter(|(name, _)| is_it(name)).map(|(_, value)| value.clone()).collect()
         }
     }

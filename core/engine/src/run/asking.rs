@@ -69,6 +69,7 @@ impl Runner<'_> {
         let is_saved =
             |entry: &&Step| entry.param.is_some() || entry.id == step.id || step.form.contains(&entry.id);
         let entries = steps.iter().filter(|entry| entry.enters_a_value() && !entry.secret).filter(is_saved);
+        let entries = entries.filter(|entry| !self.passes_over(entry));
         let label = |entry: &Step| entry.field_label.clone().unwrap_or_default();
         let before = |entry: &Step| {
             Some((label(entry), replaced_by(entry.param.as_ref()?, &step.effects, check, stored?)?))

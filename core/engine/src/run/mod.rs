@@ -4,6 +4,7 @@
 mod afterwards;
 mod anchored;
 mod asking;
+mod branches;
 mod grounding;
 mod in_window;
 mod meanwhile;
@@ -99,6 +100,7 @@ pub struct Runner<'a> {
     approved: Option<bool>,
     observed: Option<&'a mut Option<oaf_model::observation::Observation>>,
     walk: anchored::Walk,
+    decisions: branches::Decisions,
     /// How many results there were when the app last took a password.
     signed_in_at: usize,
     /// The whole program. `job.workflow` is its current part.
@@ -142,6 +144,7 @@ impl<'a> Runner<'a> {
             approved: None,
             observed: None,
             walk: anchored::Walk::default(),
+            decisions: branches::Decisions::default(),
             signed_in_at: 0,
             whole,
             done: Vec::new(),
@@ -255,10 +258,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    fn step(&mut self, surface: &mut dyn Surface, step: &Step, result: &mut StepResult) -> Result<(), Stop> {
-        if step.implied && !step.saves() {
-            return Ok(());
-        }
+    fn take(&mut self, surface: &mut dyn Surface, step: &Step, result: &mut StepResult) -> Result<(), Stop> {
         self.demand_of_harmless();
         if step.saves() {
             return self.save(surface, step, result);
@@ -266,7 +266,10 @@ impl<'a> Runner<'a> {
         if step.target.row.is_some() && !step.enters_a_value() {
             self.read_opened()?;
         }
-        self.ordinary_step(surface, step, result).or_else(|stop| self.ground(surface, step, result, stop))
+        match self.ordinary_step(surface, step, result) {
+            Err(stop) if !self.has_a_late_branch() => self.ground(surface, step, result, stop),
+            done => done,
+        }
     }
 
     fn check_cancel(&self) -> Result<(), Stop> {

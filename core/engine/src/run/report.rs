@@ -58,8 +58,8 @@ impl Runner<'_> {
             Some(_) => "same_screen",
             None => "unchecked",
         };
-        let armed =
-            workflow.steps.iter().filter(|step| step.target.row.is_some() || !step.shows.is_empty()).count();
+        let taken = workflow.steps.iter().filter(|step| !self.passes_over(step));
+        let armed = taken.filter(|step| step.target.row.is_some() || !step.shows.is_empty()).count();
         let saves = standing.intent.map(|intent| SaveReadback {
             step_id: intent.step_id.clone(),
             checked_how: checked_how.to_owned(),
@@ -266,6 +266,7 @@ impl Runner<'_> {
 
     fn envelope(&self, report: &Report, armed: usize) -> Envelope {
         let (results, steps) = (&report.results, &self.job.workflow.steps);
+        let taken = steps.iter().filter(|step| !self.passes_over(step));
         let identities = results
             .iter()
             .filter(|result| result.identity.as_ref().is_some_and(|one| one.status == "verified"))
@@ -292,7 +293,7 @@ impl Runner<'_> {
             required_contracts: Contracts {
                 authorization: usize::from(self.world.approver.is_some()),
                 identity: armed,
-                postcondition: steps.iter().filter(|step| step.enters_a_value() || step.saves()).count(),
+                postcondition: taken.filter(|step| step.enters_a_value() || step.saves()).count(),
                 effect: steps.iter().map(|step| step.effects.len()).sum(),
             },
             evidence_classes: classes

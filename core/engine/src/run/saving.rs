@@ -92,7 +92,7 @@ impl Runner<'_> {
         self.spend_approval()?;
         let permit = self.attempt.commit(self.world.ledger, prepared, demands)?;
         result.delivery_attempted = Some(true);
-        match surface.save(permit, &last.aim.input) {
+        match self.spend(surface, permit, &last.aim.input, step) {
             // Recorded only once the page is discarded, as it may try a refused save again.
             Delivery::NotSent { mut stop } => {
                 stop.found.extend(last.invalid);
@@ -202,7 +202,12 @@ impl Runner<'_> {
     }
 }
 
-fn look_once(screen: &Screen, step: &Step, entries: &[&Step], inputs: &mut Inputs) -> Result<Look, Stop> {
+pub(super) fn look_once(
+    screen: &Screen,
+    step: &Step,
+    entries: &[&Step],
+    inputs: &mut Inputs,
+) -> Result<Look, Stop> {
     let tree = Tree::new(screen);
     let mut aim = aim(&tree, step, inputs)?;
     if aim.done {

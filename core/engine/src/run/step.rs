@@ -131,6 +131,9 @@ impl Runner<'_> {
                 active = now;
             }
             self.screen = screen;
+            if aims {
+                self.yield_to_a_late_branch(step)?;
+            }
             let way = if aims { self.clear_the_way(surface, step, &mut obstacles)? } else { Ok(()) };
             let complaint = match way.and_then(|()| look(&mut self.inputs, &self.screen, surface)) {
                 Ok(found) => {

@@ -170,8 +170,8 @@ impl Run {
         (Report { params, ..report }, picture)
     }
 
-    fn look_ahead(&mut self, ledger: &mut SqliteLedger, inputs: Inputs, attempt: Attempt) {
-        let workflow = &self.bundle.workflow;
+    fn look_ahead(&mut self, ledger: &mut SqliteLedger, mut inputs: Inputs, attempt: Attempt) {
+        let workflow = &*oaf_engine::graph::path(&self.bundle.workflow, &mut inputs);
         let (parts, clock) = (parts(workflow), SystemClock::new());
         let job = Job {
             workflow,

@@ -109,6 +109,7 @@ fn an_input_lands_only_where_and_when_it_was_meant() {
         message: "Close case *?".into(),
         text: None,
         param: None,
+        others: Vec::new(),
     });
     run.surface.act(&input).unwrap();
     assert_eq!(run.look(), "Gofalsetrue");
