@@ -69,6 +69,26 @@ pub struct Deployment {
     pub policy: PolicySection,
     #[serde(skip_serializing_if = "is_default")]
     pub approvers: ApproversSection,
+    #[serde(skip_serializing_if = "is_default")]
+    pub worklist: WorklistSection,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorklistSection {
+    /// How many rows the app can take at once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_workers: Option<usize>,
+    pub on_halt: OnHalt,
+}
+
+/// What a list does when a row stops with nothing written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnHalt {
+    #[default]
+    Stop,
+    SkipUnwritten,
 }
 
 /// Whose signed answers count.

@@ -1,8 +1,10 @@
 //! `workflow.json`: the reference's schema 2, plus optional fields of ours under `program_format`.
 
+mod for_each;
 mod graph;
 mod undo;
 
+pub use for_each::{ForEach, Relation};
 pub use graph::{Column, LINE, LINE_FROM_ONE, Otherwise, When};
 pub use undo::{NewRow, Restore, UndoProposal, UndoStep, Written};
 
@@ -54,6 +56,11 @@ pub struct Workflow {
     /// Set if it runs in a desktop window.
     #[serde(skip_serializing_if = "is_default")]
     pub window: Option<crate::window::WindowSpec>,
+    /// Set if the whole program is run for each row of a list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub for_each: Option<ForEach>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub data_sources: BTreeMap<String, Relation>,
     /// Never run unless a person asks.
     #[serde(skip_serializing_if = "is_default")]
     pub undo_steps: Vec<UndoStep>,
@@ -72,6 +79,7 @@ impl Workflow {
         let is_newer = |step: &Step| step.traffic.is_some() || step.undoes.is_some();
         match self.window {
             _ if self.steps.iter().any(Step::forks) => NEWEST_PROGRAM_FORMAT,
+            _ if self.for_each.is_some() => NEWEST_PROGRAM_FORMAT,
             Some(_) => WINDOW_FORMAT,
             None if self.steps.iter().any(is_newer) => SEVERAL_SAVES_FORMAT,
             None => PROGRAM_FORMAT,

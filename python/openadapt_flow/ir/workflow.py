@@ -257,8 +257,9 @@ class Workflow(Model):
     notes: list[str] = Field(default_factory=list)
     banners: list[Json] = Field(default_factory=list)
     window: Json | None = None
+    for_each: Json | None = None
     _always_written = ("schema_version",)
-    _never_written_empty = ("program_format", "traffic", "notes", "banners", "window")
+    _never_written_empty = ("program_format", "traffic", "notes", "banners", "window", "for_each")
     _folder: Path | None = PrivateAttr(None)
 
     @classmethod
