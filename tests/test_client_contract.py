@@ -27,7 +27,6 @@ from support.clinic import CLAIM, row
         (("--approver-root", "ab" * 32), "approvers.json"),
         (("--approver-policy", "grant.json"), "grant.json: there is no such file"),
         (("--approver-webhook", "https://127.0.0.1/"), "--approver-webhook is not supported"),
-        (("--worklist", "rows.csv"), "--worklist is not supported"),
         (("--pin-version", "2.4.0"), "--pin-version is not supported"),
         (("--qualification-authority-file", "a.json"), "--qualification-authority-file is out of scope"),
     ],

@@ -306,7 +306,7 @@ fn run_bundle(
 }
 
 /// Takes the members of `api.Proposal`, in order.
-struct PythonApprover(Py<PyAny>);
+pub struct PythonApprover(pub Py<PyAny>);
 
 impl Approver for PythonApprover {
     fn approve(&mut self, proposal: &Proposal) -> bool {
@@ -329,7 +329,7 @@ fn finished() -> PyErr {
     PyRuntimeError::new_err("this recording is finished; make a new Recorder")
 }
 
-fn raised(error: openadapt_flow::Error) -> PyErr {
+pub fn raised(error: openadapt_flow::Error) -> PyErr {
     match error.kind() {
         ErrorKind::Invalid => PyValueError::new_err(error.to_string()),
         _ => PyRuntimeError::new_err(error.to_string()),

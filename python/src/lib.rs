@@ -14,6 +14,7 @@ mod repair;
 mod seals;
 mod tutorial;
 mod verify_run;
+mod worklist;
 
 use pyo3::prelude::*;
 
@@ -50,6 +51,7 @@ mod _native {
         crate::repair::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;
+        crate::worklist::register(module)?;
         // Without the extra, the models are looked for elsewhere.
         let _ = offer_ocr_models(module.py());
         module.add("__version__", env!("CARGO_PKG_VERSION"))

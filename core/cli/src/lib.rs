@@ -27,6 +27,7 @@ mod tutorial;
 mod undo;
 mod variants;
 mod verify_run;
+mod worklist;
 
 use clap::Parser;
 use std::ffi::OsString;
@@ -80,6 +81,8 @@ enum Verb {
     Run(run::Args),
     /// Rehearse a program: it does save, but reads nothing back
     Replay(run::Args),
+    /// Make a bundle that runs a program for each row of a list
+    ForEach(worklist::ForEachArgs),
     /// Check a write that your own script or agent makes
     VerifyRun(Box<verify_run::Args>),
     /// Serve workflows to an agent over MCP; with no flags, a sandbox
@@ -167,6 +170,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::BindRecordChecks(args) => checks::bind(&args),
         Verb::Run(args) => run::main(args, false),
         Verb::Replay(args) => run::main(args, true),
+        Verb::ForEach(args) => worklist::for_each(args),
         Verb::VerifyRun(args) => verify_run::main(*args),
         Verb::Serve(args) => serve::main(*args),
         Verb::EmitSkill(args) => serve::emit_skill(&args),

@@ -78,6 +78,8 @@ pub struct Args {
     policy: Option<String>,
     #[command(flatten)]
     reference: ReferenceFlags,
+    #[command(flatten)]
+    list: crate::worklist::ListFlags,
 }
 
 pub fn main(args: Args, replay: bool) -> Outcome {
@@ -110,6 +112,9 @@ fn run(args: Args, replay: bool) -> Outcome {
     let built_in = oaf_agent::start_triage_for(&mut options)?;
     if built_in.is_some() {
         say!("This bundle was taught on the built-in triage app, so it runs on a new copy of that.");
+    }
+    if let Some(list) = args.list.options(&options.bundle)? {
+        return crate::worklist::run(options, &list, args.dry_run, built_in.is_some());
     }
     let run = Run::prepare(&options)?;
     run.warnings().iter().for_each(|warning| warn!("warning: {warning}"));

@@ -53,8 +53,6 @@ struct Needless {
 #[derive(clap::Args)]
 struct Lacking {
     #[arg(long, hide = true)]
-    worklist: Vec<String>,
-    #[arg(long, hide = true)]
     drift: Option<String>,
     #[arg(long, hide = true)]
     pin_version: Option<String>,
@@ -82,10 +80,6 @@ impl ReferenceFlags {
     pub fn apply(&self, options: &mut RunOptions) -> Result<(), Box<dyn Error>> {
         let lacking = &self.lacking;
         let refused = [
-            (
-                !lacking.worklist.is_empty(),
-                "--worklist is not supported; make one run for each row, each with its own --request-id",
-            ),
             (
                 lacking.approver_webhook.is_some(),
                 "--approver-webhook is not supported; under --approver-policy, your system can answer with \

@@ -119,8 +119,9 @@ impl Folder {
         let (read, asked) = (SystemTime::now(), folder_time(&path.join(APPROVALS)));
         Self {
             id: canon::sha256(path.as_os_str().as_encoded_bytes()).chars().take(24).collect(),
-            is_a_run: asked.is_some()
-                || [REPORT_JSON, MANIFEST, GUARD].iter().any(|name| is_file(&path.join(name))),
+            is_a_run: !is_file(&path.join(run_folder::LIST))
+                && (asked.is_some()
+                    || [REPORT_JSON, MANIFEST, GUARD].iter().any(|name| is_file(&path.join(name)))),
             path: path.to_owned(),
             root: root.to_owned(),
             changed,

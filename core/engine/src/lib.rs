@@ -33,3 +33,4 @@ pub mod value;
 pub mod variants;
 pub mod verify;
 pub mod widgets;
+pub mod worklist;

@@ -3,6 +3,7 @@
 pub(crate) mod dates;
 pub(crate) mod forms;
 pub(crate) mod markup;
+pub mod numbers;
 mod shape;
 
 use oaf_model::check::{Form, ValueExpr};

@@ -240,7 +240,7 @@ fn id_of(runs: &Path, run: &Path) -> Option<String> {
 
 /// Follows no link, since one could lead out of the runs folder.
 fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    if is_a_run(folder) {
+    if is_a_run(folder) && !folder.join(oaf_store::run_folder::LIST).exists() {
         return vec![folder.to_owned()];
     }
     let entries = folder.read_dir().into_iter().flatten().flatten();

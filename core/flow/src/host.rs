@@ -5,6 +5,7 @@ pub mod program;
 mod replay;
 
 pub use crate::record::script::{ScriptCall, ScriptRecorder};
+pub use crate::worklist::hosted::replay_rows;
 pub use oaf_web::{Relay, RelayCall};
 pub(crate) use replay::Setting;
 pub use replay::{Authorization, Prepared, Replay};

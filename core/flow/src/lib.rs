@@ -52,6 +52,7 @@ pub mod undo;
 pub mod variants;
 mod verify;
 mod watcher;
+pub mod worklist;
 
 pub use anchored::draft_deployment;
 pub use approval::ApprovalOptions;

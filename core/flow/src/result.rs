@@ -39,6 +39,10 @@ impl RunResult {
         self.is_kept
     }
 
+    pub(crate) fn report(&self) -> &Report {
+        &self.report
+    }
+
     pub(crate) fn is_finished(&self) -> bool {
         self.report.execution_completed
     }

@@ -4,6 +4,7 @@ mod chain;
 mod manifest;
 mod options;
 mod prepare;
+mod row;
 mod variants;
 
 pub(crate) use manifest::Manifest;
@@ -29,7 +30,7 @@ use oaf_model::report::{Report, Stop, StopKind};
 use oaf_model::workflow::Workflow;
 use oaf_model::{Params, canon};
 use oaf_store::bundle::Bundle;
-use oaf_store::ledger::{self, SqliteLedger};
+use oaf_store::ledger::SqliteLedger;
 use oaf_store::run_folder::RunFolder;
 use oaf_web::{BrowserOptions, WebSurface};
 use std::path::{Path, PathBuf};
@@ -120,12 +121,7 @@ impl Run {
     /// An error means that the run did not begin. Once it has, every ending is a result.
     pub fn execute(mut self, mut hooks: Hooks<'_>) -> Result<RunResult> {
         let started_at = clock::now();
-        let ledger = self
-            .options
-            .ledger
-            .clone()
-            .or_else(|| self.deployment.runtime.ledger.as_ref().map(PathBuf::from));
-        let ledger = ledger.map_or_else(|| ledger::default_path().map_err(unavailable), Ok)?;
+        let ledger = self.ledger_path()?;
         let run_dir = self
             .options
             .run_dir
@@ -142,7 +138,8 @@ impl Run {
         }
         let ledger_path = ledger;
         let mut ledger = SqliteLedger::open(&ledger_path).map_err(unavailable)?;
-        let mut attempt = Attempt::open(&mut ledger, claim).map_err(refused)?;
+        let open = if self.options.may_correct { Attempt::open_corrected } else { Attempt::open };
+        let mut attempt = open(&mut ledger, claim).map_err(refused)?;
         if !self.resumed.from_a_pause {
             attempt.mark_as_a_plain_retry();
         }

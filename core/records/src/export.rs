@@ -5,6 +5,7 @@
 
 mod delimited;
 mod grid;
+pub(crate) mod list;
 mod typed;
 mod workbook;
 mod xml;

@@ -43,6 +43,8 @@ mod text;
 mod tls;
 
 pub use config::{describe, with_absolute_paths};
+#[cfg(feature = "export")]
+pub use export::list::read_list;
 pub use graphql::is_stale;
 pub use identity::{plugin_identity, tier, verifier_identity};
 pub use json::flatten;

@@ -1,5 +1,6 @@
 //! The ledger as one SQLite file that any number of processes share.
 
+mod listed;
 mod owners;
 
 use crate::{StoreError, files};

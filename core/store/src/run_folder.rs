@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 
 pub const REPORT_JSON: &str = "report.json";
 pub const REPORT_HTML: &str = "report.html";
+/// Marks the folder of a worklist, which holds a run folder for each row.
+pub const LIST: &str = "worklist.json";
 pub const SEAL: &str = "seal.json";
 pub const PAUSE: &str = "pending_escalation.json";
 pub const CAPABILITY: &str = "attended_capability.json";
@@ -80,6 +82,21 @@ impl RunFolder {
             files::replace(&path, bytes).map_err(cannot("write", &path))?;
         }
         Ok(then())
+    }
+
+    /// Writes a worklist's report, which replaces that of an earlier execution: each row keeps its own.
+    pub fn write_list(&self, report: &Report, list: &[u8]) -> Result<(), StoreError> {
+        if !self.path.join(LIST).exists() {
+            self.keep_earlier(None, &[]).map_err(cannot("keep the report in", &self.path))?;
+        }
+        let json = files::pretty(&Report { report_format: REPORT_FORMAT, ..report.clone() })?;
+        let html = view::page(report, None);
+        [(LIST, list), (REPORT_HTML, html.as_bytes()), (REPORT_JSON, &json)].into_iter().try_for_each(
+            |(name, bytes)| {
+                let path = self.path.join(name);
+                files::replace(&path, bytes).map_err(cannot("write", &path))
+            },
+        )
     }
 
     fn keep_earlier(&self, new_picture: Option<&str>, pause: &[(&str, Vec<u8>)]) -> std::io::Result<()> {

@@ -1,10 +1,12 @@
 //! A report as a person reads it: in a terminal, or as a page. Both use the words chosen here.
 
 mod html;
+mod spreadsheet;
 mod text;
 
 pub(crate) use html::page;
 pub use html::{Panel, STYLE, body, readable_time, save_list, side_by_side, value};
+pub use spreadsheet::spreadsheet;
 pub use text::explain;
 
 use oaf_model::report::{ChangeEntry, FenceReport, Judgement, Outcome, Report, StepResult, Verdict};

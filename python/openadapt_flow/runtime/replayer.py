@@ -1,7 +1,7 @@
 """Runs a workflow on the caller's own page."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ class Replayer:
         workflow: Workflow,
         *,
         params: Mapping[str, object] | None = None,
-        worklists: Mapping[str, object] | None = None,
+        worklists: Mapping[str, Sequence[Mapping[str, object]]] | None = None,
         bundle_dir: Path | str,
         run_dir: Path | str,
         save_healed_to: Path | str | None = None,
@@ -74,16 +74,16 @@ class Replayer:
         """Runs `workflow` as it is in memory, from the page as it is. A stop or a refusal is a report.
 
         One `idempotency_key` gives at most one save. Without one, an authorization is good for one save.
+        With `worklists`, or a `for-each` workflow, that holds for each row, and the report is of the whole list.
         """
         kind = None if execution_target_kind == "web" else execution_target_kind
         _keywords.check(
             "Replayer.run",
-            {"worklists": worklists, "resume_from": resume_from, "execution_target_kind": kind, **others},
+            {"resume_from": resume_from, "execution_target_kind": kind, **others},
             harmless="surface_override prior_screenshots_may_leave_box prior_model_calls"
             " prior_external_network_calls",
             refused=dict.fromkeys(
                 [
-                    "worklists",
                     "resume_from",
                     "resume_program",
                     "execution_target_kind",
@@ -111,16 +111,37 @@ class Replayer:
                 ledger.reserve(idempotency_key, run_id=run_id)
             except DuplicateActuation:
                 request["refusal"] = ("<idempotency>", "the idempotency_ledger has this key already")
-        report = RunReport.model_validate_json(self._run(request, workflow._json()))
+        is_a_list = (worklists or workflow.for_each or workflow.data_sources) and request["refusal"] is None
+        of_rows = self._run_rows(request, workflow, worklists or {}) if is_a_list else None
+        report = RunReport.model_validate_json(of_rows or self._run(request, workflow._json()))
         if ledger is not None and request["refusal"] is None:
             ledger.record_outcome(idempotency_key, report.transaction_outcome, run_id=run_id)
         return report
 
-    def _run(self, request: dict[str, Any], workflow: str) -> str:
+    def _run_rows(
+        self, request: dict[str, Any], workflow: Workflow, worklists: Mapping[str, Sequence[Mapping[str, object]]]
+    ) -> str | None:
+        program, page, begun = workflow._json(), getattr(self.backend, "page", None), False
+        # An authorization names the bundle's digest, and so covers the rows that the bundle holds.
+        allowed = getattr(self.governed_authorization, "params", None)
+        is_covered = not worklists and allowed == {**workflow.params, **request["params"]}
+
+        def run_row(request_id: str, params: dict[str, str], run_dir: Path) -> None:
+            nonlocal begun
+            if begun and request["url"] and page is not None and PageBridge.reaches(page):
+                page.goto(request["url"])
+            begun = True
+            own = {"request_id": request_id, "params": request["params"] | params, "run_dir": run_dir}
+            self._run(request | own, program, params if is_covered else None)
+
+        rows = {name: [_cells.texts(row) for row in rows] for name, rows in worklists.items()}
+        return _native.replay_rows(request, program, rows, run_row)
+
+    def _run(self, request: dict[str, Any], workflow: str, row: Mapping[str, str] | None = None) -> str:
         leave, authorization = self.governed_authorization, None
         if leave is not None:
             profile = getattr(leave.execution_profile, "value", leave.execution_profile) or "demo"
-            authorization = (profile, leave.bundle_content_digest, _cells.texts(leave.params))
+            authorization = (profile, leave.bundle_content_digest, {**_cells.texts(leave.params), **(row or {})})
         page = getattr(self.backend, "page", None)
         if not PageBridge.reaches(page):
             request["canceled"] = lambda: False

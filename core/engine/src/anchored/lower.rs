@@ -24,6 +24,7 @@ pub fn is_anchored(raw: &Value) -> bool {
 /// `file` gives a template by its path, and `salt` is [`SALT_VARIABLE`].
 pub fn lower(raw: &Value, file: &dyn Fn(&str) -> Vec<u8>, salt: &str) -> Result<Workflow, String> {
     let mut raw = without_nulls(raw);
+    super::looped::unwrap(&mut raw);
     let mut refused: Vec<_> = UNSUPPORTED_OF_WORKFLOW
         .iter()
         .filter(|key| is_set(&raw[key]))

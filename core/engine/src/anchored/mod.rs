@@ -10,12 +10,14 @@ pub(crate) mod form;
 pub(crate) mod identity;
 mod likeness;
 pub(crate) mod literals;
+mod looped;
 mod lower;
 pub mod mine;
 pub(crate) mod opened;
 pub mod picture;
 pub mod vision;
 
+pub use looped::wrap_in_a_loop;
 pub use lower::{SALT_VARIABLE, is_anchored, lower, steps_mut};
 
 use crate::ports::SurfaceError;

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use oaf_model::check::DateFormats;
 
-const ISO: &str = "%Y-%m-%d";
+pub const ISO: &str = "%Y-%m-%d";
 /// Where the day and the month are equal, the first format that fits is taken.
-const FORMATS: [&str; 18] = [
+pub const FORMATS: [&str; 18] = [
     ISO,
     "%m/%d/%Y",
     "%d/%m/%Y",
@@ -29,7 +29,7 @@ const FORMATS: [&str; 18] = [
 /// Seconds and milliseconds from 1970 to midnight UTC.
 const COUNTS: [&str; 2] = ["%s", "%s000"];
 
-fn parse(format: &str, text: &str) -> Option<Date> {
+pub fn parse(format: &str, text: &str) -> Option<Date> {
     Date::strptime(format, text).ok().filter(|date| date.year() >= 1000)
 }
 

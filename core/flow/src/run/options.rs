@@ -39,6 +39,8 @@ pub struct RunOptions {
     pub screenshot: bool,
     /// Width and height of a headless browser, in place of the demonstration's.
     pub viewport: Option<[u32; 2]>,
+    /// A worklist's row, which has been edited since an attempt that saved nothing.
+    pub(crate) may_correct: bool,
     /// The file of a saved session to begin with. A sign-in during the run renews it.
     pub session: Option<PathBuf>,
     /// A program that signs in, for when the app asks for a password before the save.
@@ -77,11 +79,11 @@ impl WarmBrowser {
 #[derive(Default)]
 #[must_use]
 pub struct Hooks<'a> {
-    pub(super) approver: Option<&'a mut dyn Approver>,
+    pub(crate) approver: Option<&'a mut dyn Approver>,
     pub(super) progress: Option<&'a mut dyn FnMut(Progress<'_>)>,
-    pub(super) canceled: Option<&'a dyn Fn() -> bool>,
+    pub(crate) canceled: Option<&'a dyn Fn() -> bool>,
     pub(super) browser: Option<&'a mut WarmBrowser>,
-    pub(super) backend: Option<&'a mut dyn crate::backend::Backend>,
+    pub(crate) backend: Option<&'a mut dyn crate::backend::Backend>,
 }
 
 impl<'a> Hooks<'a> {

@@ -36,6 +36,11 @@ impl Run {
             return Self::check_in_children(options, &bundle, composed);
         }
         let workflow = &bundle.workflow;
+        if workflow.for_each.is_some() && options.params.is_empty() {
+            return Err(invalid(
+                "this bundle is for a list of rows; run it as a worklist, or give one row's parameters",
+            ));
+        }
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
         let (mut deployment, warnings) = match host {
             Some(host) => (host.deployment.clone(), Vec::new()),

@@ -12,6 +12,9 @@ pub struct ForEach {
     /// The columns that name a row. With none, its values do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: Vec<String>,
+    /// Each of several identical rows that the bundle holds is an entry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_identical: bool,
 }
 
 /// Rows of parameter values, each as it is to be entered.

@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const ROWS_TO_JUDGE_BY: usize = 100;
 
-pub(super) fn rows(text: &str, options: &Export) -> Result<Vec<Row>> {
+/// The mark between cells, and the text without any line that names it.
+pub(super) fn delimiter<'a>(text: &'a str, options: &Export) -> Result<(u8, &'a str)> {
     // Excel reads, and some exporters write, a first line such as `sep=;`.
     let (hint, text) = match text.trim_start_matches('"').as_bytes() {
         [b's', b'e', b'p', b'=', mark, b'\r' | b'\n' | b'"', ..] => {
@@ -18,10 +19,12 @@ pub(super) fn rows(text: &str, options: &Export) -> Result<Vec<Row>> {
         }
         _ => (None, text),
     };
-    let delimiter = match options.delimiter.map(|mark| mark as u8).or(hint) {
-        Some(mark) => mark,
-        None => likeliest_delimiter(text)?,
-    };
+    let given = options.delimiter.map(|mark| mark as u8).or(hint);
+    Ok((given.map_or_else(|| likeliest_delimiter(text), Ok)?, text))
+}
+
+pub(super) fn rows(text: &str, options: &Export) -> Result<Vec<Row>> {
+    let (delimiter, text) = delimiter(text, options)?;
     // The parser takes a quote that is never closed to run to the end. It would swallow this last row.
     let closed = format!("{text}\n\0");
     let (mut rows, mut counted, mut number) = (Vec::new(), 0, 1);

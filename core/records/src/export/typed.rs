@@ -4,6 +4,7 @@ use super::grid::column_name;
 use crate::{Result, cell, unreadable};
 use jiff::civil::{Date, DateTime, Time};
 use oaf_engine::value::display;
+use oaf_engine::value::numbers::plain_number;
 use oaf_model::records::Table;
 use oaf_model::source::{ColumnType, Export};
 use serde_json::Value;
@@ -50,29 +51,7 @@ pub(super) fn apply(table: &mut Table, options: &Export) -> Result<()> {
 
 /// `1,234` is a different number under each mark, so it needs to be told.
 fn number(text: &str, mark: Option<char>) -> Option<Value> {
-    let text = text.replace(['$', '€', '£', '¥'], "").replace('\u{2212}', "-");
-    let owed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).or(text.strip_suffix('-'));
-    let (sign, digits) = match owed.or(text.trim().strip_prefix('-')) {
-        Some(digits) => ("-", digits.trim()),
-        None => ("", text.trim().trim_start_matches('+')),
-    };
-    if digits.starts_with(['-', '+']) {
-        return None;
-    }
-    let under = |mark: char| {
-        let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
-        let groups: Vec<&str> = whole.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']).collect();
-        let is_grouped = match groups.as_slice() {
-            [first, middle @ .., last] => {
-                matches!(first.as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 3)
-                    && middle.iter().all(|group| matches!(group.len(), 2 | 3))
-                    && last.len() == 3
-            }
-            _ => true,
-        };
-        let point = if fraction.is_empty() { "" } else { "." };
-        cell::number(&format!("{sign}{}{point}{fraction}", groups.concat())).filter(|_| is_grouped)
-    };
+    let under = |mark: char| cell::number(&plain_number(text, mark)?);
     match (mark, under('.'), under(',')) {
         (Some(mark), ..) => under(mark),
         (None, Some(point), Some(comma)) => (point == comma).then_some(point),

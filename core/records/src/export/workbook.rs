@@ -14,6 +14,11 @@ const MOST_CELLS: usize = 20_000_000;
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
 pub(super) fn rows(bytes: &[u8], options: &Export) -> Result<Vec<Row>> {
+    Ok(named_rows(bytes, options)?.1)
+}
+
+/// With the name of their sheet.
+pub(super) fn named_rows(bytes: &[u8], options: &Export) -> Result<(String, Vec<Row>)> {
     let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(|_| half_written())?;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let wanted = sheets.filter(|sheet| match &options.sheet {
@@ -24,10 +29,10 @@ pub(super) fn rows(bytes: &[u8], options: &Export) -> Result<Vec<Row>> {
     if names.is_empty() {
         return Err(invalid("the workbook has no such sheet; correct `export.sheet`"));
     }
-    let mut found = Vec::new();
+    let mut found = (String::new(), Vec::new());
     for name in names {
         let rows = sheet(&mut workbook, &name)?;
-        if !rows.is_empty() && !std::mem::replace(&mut found, rows).is_empty() {
+        if !rows.is_empty() && !std::mem::replace(&mut found, (name, rows)).1.is_empty() {
             return Err(invalid("the workbook has several sheets with data; name one in `export.sheet`"));
         }
     }
@@ -72,7 +77,7 @@ fn sheet(workbook: &mut Workbook<'_>, name: &str) -> Result<Vec<Row>> {
     Ok(rows.into_iter().map(|(at, cells)| Row { number: at as usize + 1, cells }).collect())
 }
 
-fn value(stored: DataRef<'_>) -> Option<Value> {
+pub(super) fn value(stored: DataRef<'_>) -> Option<Value> {
     Some(match stored {
         DataRef::Empty => return None,
         DataRef::Int(number) => number.into(),
