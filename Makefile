@@ -110,6 +110,7 @@ bench: system $(TOOLS)
 	rm -rf target/bench-wheel
 	$(BIN)/maturin build --locked --release --out target/bench-wheel
 	$(BIN)/python benches/one_task.py target/bench-wheel/*.whl $(ARGS)
+	$(BIN)/python benches/worklist.py target/bench-wheel/*.whl
 	$(BIN)/python benches/side_by_side.py target/bench-wheel/*.whl
 	cargo bench --locked -p oaf-benches
 	cargo run --locked --release -p oaf-sim -- 1000000

@@ -50,7 +50,7 @@ def teach_ours(browser_path, url, database):
     )
 
 
-def teach_reference(url, database):
+def teach_reference(url, database, loops):
     from openadapt_flow.backends import PlaywrightBackend
     from openadapt_flow.compiler import compile_recording
     from openadapt_flow.recorder import Recorder
@@ -59,11 +59,15 @@ def teach_reference(url, database):
     backend, close = PlaywrightBackend.launch(url)
     recorder = Recorder(backend, "rec", app_url=url)
     show(backend.page, recorder.click, lambda text, name: recorder.type_text(text, param=name))
+    if loops:
+        box = backend.page.locator("nav a").bounding_box()
+        recorder.click(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))
+        backend.page.wait_for_selector("#member")
     recording = recorder.finish()
     close()
     workflow = compile_recording(recording, "bundle", name="claim")
     match = {"number": {"param": "member"}, "note": {"param": "note"}}
-    workflow.steps[-1].effects = [
+    workflow.steps[-2 if loops else -1].effects = [
         Effect(kind="record_written", match=match, count_new_only=True),
         Effect(kind="field_equals", match=match, field="amount", value={"param": "amount"}),
     ]
@@ -82,4 +86,4 @@ if __name__ == "__main__":
     if engine == "ours":
         teach_ours(browser_path, url, database)
     else:
-        teach_reference(url, database)
+        teach_reference(url, database, loops=engine == "reference-loop")

@@ -74,7 +74,7 @@ class Replayer:
         """Runs `workflow` as it is in memory, from the page as it is. A stop or a refusal is a report.
 
         One `idempotency_key` gives at most one save. Without one, an authorization is good for one save.
-        With `worklists`, or a `for-each` workflow, that holds for each row, and the report is of the whole list.
+        With `worklists`, or a `for-each` workflow, that holds for each row, and the report is the list's.
         """
         kind = None if execution_target_kind == "web" else execution_target_kind
         _keywords.check(
@@ -119,7 +119,10 @@ class Replayer:
         return report
 
     def _run_rows(
-        self, request: dict[str, Any], workflow: Workflow, worklists: Mapping[str, Sequence[Mapping[str, object]]]
+        self,
+        request: dict[str, Any],
+        workflow: Workflow,
+        worklists: Mapping[str, Sequence[Mapping[str, object]]],
     ) -> str | None:
         program, page, begun = workflow._json(), getattr(self.backend, "page", None), False
         # An authorization names the bundle's digest, and so covers the rows that the bundle holds.
@@ -141,7 +144,11 @@ class Replayer:
         leave, authorization = self.governed_authorization, None
         if leave is not None:
             profile = getattr(leave.execution_profile, "value", leave.execution_profile) or "demo"
-            authorization = (profile, leave.bundle_content_digest, {**_cells.texts(leave.params), **(row or {})})
+            authorization = (
+                profile,
+                leave.bundle_content_digest,
+                {**_cells.texts(leave.params), **(row or {})},
+            )
         page = getattr(self.backend, "page", None)
         if not PageBridge.reaches(page):
             request["canceled"] = lambda: False
