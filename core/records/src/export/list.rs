@@ -84,6 +84,9 @@ fn well_quoted(text: &str, delimiter: char) -> Result<String, String> {
     let (mut out, mut rest) = (String::with_capacity(text.len()), text);
     while !rest.is_empty() {
         let mut length = 0;
+        if rest.trim_start_matches(' ').starts_with("=\"") {
+            rest = rest.trim_start_matches(' ');
+        }
         if rest.trim_start_matches(' ').starts_with('"') {
             let opened = rest.trim_start_matches(' ');
             match quoted_length(opened, delimiter) {
