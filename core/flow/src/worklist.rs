@@ -112,7 +112,7 @@ impl Worklist {
         };
         let source = listing.file.as_ref().unwrap_or(&options.bundle);
         let in_list = |why: String| invalid(format!("the list {} cannot be run: {why}", source.display()));
-        let sheet = listing.file.as_deref().map(|file| read_sheet(file, &listing.format)).transpose()?;
+        let sheet = listing.file.as_deref().map(|file| read_sheets(file, &listing.format)).transpose()?;
         let list =
             for_each::rows(sheet, listing.relation.as_deref(), &purpose, &listing.format).map_err(in_list)?;
 
@@ -243,7 +243,7 @@ impl Worklist {
     }
 }
 
-fn read_sheet(file: &Path, format: &ListFormat) -> Result<Sheet> {
+fn read_sheets(file: &Path, format: &ListFormat) -> Result<Vec<Sheet>> {
     let cannot = |why: String| invalid(format!("cannot read the list {}: {why}", file.display()));
     let bytes = oaf_store::files::read(file, LARGEST_FILE).map_err(|why| cannot(why.to_string()))?;
     oaf_records::read_list(&file.to_string_lossy(), &bytes, format).map_err(cannot)

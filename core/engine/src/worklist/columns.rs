@@ -64,6 +64,43 @@ fn labels<'a>(purpose: &'a Purpose, param: &'a str) -> impl Iterator<Item = &'a 
     steps.filter_map(|step| step.field_label.as_deref())
 }
 
+/// Counts the cells of a line that name a wanted column.
+fn fit(purpose: &Purpose, format: &ListFormat) -> impl Fn(&Line) -> usize + use<> {
+    let params = purpose.whole.param_specs.keys().map(String::as_str);
+    let of_app = params.clone().flat_map(|param| labels(purpose, param));
+    let given = format.map.iter().map(|(column, _)| column).chain(&format.key).map(String::as_str);
+    let wanted: Vec<_> = params.chain(of_app).chain(given).map(bare).collect();
+    move |line| line.filled().filter(|(_, text)| wanted.contains(&bare(text))).count()
+}
+
+/// The one sheet whose columns fit far better than any other's.
+pub(super) fn choose(
+    mut sheets: Vec<Sheet>,
+    purpose: &Purpose,
+    format: &ListFormat,
+    notes: &mut Notes,
+) -> Result<Sheet, String> {
+    let fit = fit(purpose, format);
+    let best =
+        |sheet: &Sheet| sheet.lines.iter().take(LINES_TO_FIND_A_HEADER_IN).map(&fit).max().unwrap_or(0);
+    sheets.sort_by_cached_key(best);
+    let chosen = sheets.pop().ok_or("it has no rows")?;
+    let others = sheets.iter().map(|sheet| quoted(&sheet.name)).collect::<Vec<_>>().join(", ");
+    match sheets.last() {
+        Some(next) if best(next) * 2 >= best(&chosen) => {
+            return Err(format!(
+                "it has the sheets {others} and {}; name one with --sheet",
+                quoted(&chosen.name)
+            ));
+        }
+        Some(_) => {
+            notes.warnings.push(format!("only the sheet {} is read, and not {others}", quoted(&chosen.name)))
+        }
+        None => {}
+    }
+    Ok(chosen)
+}
+
 impl Table {
     pub fn find(
         sheet: Sheet,
@@ -74,11 +111,7 @@ impl Table {
         let mut lines = sheet.lines;
         let is_records = lines.first().is_some_and(|line| line.number == 0);
         lines.retain(|line| is_records || line.filled().next().is_some());
-        let params = purpose.whole.param_specs.keys().map(String::as_str);
-        let of_app = params.clone().flat_map(|param| labels(purpose, param));
-        let given = format.map.iter().map(|(column, _)| column).chain(&format.key).map(String::as_str);
-        let wanted: Vec<_> = params.chain(of_app).chain(given).map(bare).collect();
-        let fit = |line: &Line| line.filled().filter(|(_, text)| wanted.contains(&bare(text))).count();
+        let fit = fit(purpose, format);
         let first = lines.iter().take(if is_records { 1 } else { LINES_TO_FIND_A_HEADER_IN }).enumerate();
         let best = first.min_by_key(|(_, line)| std::cmp::Reverse(fit(line)));
         let at = best.map(|(at, _)| at).filter(|_| lines.len() > 1).ok_or("it has no rows")?;
@@ -154,7 +187,10 @@ impl Table {
         let lacking: Vec<_> =
             open.filter(|param| !self.params.contains_key(*param)).map(String::as_str).collect();
         // A column that is left over may be the missing one, misspelt.
-        let may_lack = purpose.has_defaults && (unused.is_empty() || !format.map.is_empty());
+        let optional = crate::graph::optional_params(whole);
+        let has_defaults =
+            purpose.has_defaults || lacking.iter().all(|name| optional.iter().any(|it| it == name));
+        let may_lack = has_defaults && (unused.is_empty() || !format.map.is_empty());
         match lacking.first() {
             Some(first) if !may_lack || self.params.is_empty() => {
                 return Err(format!(
@@ -164,6 +200,7 @@ impl Table {
                     header.names()
                 ));
             }
+            Some(_) if !purpose.has_defaults => {}
             Some(_) => notes.warnings.push(format!(
                 "no column holds {}: `replay` enters the recorded value, and `run` needs --param",
                 lacking.join(" or ")

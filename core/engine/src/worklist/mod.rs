@@ -51,6 +51,8 @@ pub struct ListFormat {
 /// A file's cells, before anything is known of their meaning.
 #[derive(Clone, Debug, Default)]
 pub struct Sheet {
+    /// In a workbook.
+    pub name: String,
     pub lines: Vec<Line>,
     /// Of a CSV file.
     pub delimiter: Option<u8>,
@@ -157,9 +159,10 @@ pub struct Entry {
 }
 
 /// Checks every row. The error names each problem with its row and its fix.
-pub fn read(sheet: Sheet, purpose: &Purpose, format: &ListFormat) -> Result<List, String> {
-    let (is_final, delimiter) = (sheet.is_final, sheet.delimiter);
+pub fn read(sheets: Vec<Sheet>, purpose: &Purpose, format: &ListFormat) -> Result<List, String> {
     let mut notes = Notes::default();
+    let sheet = columns::choose(sheets, purpose, format, &mut notes)?;
+    let (is_final, delimiter) = (sheet.is_final, sheet.delimiter);
     let table = Table::find(sheet, purpose, format, &mut notes)?;
     let specs = &purpose.whole.param_specs;
     let kinds: BTreeMap<_, _> = specs.keys().map(|name| (name, Kind::of(purpose, name))).collect();
@@ -186,7 +189,8 @@ pub fn read(sheet: Sheet, purpose: &Purpose, format: &ListFormat) -> Result<List
     let keying = hash(&json!([scope, keys.is_empty(), named_by]));
     let plain = |params: &Params| -> Params {
         let one = |name: &String, value: &str| kinds.get(name).unwrap_or(&Kind::Text).plain(value);
-        params.iter().map(|(name, value)| (name.clone(), one(name, value))).collect()
+        let filled = params.iter().filter(|(_, value)| !value.is_empty());
+        filled.map(|(name, value)| (name.clone(), one(name, value))).collect()
     };
     let (mut entries, mut seen) = (Vec::new(), BTreeMap::<String, (usize, String, usize)>::new());
     for (index, (mut cells, line)) in rows.into_iter().zip(&table.lines).enumerate() {

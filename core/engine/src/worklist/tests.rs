@@ -28,7 +28,7 @@ fn list(whole: &Workflow, text: &str, format: &ListFormat) -> Result<List, Strin
     let sheet = Sheet { lines: text.lines().zip(1..).map(line).collect(), ..Sheet::default() };
     let purpose =
         Purpose { whole, is_one_program: true, constants: &Params::new(), has_defaults: false, batch: None };
-    read(sheet, &purpose, format)
+    read(vec![sheet], &purpose, format)
 }
 
 fn values(example: &str, kind: ParamKind, cells: &[&str]) -> Result<Vec<String>, String> {

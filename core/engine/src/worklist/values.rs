@@ -5,8 +5,10 @@ use crate::text::{quoted, tidy};
 use crate::value::numbers::{CURRENCIES, plain_number, shortest};
 use crate::value::{boolean, normal_text};
 use crate::widgets::mask;
+use oaf_model::parse;
 use oaf_model::widget::Widget;
 use oaf_model::workflow::ParamKind;
+use serde_json::json;
 use std::collections::BTreeSet;
 
 const ERRORS: [&str; 10] =
@@ -75,16 +77,22 @@ impl Kind {
             Self::Number(mark) => shortest(&value.replace(*mark, ".")),
             Self::Boolean => boolean(value).map(|flag| flag.to_string()),
             Self::Punctuated => Some(mask::bare(value)),
+            Self::Text if value.starts_with('[') => parse::lines(value).map(|lines| json!(lines).to_string()),
             _ => None,
         };
-        plain.unwrap_or_else(|| tidy(value))
+        plain.unwrap_or_else(|| plain_text(value))
     }
+}
+
+/// Without what an editor changes by itself.
+fn plain_text(text: &str) -> String {
+    tidy(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace(['–', '—'], "-")
 }
 
 /// A spreadsheet drops a key's leading zeros, which must not make its row a new one.
 pub(super) fn plain_key(key: &str) -> String {
     let is_a_number = key.chars().all(|c| c.is_ascii_digit() || c == '.');
-    shortest(key).filter(|_| is_a_number).unwrap_or_else(|| tidy(key).to_lowercase())
+    shortest(key).filter(|_| is_a_number).unwrap_or_else(|| plain_text(key).to_lowercase())
 }
 
 pub(super) fn tidied(text: &str) -> String {

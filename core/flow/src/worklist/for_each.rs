@@ -1,6 +1,6 @@
 //! A bundle that holds the rows that it is run for.
 
-use super::{ListFormat, read_sheet};
+use super::{ListFormat, read_sheets};
 use crate::error::{Result, invalid};
 use oaf_engine::anchored;
 use oaf_engine::worklist::{self as engine, List, Purpose, Sheet};
@@ -19,7 +19,7 @@ pub fn is_for_each(dir: impl AsRef<Path>) -> bool {
 
 /// Reads `given`, or else the rows that the program holds.
 pub(super) fn rows(
-    given: Option<Sheet>,
+    given: Option<Vec<Sheet>>,
     relation: Option<&str>,
     purpose: &Purpose,
     format: &ListFormat,
@@ -40,7 +40,7 @@ pub(super) fn rows(
         None => {
             let held = purpose.whole.data_sources.get(&own.relation).filter(|held| !held.rows.is_empty());
             format.allow_identical |= own.allow_identical;
-            Sheet::of_params(&held.ok_or(no_rows)?.rows)?
+            vec![Sheet::of_params(&held.ok_or(no_rows)?.rows)?]
         }
     };
     let list = engine::read(sheet, purpose, &format)?;
@@ -98,7 +98,7 @@ impl ForEach {
         }
         let (whole, constants) = (&body.workflow, &Params::new());
         let purpose = Purpose { whole, is_one_program: true, constants, has_defaults: true, batch: None };
-        let list = engine::read(read_sheet(&self.records, &self.format)?, &purpose, &self.format)
+        let list = engine::read(read_sheets(&self.records, &self.format)?, &purpose, &self.format)
             .and_then(|list| at_most(self.max_iterations, &list).map(|()| list))
             .map_err(|why| invalid(format!("the list {} cannot be used: {why}", self.records.display())))?;
 

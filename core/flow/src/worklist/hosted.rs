@@ -44,7 +44,12 @@ pub fn replay_rows(
     };
     let mut format = ListFormat::default();
     format.allow_identical = true;
-    let sheet = given.values().next().map(|rows| Sheet::of_params(rows)).transpose().map_err(invalid)?;
+    let sheet = given
+        .values()
+        .next()
+        .map(|rows| Sheet::of_params(rows).map(|sheet| vec![sheet]))
+        .transpose()
+        .map_err(invalid)?;
     let list = for_each::rows(sheet, given.keys().next().map(String::as_str), &purpose, &format)
         .map_err(|why| invalid(format!("the list cannot be run: {why}")))?;
 

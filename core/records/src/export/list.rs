@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 
 /// `name` is the file's, for its extension.
-pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Sheet, String> {
+pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Vec<Sheet>, String> {
     if format.delimiter.is_some_and(|mark| !mark.is_ascii() || "\"\r\n".contains(mark)) {
         return Err("--delimiter must be one ASCII character, such as ; or a tab".to_owned());
     }
@@ -27,7 +27,7 @@ pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Sheet,
         ..Export::default()
     };
     match bytes {
-        [b'P', b'K', 3, 4, ..] => return styled::sheet(bytes, &options),
+        [b'P', b'K', 3, 4, ..] => return styled::sheets(bytes, &options),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             return Err(
                 "it is an old or password-protected workbook; save it as plain xlsx or as CSV".to_owned()
@@ -39,7 +39,7 @@ pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Sheet,
     let extension = name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
     let looks_like_json = text.trim_start().trim_start_matches(['[', ' ', '\r', '\n', '\t']).starts_with('{');
     if looks_like_json || ["json", "jsonl", "ndjson"].contains(&extension.as_str()) {
-        return Sheet::of_records(records(&text)?);
+        return Ok(vec![Sheet::of_records(records(&text)?)?]);
     }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (delimiter, text) = delimited::delimiter(&text, &options).map_err(reworded)?;
@@ -50,7 +50,8 @@ pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Sheet,
         cells: cells.iter().map(|cell| Cell::text(display(cell))).collect(),
         is_hidden: false,
     };
-    Ok(Sheet { lines: rows.into_iter().map(line).collect(), delimiter: Some(delimiter), is_final: false })
+    let lines = rows.into_iter().map(line).collect();
+    Ok(vec![Sheet { lines, delimiter: Some(delimiter), ..Sheet::default() }])
 }
 
 /// The readers speak of a record source and its keys.
@@ -152,6 +153,7 @@ fn cell(json: &str) -> Cell {
         Some(b'"') => Cell::text(serde_json::from_str::<String>(json).unwrap_or_default()),
         Some(b'n') => Cell::default(),
         Some(b't' | b'f') => Cell::text(json),
+        Some(b'[') if parse::lines(json).is_some_and(|lines| !lines.is_empty()) => Cell::text(json),
         Some(b'[' | b'{') => {
             Cell { text: json.to_owned(), holds: Holds::Nothing("is a list or an object, not one value") }
         }

@@ -14,11 +14,15 @@ const MOST_CELLS: usize = 20_000_000;
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
 pub(super) fn rows(bytes: &[u8], options: &Export) -> Result<Vec<Row>> {
-    Ok(named_rows(bytes, options)?.1)
+    let mut sheets = sheets(bytes, options)?;
+    if sheets.len() > 1 {
+        return Err(invalid("the workbook has several sheets with data; name one in `export.sheet`"));
+    }
+    Ok(sheets.pop().unwrap_or_default().1)
 }
 
-/// With the name of their sheet.
-pub(super) fn named_rows(bytes: &[u8], options: &Export) -> Result<(String, Vec<Row>)> {
+/// The name and rows of each wanted sheet that has any.
+pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<(String, Vec<Row>)>> {
     let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(|_| half_written())?;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let wanted = sheets.filter(|sheet| match &options.sheet {
@@ -29,24 +33,22 @@ pub(super) fn named_rows(bytes: &[u8], options: &Export) -> Result<(String, Vec<
     if names.is_empty() {
         return Err(invalid("the workbook has no such sheet; correct `export.sheet`"));
     }
-    let mut found = (String::new(), Vec::new());
+    let (mut found, mut size) = (Vec::new(), 0);
     for name in names {
-        let rows = sheet(&mut workbook, &name)?;
-        if !rows.is_empty() && !std::mem::replace(&mut found, (name, rows)).1.is_empty() {
-            return Err(invalid("the workbook has several sheets with data; name one in `export.sheet`"));
-        }
+        let rows = sheet(&mut workbook, &name, &mut size)?;
+        found.extend((!rows.is_empty()).then_some((name, rows)));
     }
     Ok(found)
 }
 
-fn sheet(workbook: &mut Workbook<'_>, name: &str) -> Result<Vec<Row>> {
+fn sheet(workbook: &mut Workbook<'_>, name: &str, size: &mut usize) -> Result<Vec<Row>> {
     let merged = workbook.merge_cells_by_sheet_name(name).map_err(|_| half_written())?;
     let mut cells = workbook.worksheet_cells_reader(name).map_err(|_| half_written())?;
-    let (mut rows, mut size) = (BTreeMap::<u32, Vec<Value>>::new(), 0);
+    let mut rows = BTreeMap::<u32, Vec<Value>>::new();
     let mut put = |row: &mut Vec<Value>, column: u32, value: Value| {
         let width = row.len().max(column as usize + 1);
-        size += width - row.len();
-        if size > MOST_CELLS {
+        *size += width - row.len();
+        if *size > MOST_CELLS {
             return Err(unreadable(format!("the sheet has over {MOST_CELLS} cells")));
         }
         row.resize(width, "".into());

@@ -1,6 +1,6 @@
 //! A sheet as a person sees it: numbers in their formats, and which rows are hidden.
 
-use super::super::{workbook, xml};
+use super::super::{grid, workbook, xml};
 use super::reworded;
 use calamine::{DataRef, Reader, Xlsx};
 use oaf_engine::value::display;
@@ -11,23 +11,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Cursor, Read};
 use zip::ZipArchive;
 
+const MOST_SHEETS: usize = 20;
 const MOST_UNPACKED: u64 = 512 << 20;
 /// A spreadsheet keeps 15 digits of a number, and makes the rest zeros.
 const LEAST_ROUNDED: f64 = 1e15;
 
-pub(super) fn sheet(bytes: &[u8], options: &Export) -> Result<Sheet, String> {
+pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<Sheet>, String> {
     let damaged = || "it is not a whole xlsx workbook; save it again as xlsx or as CSV".to_owned();
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;
     if archive.decompressed_size().is_some_and(|size| size > MOST_UNPACKED.into()) {
         return Err(format!("it unpacks to over {} MiB; split it", MOST_UNPACKED >> 20));
     }
     Xlsx::new(Cursor::new(bytes)).map_err(|_| damaged())?;
-    let (name, rows) = workbook::named_rows(bytes, options).map_err(reworded)?;
-    if rows.is_empty() {
-        return Ok(Sheet::default());
+    let sheets = workbook::sheets(bytes, options).map_err(reworded)?;
+    if sheets.len() > MOST_SHEETS {
+        return Err(format!("it has over {MOST_SHEETS} sheets; name one with --sheet"));
     }
-    let mut styled = styled_cells(bytes, &name).ok_or_else(damaged)?;
-    let hidden = hidden_rows(&mut archive, &name).ok_or_else(damaged)?;
+    sheets
+        .into_iter()
+        .map(|(name, rows)| sheet(bytes, &mut archive, name, rows).ok_or_else(damaged))
+        .collect()
+}
+
+fn sheet(
+    bytes: &[u8],
+    archive: &mut ZipArchive<Cursor<&[u8]>>,
+    name: String,
+    rows: Vec<grid::Row>,
+) -> Option<Sheet> {
+    let (mut styled, hidden) = (styled_cells(bytes, &name)?, hidden_rows(archive, &name)?);
     let mut lines = Vec::new();
     for row in rows {
         let cell = |(at, value): (usize, &serde_json::Value)| {
@@ -39,7 +51,7 @@ pub(super) fn sheet(bytes: &[u8], options: &Export) -> Result<Sheet, String> {
         let cells = row.cells.iter().enumerate().map(cell).collect();
         lines.push(Line { number: row.number, cells, is_hidden: hidden.contains(&row.number) });
     }
-    Ok(Sheet { lines, ..Sheet::default() })
+    Some(Sheet { name, lines, ..Sheet::default() })
 }
 
 /// The dates and the numbers, by row and column.
