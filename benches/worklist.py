@@ -19,7 +19,7 @@ sys.path.insert(0, str(environments.CHECKOUT / "tests"))
 import pytest
 from one_task import BROWSER, TASK
 from support.clinic import SHOWN, Clinic, add_claim, row
-from support.guarding import Approvers
+from support.guarding import Approvers, move_in
 from support.long_list import claims, run_killed, write_csv
 from support.user import User
 
@@ -30,6 +30,7 @@ def ours(folder, clinic, command, count, workers):
     with User(folder) as user, pytest.MonkeyPatch.context() as patch:
         user.command = [command] if command else user.command
         task = user.teach(clinic.url, add_claim, clinic.source, SHOWN)
+        move_in(user, patch)
         key = Approvers(user, patch).key
         clinic.reset()
         figures = run_killed(user, clinic, task.bundle, claims(count), key, workers)

@@ -96,6 +96,7 @@ def test_a_stop_ends_the_list_and_a_corrected_row_goes_in(user, clinic, run):
     assert entered(clinic, A, B)
 
 
+@programs
 def test_an_uncertain_row_ends_the_list_and_is_never_sent_again(clinic, run):
     clinic.set_fault("drop-write")
     assert run([A, B], "--keep-going")[1] == ["uncertain", "left"]
@@ -131,6 +132,7 @@ def test_another_recording_of_the_task_must_be_owned_to(user, clinic, claim_task
 
 @programs
 def test_workers_wait_for_their_own_signed_answers(user, clinic, start, monkeypatch):
+    guarding.move_in(user, monkeypatch)
     people = guarding.Approvers(user, monkeypatch)
     process = start([A, B], "--workers", 2, gated=True)
     for number in (2, 3):
@@ -171,6 +173,7 @@ def test_python_asks_about_one_save_at_a_time(user, clinic, claim_task, monkeypa
     assert entered(clinic, B)
 
 
+@programs
 def test_a_replayer_runs_rows_on_the_callers_page(user, clinic, claim_task, monkeypatch):
     guarding.move_in(user, monkeypatch)
     folders = {"bundle_dir": claim_task.bundle, "run_dir": user.cwd / "list"}

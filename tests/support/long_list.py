@@ -13,11 +13,13 @@ from .user import UNGATED
 from .waiting import DEADLINE_S
 
 MEMBERS = ["K-2041", "K-33070", "K-3307", "K-3307-B", "K-5120", "K-4418", "K-6652"]
+# A chart lists its claims, so a long list is spread over enough patients to keep the pages short.
+MANY = MEMBERS + [f"M-{7000 + number}" for number in range(193)]
 # No row may take longer than this, so a stuck run fails the test however long the list is.
 STALL_S = 2 * DEADLINE_S
 
 
-def claims(count, members=MEMBERS):
+def claims(count, members=MANY):
     return [
         {
             "member": members[at % len(members)],
@@ -47,6 +49,10 @@ class Figures:
 def run_killed(user, clinic, bundle, rows, approver_key, workers=2, kills=2):
     """Kills the run at even shares of the list, turns the list round, and starts it again."""
     figures, folder = Figures(), user.cwd / "list"
+    for at, member in enumerate(MANY[len(MEMBERS) :], 100):
+        clinic.sql(
+            "INSERT INTO patients VALUES (?, ?, ?, '1970-01-01', '', '')", at, member, f"Pat Number{at}"
+        )
 
     def run(until=None):
         rows.reverse()
