@@ -29,6 +29,8 @@ __all__ = [
     "resolve_effect",
     "resolve_value",
     "single_query",
+    "induce",
+    "disambiguate",
     "emit_skill",
     "emit_mcp",
     "GuardedSave",
@@ -82,6 +84,8 @@ __all__ = [
 __version__: str
 
 def main(args: Sequence[str]) -> int: ...
+def induce(recordings: list[Path], out: Path, name: str) -> str: ...
+def disambiguate(bundle: Path, answers: dict[str, str]) -> str: ...
 def emit_skill(bundle: StrPath, out: StrPath) -> Path: ...
 def emit_mcp(bundle: StrPath, out: StrPath) -> Path: ...
 

@@ -3,6 +3,7 @@
 mod attended;
 mod authoring;
 mod backend;
+mod branches;
 mod clients;
 mod effects;
 mod emit;
@@ -39,6 +40,7 @@ mod _native {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::attended::register(module)?;
         crate::authoring::register(module)?;
+        crate::branches::register(module)?;
         crate::clients::register(module)?;
         crate::backend::register(module)?;
         crate::effects::register(module)?;

@@ -53,7 +53,15 @@ impl Card {
         let inputs = workflow.iter().flat_map(|workflow| {
             let names = workflow.params.keys().chain(workflow.param_specs.keys());
             let open = names.filter(|name| !workflow.secret_params.contains(name));
-            open.map(|name| (name.clone(), input_schema(name, workflow.param_specs.get(name))))
+            let optional = workflow.optional_params();
+            open.map(move |name| {
+                let description = format!("The value for {name}. Leave it out if there is none.");
+                let rules = match optional.contains(name) {
+                    true => json!({"type": "string", "default": "", "description": description}),
+                    false => input_schema(name, workflow.param_specs.get(name)),
+                };
+                (name.clone(), rules)
+            })
         });
         Self {
             name: name.to_owned(),
@@ -201,6 +209,11 @@ fn input_schema(name: &str, spec: Option<&ParamSpec>) -> Value {
         rules["enum"] = json!(spec.choices);
     }
     rules["description"] = json!(format!("The value for {name}."));
+    if let Some(members) = example.and_then(oaf_model::parse::lines).and_then(|mut lines| lines.pop()) {
+        let members = Vec::from_iter(members.into_keys()).join(", ");
+        rules["description"] =
+            json!(format!("A JSON list as text, with an object for each line: {members}."));
+    }
     rules
 }
 

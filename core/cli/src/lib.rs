@@ -5,6 +5,7 @@ mod terminal;
 
 mod approval;
 mod approvers;
+mod branches;
 mod browser_guard;
 mod checks;
 mod compile;
@@ -69,6 +70,8 @@ enum Verb {
     SignIn(sign_in::Args),
     /// Turn a recording into a program with a record check
     Compile(compile::Args),
+    #[command(flatten)]
+    Branches(branches::Verb),
     /// Name each gap in what a program checks
     Lint(compile::LintArgs),
     /// Say whether a program meets a policy
@@ -164,6 +167,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Record(args) => record::main(args),
         Verb::SignIn(args) => sign_in::main(args),
         Verb::Compile(args) => compile::main(args),
+        Verb::Branches(verb) => branches::main(verb),
         Verb::Lint(args) => compile::lint(&args),
         Verb::Certify(args) => checks::certify(&args),
         Verb::ScaffoldVerifier(args) => checks::scaffold(args),

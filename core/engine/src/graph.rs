@@ -6,7 +6,9 @@
 mod lines;
 mod shown;
 
+pub(crate) use lines::{line_param, numbered};
 pub use shown::is_shown;
+pub(crate) use shown::prose;
 
 use crate::inputs::Inputs;
 use crate::text::{quoted, tidy};
@@ -14,7 +16,6 @@ use oaf_model::Params;
 use oaf_model::traffic::Shape;
 use oaf_model::workflow::{Step, When, Workflow};
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 
 /// The program as a run with `inputs` takes it: each line has steps and checks of its own, and the branches that
 /// the parameters rule out are passed over. `inputs` gains a parameter for each value of each line.
@@ -73,17 +74,10 @@ fn is_among(value: &str, values: &[String]) -> bool {
     values.iter().any(|one| tidy(one).to_lowercase() == tidy(value).to_lowercase())
 }
 
-/// The parameters that a run may leave out.
-pub(crate) fn optional_params(workflow: &Workflow) -> BTreeSet<&String> {
-    let entered =
-        workflow.steps.iter().filter(|step| step.when.is_some()).filter_map(|step| step.param.as_ref());
-    entered.filter(|name| workflow.param_specs.get(*name).is_some_and(|spec| !spec.required)).collect()
-}
-
-/// Those of them that a branch enters.
+/// The optional parameters that a branch enters.
 pub(crate) fn own_params(workflow: &Workflow, head: &Step) -> Vec<String> {
     let branch = workflow.steps.iter().filter(|step| step.is_in_branch(&head.id));
-    let optional = optional_params(workflow);
+    let optional = workflow.optional_params();
     branch.filter_map(|step| step.param.clone()).filter(|name| optional.contains(name)).collect()
 }
 
@@ -129,6 +123,14 @@ pub(crate) fn problems(workflow: &Workflow, params: &mut Params) -> Vec<String> 
         }
     }
     problems.dedup();
+    let optional = workflow.optional_params();
+    if problems.is_empty() && !optional.is_empty() {
+        let checked = |it: &Workflow| it.steps.iter().filter(|step| !step.effects.is_empty()).count();
+        if checked(&path(workflow, &mut Inputs::of(params.clone()))) < checked(workflow) {
+            let names = Vec::from_iter(optional.into_iter().map(String::as_str)).join(", ");
+            problems.push(format!("there would be nothing to save; give at least one of {names}"));
+        }
+    }
     problems
 }
 
@@ -145,4 +147,13 @@ pub fn condition(step: &Step) -> Option<String> {
         When::EachLine { param, from: 0, .. } => format!("for each line of <{param}>"),
         When::EachLine { param, from, .. } => format!("for each line of <{param}> from line {} on", from + 1),
     })
+}
+
+/// What a step does and when, with the confirmations that it may have to answer.
+pub fn words(step: &Step) -> String {
+    let own = condition(step).map_or(step.intent.clone(), |when| format!("{when}, {}", step.intent));
+    step.then
+        .iter()
+        .filter(|then| then.when.is_some())
+        .fold(own, |all, then| format!("{all}; {}", words(then)))
 }

@@ -82,7 +82,7 @@ impl Inputs {
                 }
             }
         }
-        let optional = crate::graph::optional_params(workflow);
+        let optional = workflow.optional_params();
         for (name, spec) in &workflow.param_specs {
             if optional.contains(name) && params.entry(name.clone()).or_default().is_empty() {
                 continue;

@@ -14,6 +14,7 @@ pub mod fence;
 pub mod first_run;
 pub mod graph;
 pub mod guard;
+pub mod induce;
 pub mod inputs;
 pub mod judge;
 pub mod lint;

@@ -57,18 +57,23 @@ impl Draft {
         }
         oaf_store::bundle::check_target(&options.out).map_err(invalid)?;
         let (mut recording, mut anchored) = (Recording::default(), None);
-        let mut workflow = if let Some(demo) = crate::anchored::demonstration(&options.recording)? {
+        let workflow = if let Some(demo) = crate::anchored::demonstration(&options.recording)? {
             recording.meta.app_url = demo.meta["app_url"].as_str().unwrap_or_default().to_owned();
             anchored.insert(anchored_program(&demo, options)?).workflow.clone()
         } else {
             recording = oaf_store::recording::read(&options.recording).map_err(invalid)?;
             program(&mut recording, options)?
         };
+        Ok(Self { anchored, ..Self::of(workflow, recording, &options.name, &options.out) })
+    }
+
+    /// For the app and the record source of `recording`.
+    pub(crate) fn of(mut workflow: Workflow, recording: Recording, name: &str, out: &Path) -> Self {
         workflow.created_at = clock::now();
         let window = recording.meta.window.as_ref();
         let deployment = Deployment {
             deploy_format: DEPLOY_FORMAT,
-            name: Some(options.name.clone()),
+            name: Some(name.to_owned()),
             backend: Backend {
                 kind: Some(window.map_or("web", |window| window.kind.as_str()).to_owned()),
                 agent_url: window.map(|window| window.agent_url.clone()).filter(|url| !url.is_empty()),
@@ -78,16 +83,15 @@ impl Draft {
             effects: recording.store.map(|store| store.source).unwrap_or_default(),
             ..Deployment::default()
         };
-        Ok(Self { workflow, deployment, anchored, out: options.out.clone() })
+        Self { workflow, deployment, anchored: None, out: out.to_owned() }
     }
 
     /// What each step does, in plain words. Each that saves says so.
     pub fn steps(&self) -> Vec<String> {
-        self.workflow
-            .steps
-            .iter()
-            .map(|step| format!("{}{}", step.intent, if step.saves() { " (this saves)" } else { "" }))
-            .collect()
+        let words = |step: &oaf_model::workflow::Step| {
+            format!("{}{}", oaf_engine::graph::words(step), if step.saves() { " (this saves)" } else { "" })
+        };
+        self.workflow.steps.iter().map(words).collect()
     }
 
     /// The names of the parameters that a run needs.

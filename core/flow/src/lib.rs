@@ -23,6 +23,7 @@ pub mod attention;
 pub mod authoring;
 pub mod backend;
 mod bind;
+pub mod branches;
 pub mod browser_guard;
 mod certify;
 mod clock;

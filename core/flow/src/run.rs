@@ -109,7 +109,7 @@ impl Run {
 
     /// What each step will do, in plain words.
     pub fn steps(&self) -> Vec<String> {
-        self.bundle.workflow.steps.iter().map(|step| step.intent.clone()).collect()
+        self.bundle.workflow.steps.iter().map(oaf_engine::graph::words).collect()
     }
 
     pub(crate) fn resume(&mut self, resumed: Resumed, approvers: Option<ApproversSection>) {

@@ -31,6 +31,7 @@ mod steps;
 
 pub use edited::with_its_saves;
 pub use hindsight::hindsight;
+pub(crate) use shapes::add as add_shape;
 
 use crate::inputs::Inputs;
 use crate::screen::Tree;
@@ -103,6 +104,18 @@ struct Part {
 
 /// `audit` also proposes the check that nothing else in the store changes.
 pub fn compile(recording: &Recording, name: &str, audit: bool) -> Result<Workflow> {
+    traced(recording, name, audit).map(|traced| traced.program)
+}
+
+/// A program, with what it was made of.
+pub(crate) struct Traced {
+    pub program: Workflow,
+    /// The event and the node of each step that is not implied.
+    pub sources: Vec<(usize, usize)>,
+    pub inputs: Inputs,
+}
+
+pub(crate) fn traced(recording: &Recording, name: &str, audit: bool) -> Result<Traced> {
     if recording.events.is_empty() {
         return Err(CompileError(
             "the recording holds no input; record again, and do the task before you stop".to_owned(),
@@ -191,7 +204,7 @@ fn part(recording: &Recording, audit: bool, before: &Before) -> Result<Part> {
     Ok(Part { drafts, save, ..part })
 }
 
-fn program(recording: &Recording, name: &str, parts: Vec<Part>) -> Workflow {
+fn program(recording: &Recording, name: &str, parts: Vec<Part>) -> Traced {
     let demo = Demo::of(recording);
     let mut workflow = Workflow {
         schema_version: SCHEMA_VERSION,
@@ -234,10 +247,12 @@ fn program(recording: &Recording, name: &str, parts: Vec<Part>) -> Workflow {
         let notes = part.save.into_iter().flat_map(|save| save.notes);
         workflow.notes.extend(notes.filter(|note| !workflow.notes.contains(note)).collect::<Vec<_>>());
     }
+    let sources = drafts.iter().map(|draft| (draft.event, draft.node)).collect();
     workflow.steps = calls::steps(&demo, drafts);
     let steps = workflow.steps.iter().flat_map(|step| std::iter::once(step).chain(&step.then));
     workflow.secret_params = steps.filter(|step| step.secret).filter_map(|step| step.param.clone()).collect();
     workflow.secret_params.sort();
     workflow.secret_params.dedup();
-    Workflow { program_format: workflow.least_format(), ..workflow }
+    let program = Workflow { program_format: workflow.least_format(), ..workflow };
+    Traced { program, sources, inputs: demo.inputs }
 }

@@ -180,7 +180,7 @@ fn side_effect(beside: &Beside, save_at: Option<usize>) -> SideEffect {
 }
 
 /// Joins the shape to one of its kind. A kind must carry only what each of its requests did.
-fn add(known: &mut Vec<Shape>, shape: Shape) {
+pub(crate) fn add(known: &mut Vec<Shape>, shape: Shape) {
     let same_kind = |other: &&mut Shape| {
         (&other.method, &other.origin, &other.path, &other.marks)
             == (&shape.method, &shape.origin, &shape.path, &shape.marks)

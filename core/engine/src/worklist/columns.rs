@@ -187,7 +187,7 @@ impl Table {
         let lacking: Vec<_> =
             open.filter(|param| !self.params.contains_key(*param)).map(String::as_str).collect();
         // A column that is left over may be the missing one, misspelt.
-        let optional = crate::graph::optional_params(whole);
+        let optional = whole.optional_params();
         let has_defaults =
             purpose.has_defaults || lacking.iter().all(|name| optional.iter().any(|it| it == name));
         let may_lack = has_defaults && (unused.is_empty() || !format.map.is_empty());

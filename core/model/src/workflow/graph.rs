@@ -1,10 +1,11 @@
 //! The program graph. `steps` stays one flat list, and a step that not every run takes says when it is taken.
 
-use super::{ParamKind, Step};
+use super::{ParamKind, Step, Workflow};
 use crate::check::ValueExpr;
 use crate::is_default;
 use crate::traffic::{Carried, Slot};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// In a repeated step and in the checks of its values: the line's number, counting from zero.
 pub const LINE: &str = "{line}";
@@ -61,6 +62,15 @@ pub struct Column {
     /// What it holds instead, if that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub value: Option<ValueExpr>,
+}
+
+impl Workflow {
+    /// The parameters that a run may leave out.
+    pub fn optional_params(&self) -> BTreeSet<&String> {
+        let entered =
+            self.steps.iter().filter(|step| step.when.is_some()).filter_map(|step| step.param.as_ref());
+        entered.filter(|name| self.param_specs.get(*name).is_some_and(|spec| !spec.required)).collect()
+    }
 }
 
 impl Step {
