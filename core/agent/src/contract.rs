@@ -277,6 +277,7 @@ pub fn result_schema() -> Value {
             "failed_checks": {"type": "array", "items": text},
             "invalid_inputs": {"type": "array", "items": object(json!({"input": text, "problem": text}))},
             "needs_attention_id": text,
+            "needs_repair": object(json!({"step_id": text, "repair_token": text, "next_action": text})),
             "first_run_id": text,
             "replayed": {"type": "boolean", "description": "This request_id was seen before, and this is its run."},
             "seconds": {"type": "number"},

@@ -19,6 +19,7 @@ mod guard_tools;
 mod mcp;
 mod older_tools;
 mod one_task;
+mod repair_tools;
 mod results;
 mod sandbox;
 mod schema;
@@ -28,6 +29,7 @@ mod triage;
 
 pub use emit::{Skill, emit_mcp, emit_skill};
 pub use one_task::serve_task;
+pub use repair_tools::Repairing;
 pub use triage::{Stage, TriageLesson, Tutorial, start_triage_for, triage_run};
 
 use guard_tools::GuardTools;
@@ -63,6 +65,7 @@ pub struct Production {
     pub attended: bool,
     /// The agent, named by `run.approvals.started_by`, may answer approval requests under a grant.
     pub delegated: bool,
+    pub repairing: Option<Repairing>,
     /// What holds for every run: the address, deploy file, policy, profile, approval mode and ledger.
     pub run: RunOptions,
     /// An input that is left out takes the demonstration's value.
@@ -164,6 +167,7 @@ fn check(
             choose the folder with --runs-dir"
             .to_owned());
     }
+    production.repairing.iter().try_for_each(|repairing| repairing.check(options.log))?;
     approvals::warn_if_nobody_could_answer(production, entries, options.log);
     Ok(())
 }

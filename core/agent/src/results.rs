@@ -23,7 +23,7 @@ pub fn now(runs_dir: &Path, record: &Record) -> Value {
         // It was continued, and that process died before it wrote a report.
         return Ending::from(Reason::Interrupted).result(&record.subject);
     }
-    // The reference's offer of a repair names tools that this server lacks.
+    // The reference stored its offer of a repair, whose page has gone.
     result.as_object_mut().map(|members| members.remove("needs_repair"));
     result
 }

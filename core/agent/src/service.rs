@@ -39,6 +39,7 @@ pub struct Service {
     pub entries: Vec<Arc<Entry>>,
     pub runs_dir: PathBuf,
     pub decisions: UnderWay,
+    pub held: crate::repair_tools::Held,
     book: Book,
     browsers: Browsers,
     closing: Closing,
@@ -66,6 +67,7 @@ impl Service {
         let service = Self {
             browsers: if is_attached { Browsers::attached() } else { Browsers::new(options.parallel) },
             decisions: UnderWay::default(),
+            held: Default::default(),
             book: Book::at(&runs_dir),
             entries: entries.into_iter().map(Arc::new).collect(),
             options,
@@ -92,6 +94,10 @@ impl Service {
 
     pub fn requires_all_inputs(&self) -> bool {
         self.production().is_none_or(|production| !production.recorded_defaults)
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.closing.is_set()
     }
 
     pub fn is_attended(&self) -> bool {
@@ -187,7 +193,7 @@ impl Service {
                 return Ok(None);
             };
             if !is_owned && !self.is_being_decided(&record) {
-                return Ok(Some(results::now(&self.runs_dir, &record)));
+                return Ok(Some(self.held.offer(results::now(&self.runs_dir, &record))));
             }
             let left = wait.saturating_sub(began.elapsed());
             if left.is_zero() || (unfinished == 0 && self.closing.is_set()) {
@@ -212,6 +218,7 @@ impl Service {
                 .unwrap_or_else(PoisonError::into_inner),
         );
         self.browsers.close();
+        self.held.close();
         if let Source::Sandbox(sandbox) = &self.source {
             sandbox.close();
         }

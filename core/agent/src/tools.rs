@@ -4,7 +4,7 @@ use crate::catalog::Entry;
 use crate::contract::{self, Ending, Reason};
 use crate::schema::{self, closed_object};
 use crate::service::{Failure, Order, REFUSAL_FILE, Service, Source};
-use crate::{approvals, attended_tools, book, older_tools};
+use crate::{approvals, attended_tools, book, older_tools, repair_tools};
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
 use std::time::Duration;
@@ -146,6 +146,7 @@ impl Tools for Arc<Service> {
             .chain(older_tools::list(self))
             .chain(approvals::list(self))
             .chain(attended_tools::list(self))
+            .chain(repair_tools::list(self))
             .collect()
     }
 
@@ -176,6 +177,7 @@ impl Tools for Arc<Service> {
             ("list_approval_requests" | "answer_approval_request", _) => {
                 approvals::call(self, name, &arguments)
             }
+            ("get_repair_screen" | "teach_repair", _) => repair_tools::call(self, name, &arguments),
             _ if attended_tools::has(name) => {
                 attended_tools::Call::new(self, name, &arguments).and_then(|call| call.act())
             }

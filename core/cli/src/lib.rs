@@ -14,6 +14,7 @@ mod compose;
 mod console;
 mod demo;
 mod doctor;
+mod mend;
 mod reconcile;
 mod record;
 mod repair;
@@ -121,6 +122,8 @@ enum Verb {
     Process(compose::ProcessArgs),
     #[command(flatten)]
     Variants(variants::Verb),
+    #[command(flatten)]
+    Mend(mend::Verb),
     /// Say what this computer can drive, and what is missing
     Doctor(doctor::Args),
     /// Lend this desktop to a run or a recording on another computer
@@ -191,6 +194,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Compose(args) => compose::main(&args),
         Verb::Process(args) => compose::process(&args),
         Verb::Variants(verb) => variants::main(verb),
+        Verb::Mend(verb) => mend::main(verb),
         Verb::Doctor(args) => doctor::main(&args),
         Verb::Relay { args } => Ok(oaf_desktop::relay::main(args)),
         Verb::LocalSeal(args) => seal::main(&args),

@@ -77,6 +77,8 @@ pub struct Args {
     #[arg(long)]
     policy: Option<String>,
     #[command(flatten)]
+    after_a_stop: crate::mend::AfterAStop,
+    #[command(flatten)]
     reference: ReferenceFlags,
     #[command(flatten)]
     list: crate::worklist::ListFlags,
@@ -114,6 +116,9 @@ fn run(args: Args, replay: bool) -> Outcome {
         say!("This bundle was taught on the built-in triage app, so it runs on a new copy of that.");
     }
     if let Some(list) = args.list.options(&options.bundle)? {
+        if args.after_a_stop.self_repair {
+            return Err("--self-repair is for one entry; run the row that stopped with --param".into());
+        }
         return crate::worklist::run(options, &list, args.dry_run, built_in.is_some());
     }
     let run = Run::prepare(&options)?;
@@ -131,9 +136,8 @@ fn run(args: Args, replay: bool) -> Outcome {
         return Ok(DONE);
     }
 
-    let result = run.execute(Attendant::new(&options.approvals, options.run_dir.as_deref())?.hooks())?;
-    show_result(&result);
-    crate::repair::after_run(&options, &result);
+    let mut attendant = Attendant::new(&options.approvals, options.run_dir.as_deref())?;
+    let result = args.after_a_stop.execute(run, &options, &mut attendant)?;
     Ok(if result.is_success() { DONE } else { STOPPED })
 }
 

@@ -44,8 +44,6 @@ struct Needless {
     #[arg(long, hide = true)]
     no_auto_repair: bool,
     #[arg(long, hide = true)]
-    hold_on_halt: Option<f64>,
-    #[arg(long, hide = true)]
     cloud_execution_id: Option<String>,
 }
 

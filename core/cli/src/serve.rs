@@ -8,7 +8,7 @@ use crate::{DONE, Outcome};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Parser};
 use lacking::Lacking;
-use oaf_agent::{Guarding, Mode, Production, ServeOptions, Skill};
+use oaf_agent::{Guarding, Mode, Production, Repairing, ServeOptions, Skill};
 use openadapt_flow::{ApprovalMode, Profile, RunOptions};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -49,6 +49,15 @@ pub struct Args {
     /// Name the agent, and let it answer the approval requests of other agents' runs, under a person's grant
     #[arg(long, value_name = "ID", requires = "bundles", value_parser = agent_id)]
     delegate_approvals: Option<String>,
+    /// A file in which a person lets the agent see stopped pages, and show a repair on them
+    #[arg(long, value_name = "FILE", requires = "bundles")]
+    repair_access: Option<PathBuf>,
+    /// Holds the store of those repairs [default: .repair in the runs folder]
+    #[arg(long, value_name = "DIR", requires = "bundles")]
+    repair_dir: Option<PathBuf>,
+    /// How long a stopped page stays open for a repair
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = crate::mend::hold_time)]
+    hold_on_halt: Duration,
     /// Serve only the guard's tools, with this verify file
     #[arg(long, value_name = "VERIFY_YAML", requires_all = ["guard_tasks", "guard_state"],
         conflicts_with_all = ["mode", "bundles", "tutorial", "allow_run", "allow_attended_actions", "approval_mode", "approval_wait", "ledger"])]
@@ -239,6 +248,11 @@ fn mode(args: Args, extra: EachRun) -> Result<Mode, &'static str> {
             allow_run: mode.is_some() || args.allow_run,
             attended: mode == Some("attended") || args.allow_attended_actions,
             delegated: args.delegate_approvals.is_some(),
+            repairing: args.repair_access.map(|access| Repairing {
+                access,
+                dir: args.repair_dir,
+                hold: args.hold_on_halt,
+            }),
             run,
             recorded_defaults: args.allow_synthetic_recorded_defaults,
             url_override: args.allow_url_override,

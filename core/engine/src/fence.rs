@@ -4,6 +4,7 @@
 //! fence, and only with this run's values. Everything else is held back.
 
 mod fit;
+mod sealed;
 pub(crate) mod untaught;
 
 pub(crate) use fit::{ANY_MEMBER, fits, list_of, path_fits, spelled, values_at};
@@ -73,6 +74,8 @@ struct State {
     let_through: Vec<String>,
     /// Set for a program with no recorded traffic.
     untaught: Option<untaught::Untaught>,
+    /// Set for a probe or a held page.
+    sealed: Option<sealed::Sealed>,
 }
 
 /// Why a request that is not the save may pass.
@@ -120,7 +123,7 @@ impl Fence {
 
     /// A batch leaves whole or not at all, so each of its calls must have leave.
     pub fn rule(&self, request: &Request) -> Ruling {
-        if let Some(ruling) = self.rule_untaught(request) {
+        if let Some(ruling) = self.rule_sealed(request).or_else(|| self.rule_untaught(request)) {
             return ruling;
         }
         let mut state = self.state();
@@ -161,7 +164,7 @@ impl Fence {
     /// Lets the next right save out. A fence that has refused or passed one stays as it is.
     pub fn arm(&self, permit: SavePermit) {
         let mut state = self.state();
-        if matches!(state.gate, Gate::Shut) {
+        if matches!(state.gate, Gate::Shut) && state.sealed.is_none() {
             state.gate = Gate::Armed(permit.into_demands());
         }
     }

@@ -19,6 +19,7 @@ pub mod inputs;
 pub mod judge;
 pub mod lint;
 mod names;
+pub mod patch;
 pub mod policy;
 pub mod ports;
 pub mod repair;

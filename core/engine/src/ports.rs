@@ -111,6 +111,10 @@ pub trait Surface {
     fn was_answered(&mut self) {}
     /// The run has stopped before its save. An app that lives on should not keep what was entered.
     fn withdraw(&mut self) {}
+    /// Gives the page away as it is, fence and all, if nobody else could act on it. Only `close` may follow.
+    fn detach(&mut self) -> Option<Box<dyn Surface + Send>> {
+        None
+    }
     /// Discards the page while the fence is still up, so that it cannot send a refused save later.
     /// False when a page may live on unfenced.
     fn close(&mut self) -> bool;

@@ -41,6 +41,7 @@ pub mod guard;
 mod healed;
 #[doc(hidden)]
 pub mod host;
+pub mod mend;
 mod record;
 pub mod repair;
 mod result;

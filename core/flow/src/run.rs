@@ -4,6 +4,7 @@ mod chain;
 mod manifest;
 mod options;
 mod prepare;
+mod probe;
 mod row;
 mod variants;
 
@@ -216,7 +217,7 @@ impl Run {
             approval_mode,
             standing_problem: track_record.as_ref().and_then(TrackRecord::standing_problem),
         };
-        let Hooks { approver, progress, canceled, browser, backend } = &mut sitting.hooks;
+        let Hooks { approver, progress, canceled, browser, backend, keeper } = &mut sitting.hooks;
         let (clock, steps, canceled) = (SystemClock::new(), sitting.steps, canceled.unwrap_or(&|| false));
         let mut tell = |mut event: Progress<'_>| {
             if let (Progress::Step { number, of, .. }, Some((before, all))) = (&mut event, steps) {
@@ -263,6 +264,7 @@ impl Run {
         let (mut report, picture) = Runner::new(job, world, inputs, attempt)
             .with_grounder(grounder.as_mut().map(|model| model as &mut dyn Grounder))
             .keeping(&mut observed)
+            .with_keeper(keeper.take())
             .with_vision(Box::new(Eyes::new(ocr_models.clone())))
             .run(start, self.options.screenshot);
         report.params.retain(|name, _| self.inputs.params.contains_key(name));

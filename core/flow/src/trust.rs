@@ -27,7 +27,7 @@ const TSA_URL: &str = "OPENADAPT_FLOW_TSA_URL";
 const TSA_CERT: &str = "OPENADAPT_FLOW_TSA_CERT";
 
 /// The key that seals.
-pub struct Sealer(SealKey);
+pub struct Sealer(pub(crate) SealKey);
 
 impl Sealer {
     /// The key at `spec` (`file:PATH`), or else the one in `home`, which is made on first use.
@@ -78,7 +78,7 @@ impl Sealer {
 
 /// The keys whose seals a reader trusts. Each check returns the id of the key that sealed.
 #[derive(Clone, Debug)]
-pub struct Keys(Registry);
+pub struct Keys(pub(crate) Registry);
 
 impl Keys {
     pub fn load(path: &Path) -> Result<Self> {

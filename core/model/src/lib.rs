@@ -10,6 +10,7 @@ pub mod config;
 pub mod ledger;
 pub mod observation;
 pub mod parse;
+pub mod patch;
 pub mod recording;
 pub mod records;
 pub mod report;

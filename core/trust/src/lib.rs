@@ -10,6 +10,7 @@ pub mod finding;
 pub mod grant;
 mod key;
 pub mod names;
+pub mod patch;
 pub mod principals;
 pub mod receipt;
 mod registry;

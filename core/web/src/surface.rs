@@ -2,6 +2,7 @@
 
 mod answering;
 mod lent;
+mod sealed;
 
 use crate::browser::{Browser, COMMAND_LIMIT, Connection, Purpose};
 use crate::cdp::{BROWSER, Failure};
@@ -293,6 +294,7 @@ impl Surface for WebSurface {
 
     fn act(&mut self, input: &Input) -> Result<[i64; 2], SurfaceError> {
         self.check_surprise()?;
+        self.mute_sockets()?;
         self.gate.state().expect(input.dialog.as_ref());
         if input.gesture == Gesture::Download {
             self.downloads.iter().for_each(|folder| self.browser.keep_downloads(folder));
@@ -337,6 +339,10 @@ impl Surface for WebSurface {
 
     fn signed_in(&mut self) {
         self.jar.iter().for_each(|jar| jar.note_all(&self.browser));
+    }
+
+    fn detach(&mut self) -> Option<Box<dyn Surface + Send>> {
+        Some(Box::new(self.hand_over()?))
     }
 
     fn close(&mut self) -> bool {

@@ -99,7 +99,7 @@ impl Service {
         options.bundle.clone_from(&order.entry.dir);
         options.url = order.url.clone().or(options.url);
         options.ledger = record.ledger.as_ref().map(|ledger| ledger.path.clone());
-        engine::execute(&options, hooks).map_err(|why| {
+        self.execute_and_hold(options, &order.entry, record.run_id(), hooks).map_err(|why| {
             let ending = match why.kind() {
                 ErrorKind::Refused => Reason::RequestIdConflict.into(),
                 ErrorKind::Invalid => Ending::from(Reason::NotReadyToRun)

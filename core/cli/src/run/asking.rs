@@ -84,6 +84,10 @@ impl Attendant {
         })
     }
 
+    pub fn canceled(&self) -> &dyn Fn() -> bool {
+        &*self.canceled
+    }
+
     pub fn hush(&mut self) {
         self.progress = Box::new(|_| {});
     }

@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 /// By the reason to give.
-const LACKING: [(&str, &str); 5] = [
+const LACKING: [(&str, &str); 4] = [
     (
         "--authoring takes its app by --url or --backend, and shows no screenshots",
         "authoring-from-config authoring-screens",
@@ -14,7 +14,6 @@ const LACKING: [(&str, &str); 5] = [
          teach-write-adapter tools-dir files-dir",
     ),
     ("this server admits no programs; use `compile` and `certify`", "admissions"),
-    ("this server has no repair tools", "repair-access repair-dir hold-on-halt"),
     ("this server runs workflows in its own process", "flow-cli"),
 ];
 

@@ -8,9 +8,11 @@ mod branches;
 mod grounding;
 mod in_window;
 mod meanwhile;
+mod mend;
 mod mirrors;
 mod observed;
 mod parts;
+mod probe;
 mod report;
 mod saving;
 mod sign_in;
@@ -19,9 +21,11 @@ pub(crate) mod store;
 mod wording;
 
 pub use grounding::Grounder;
+pub use mend::{Offer, Stuck};
 pub use observed::conceal;
 pub use parts::parts;
 pub(crate) use parts::{not_reached, partly_done, prepend};
+pub use probe::{Probed, Prober, STORE_CHANGED, check_probe, probe, task_tables};
 pub(crate) use saving::page;
 pub use sign_in::SignIn;
 pub(crate) use step::check_entry;
@@ -103,6 +107,8 @@ pub struct Runner<'a> {
     decisions: branches::Decisions,
     /// How many results there were when the app last took a password.
     signed_in_at: usize,
+    probing: Option<probe::Probing<'a>>,
+    keeper: Option<std::sync::mpsc::Sender<Stuck>>,
     /// The whole program. `job.workflow` is its current part.
     whole: &'a Workflow,
     done: Vec<parts::Done>,
@@ -146,6 +152,8 @@ impl<'a> Runner<'a> {
             walk: anchored::Walk::default(),
             decisions: branches::Decisions::default(),
             signed_in_at: 0,
+            probing: None,
+            keeper: None,
             whole,
             done: Vec::new(),
             first: None,
@@ -221,6 +229,7 @@ impl<'a> Runner<'a> {
             ended.is_ok() && (!saved || self.attempt.standing().outcome() != Outcome::ReconciliationRequired);
         let picture = if fine && !always_screenshot { None } else { self.screenshot(surface) };
         self.lead_on(surface);
+        self.hold_page(surface, &ended);
         let discarded = surface.close();
         match ended {
             Err(stop) => self.end_unsaved(stop, discarded),
@@ -260,6 +269,9 @@ impl<'a> Runner<'a> {
 
     fn take(&mut self, surface: &mut dyn Surface, step: &Step, result: &mut StepResult) -> Result<(), Stop> {
         self.demand_of_harmless();
+        if self.probing.is_some() {
+            return self.probe_step(surface, step, result);
+        }
         if step.saves() {
             return self.save(surface, step, result);
         }

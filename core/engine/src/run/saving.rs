@@ -136,7 +136,12 @@ impl Runner<'_> {
 
     /// With `approach`, it also waits until a click would land, and leaves the last field. A page may
     /// rewrite a field as the focus leaves it, so another look must follow.
-    fn look(&mut self, surface: &mut dyn Surface, step: &Step, approach: bool) -> Result<Look, Stop> {
+    pub(super) fn look(
+        &mut self,
+        surface: &mut dyn Surface,
+        step: &Step,
+        approach: bool,
+    ) -> Result<Look, Stop> {
         if step.anchored.is_some() {
             return self.anchored_look(surface, step, approach);
         }

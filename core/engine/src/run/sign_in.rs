@@ -82,6 +82,15 @@ impl SignIn {
         })
     }
 
+    /// For a repaired `task`, whose first steps may have changed.
+    pub(super) fn follow(&mut self, task: &Workflow) {
+        let Self { steps, replaces, .. } = Self::leading(task);
+        self.replaces = replaces;
+        if !self.apart {
+            self.steps = steps;
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty()
     }

@@ -165,6 +165,17 @@ impl Attempt {
         }
     }
 
+    /// A probe's. It has no request id, and so can commit nothing.
+    pub(crate) fn unreserved() -> Self {
+        Self {
+            claim: Claim::default(),
+            history: Vec::new(),
+            fresh: true,
+            is_plain: false,
+            follows_a_retry: false,
+        }
+    }
+
     /// Takes the id of what [`Attempt::ahead`] gave.
     pub fn take_up(self, ledger: &mut dyn Ledger) -> Result<Self, Refusal> {
         Ok(Self {

@@ -50,6 +50,11 @@ impl ScriptedAgent {
             None => Ok(agent),
         }
     }
+
+    /// The name of the control that each step uses.
+    pub(crate) fn controls(&self) -> Vec<String> {
+        self.steps.iter().filter_map(|step| step.click.clone().or(step.into.clone())).collect()
+    }
 }
 
 impl Step {

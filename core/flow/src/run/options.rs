@@ -84,6 +84,7 @@ pub struct Hooks<'a> {
     pub(crate) canceled: Option<&'a dyn Fn() -> bool>,
     pub(super) browser: Option<&'a mut WarmBrowser>,
     pub(crate) backend: Option<&'a mut dyn crate::backend::Backend>,
+    pub(super) keeper: Option<std::sync::mpsc::Sender<oaf_engine::run::Stuck>>,
 }
 
 impl<'a> Hooks<'a> {

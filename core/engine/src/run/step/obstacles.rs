@@ -40,6 +40,7 @@ impl Runner<'_> {
                 continue;
             }
             let Some(control) = overlay::find(&tree, banner) else { continue };
+            self.fence.begin_trial(&banner.dismiss, None);
             // A miss is no matter: a banner may stay in the page, out of sight.
             if let Ok(landed) =
                 act(surface, &gesture_at(&self.screen, tree.node(control).uid, Gesture::Click))
