@@ -138,6 +138,15 @@ def test_what_could_be_misread_is_refused_with_its_cause(read, content, said):
     assert (done.code, said in done.stdout) == (2, True), done.output
 
 
+def test_no_result_may_replace_the_list(read):
+    listed = json.dumps([SHOWN])
+    assert "--run-dir" in read(listed, "--run-dir", ".", name="worklist.json").stdout
+    assert (
+        "the list itself"
+        in read(HEADER + "K-1,1,00501,2026-03-04", "--run-dir", ".", name="results.csv").stdout
+    )
+
+
 def test_a_key_must_name_one_row(read):
     done = read("ref," + HEADER + "007,K-1,1,00501,2026-03-04\n7,K-2,1,00501,2026-03-04", "--key", "ref")
     assert (done.code, "row 3: it has the key of row 2" in done.stdout) == (2, True), done.output

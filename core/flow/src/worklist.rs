@@ -24,7 +24,7 @@ pub use oaf_engine::worklist::{ListFormat, Status};
 pub use results::{ListResult, Row};
 
 use crate::error::{Result, invalid, unavailable};
-use crate::{Hooks, Run, RunOptions, clock};
+use crate::{Hooks, Run, RunOptions};
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::outset_name;
 use oaf_engine::worklist::{self as engine, List, Listed, Place, Planned, Purpose, Sheet, Task};
@@ -163,6 +163,7 @@ impl Worklist {
         {
             results::check_target(&results, source)?;
         }
+        options.run_dir.iter().try_for_each(|dir| results::check_folder(dir, source))?;
         let ledger = worklist.sample.ledger_path()?;
         if ledger.exists() {
             worklist.consult(&mut SqliteLedger::open(&ledger).map_err(unavailable)?)?;
@@ -213,8 +214,13 @@ impl Worklist {
             .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
         self.sample.check_approval(&dir, &hooks)?;
         self.remember(&mut SqliteLedger::open(&self.sample.ledger_path()?).map_err(unavailable)?)?;
-        let mut result =
-            ListResult::begin(&self.name, &dir, self.listing.results.clone(), self.rows(), clock::now())?;
+        let mut result = ListResult::begin(
+            &self.name,
+            &dir,
+            self.listing.results.clone(),
+            self.rows(),
+            self.warnings.clone(),
+        )?;
         let keep_going = self.listing.keep_going || self.sample.list_rules().on_halt == OnHalt::SkipUnwritten;
         let ended = workers::run(&self, keep_going, &mut result, hooks, tell);
         Ok(result.end(ended))

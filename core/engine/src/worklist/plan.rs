@@ -175,7 +175,7 @@ pub fn plan(
         let is_due = status == Status::Left || (status == Status::Uncertain && can_go_on);
         let outcome = match status {
             Status::EnteredBefore => Some(first.outcome()),
-            Status::Uncertain => Some(Outcome::ReconciliationRequired),
+            Status::Uncertain | Status::Left if is_begun => Some(Outcome::ReconciliationRequired),
             _ => None,
         };
         let (request_id, run_dir) = (request_id.clone(), first.run_dir.to_owned());

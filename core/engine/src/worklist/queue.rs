@@ -1,6 +1,7 @@
 //! Which row begins next, and when no more should.
 
 use super::{List, Planned, Status};
+use oaf_model::report::Outcome;
 use std::collections::VecDeque;
 
 /// So many stops in a row are the app's doing, not the rows'.
@@ -48,7 +49,7 @@ impl<'a> Queue<'a> {
         let (number, before) = (self.list.entries[at].number, &self.planned[at]);
         match status {
             // The person has heard of it, and has started the list again.
-            Status::Uncertain if before.status == Status::Uncertain => {}
+            Status::Uncertain if before.outcome == Some(Outcome::ReconciliationRequired) => {}
             Status::Uncertain => self.end(format!("row {number} is uncertain")),
             Status::Stopped if !self.keep_going => self.end(format!("row {number} stopped")),
             // Otherwise the rows that stopped last time would keep the list from ever going past them.

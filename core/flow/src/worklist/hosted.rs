@@ -57,7 +57,8 @@ pub fn replay_rows(
     let rows = list.entries.iter().zip(&planned).map(|(entry, planned)| Row::of(entry, planned)).collect();
     let dir = options.run_dir.clone().map_or_else(RunFolder::default_path, Ok).map_err(invalid)?;
     super::results::check_target(&dir.join(super::results::CSV), &options.bundle)?;
-    let mut result = ListResult::begin(&whole.name, &dir, None, rows, clock::now())?;
+    super::results::check_folder(&dir, &options.bundle)?;
+    let mut result = ListResult::begin(&whole.name, &dir, None, rows, list.warnings.clone())?;
     let mut queue = Queue::new(&list, &planned, false);
     while let Some(at) = queue.take() {
         let folder = result.starts(at);

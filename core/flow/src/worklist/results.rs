@@ -6,7 +6,7 @@ use oaf_engine::worklist::{Entry, Planned, Status};
 use oaf_model::Params;
 use oaf_model::report::{Halt, Outcome, Report};
 use oaf_store::files::{self, cannot};
-use oaf_store::run_folder::RunFolder;
+use oaf_store::run_folder::{LIST, REPORT_JSON, RunFolder};
 use oaf_store::view::spreadsheet;
 use serde::Serialize;
 use serde_json::json;
@@ -62,6 +62,8 @@ pub struct ListResult {
     folder: RunFolder,
     results: PathBuf,
     began: Instant,
+    /// What was said of the list before its first save.
+    notes: Vec<String>,
     warnings: BTreeSet<String>,
 }
 
@@ -89,6 +91,26 @@ pub(super) fn check_target(results: &Path, list: &Path) -> Result<()> {
     )))
 }
 
+/// A list may well be called `worklist.json`, and lie in the folder that is named for its run.
+pub(super) fn check_folder(dir: &Path, list: &Path) -> Result<()> {
+    let is_the_list = |name: &&str| {
+        dir.join(name).canonicalize().is_ok_and(|path| list.canonicalize().is_ok_and(|list| list == path))
+    };
+    let is_ours = || {
+        let bytes = files::read(&dir.join(LIST), usize::MAX >> 1).unwrap_or_default();
+        serde_json::from_slice::<serde_json::Value>(&bytes).is_ok_and(|it| it["worklist_format"].is_u64())
+    };
+    let is_taken =
+        |name: &&str| is_the_list(name) || (*name == LIST && dir.join(LIST).exists() && !is_ours());
+    match [LIST, REPORT_JSON].into_iter().find(is_taken) {
+        Some(name) => Err(invalid(format!(
+            "the run would replace {}; choose another --run-dir",
+            dir.join(name).display()
+        ))),
+        None => Ok(()),
+    }
+}
+
 impl ListResult {
     /// Writes the files once already, so that an earlier execution's do not pass for those of one that is killed.
     pub(super) fn begin(
@@ -96,12 +118,12 @@ impl ListResult {
         dir: &Path,
         results: Option<PathBuf>,
         rows: Vec<Row>,
-        started_at: String,
+        notes: Vec<String>,
     ) -> Result<Self> {
         let unfinished = "The list has not ended, or was killed. Run it again to see where each row stands.";
         let report = Report {
             workflow_name: name.to_owned(),
-            started_at,
+            started_at: crate::clock::now(),
             execution_outcome: "HALTED".to_owned(),
             summary: unfinished.to_owned(),
             next_step: "Enter nothing by hand until then.".to_owned(),
@@ -109,7 +131,8 @@ impl ListResult {
         };
         let folder = RunFolder::create(dir).map_err(invalid)?;
         let results = results.unwrap_or_else(|| dir.join(CSV));
-        let result = Self { rows, report, folder, results, began: Instant::now(), warnings: BTreeSet::new() };
+        let result =
+            Self { rows, report, folder, results, began: Instant::now(), notes, warnings: BTreeSet::new() };
         let mut unknown = result.rows.clone();
         for row in unknown.iter_mut().filter(|row| row.status == Status::Left) {
             (row.status, row.detail) = (Status::Uncertain, unfinished.to_owned());
@@ -135,7 +158,7 @@ impl ListResult {
             Err(why) => {
                 // The ledger refuses a row that another process holds, or has saved since this list was planned.
                 let may_be_saved = why.kind() == crate::ErrorKind::Refused || why.to_string() == CRASHED;
-                let is_in_doubt = may_be_saved || row.status == Status::Uncertain;
+                let is_in_doubt = may_be_saved || row.outcome == Some(Outcome::ReconciliationRequired);
                 row.status = if is_in_doubt { Status::Uncertain } else { Status::Stopped };
                 row.detail = format!("It did not run: {why}.");
                 row.run_dir.take_if(|dir| !dir.exists());
@@ -149,10 +172,8 @@ impl ListResult {
         self.rows.iter().for_each(|row| *counts.entry(row.status).or_default() += 1);
         let (all, has) = (self.rows.len(), |status| counts.contains_key(&status));
         let first_open = self.rows.iter().find(|row| !row.status.is_done());
-        let is_verified = self
-            .rows
-            .iter()
-            .all(|row| row.status == Status::AlreadyThere || row.outcome == Some(Outcome::Verified));
+        let mut saved = self.rows.iter().filter(|row| row.status != Status::AlreadyThere).peekable();
+        let is_verified = saved.peek().is_some() && saved.all(|row| row.outcome == Some(Outcome::Verified));
         let outcome = match first_open {
             None if is_verified => Outcome::Verified,
             None => Outcome::CompletedUnverified,
@@ -238,7 +259,7 @@ impl ListResult {
         let Report { workflow_name, summary, success, .. } = &self.report;
         let document = json!({
             "worklist_format": LIST_FORMAT, "workflow_name": workflow_name, "has_ended": has_ended,
-            "success": success, "summary": summary, "rows": rows,
+            "success": success, "summary": summary, "warnings": self.notes, "rows": rows,
         });
         format!("{document:#}\n")
     }
