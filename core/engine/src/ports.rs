@@ -160,6 +160,10 @@ pub trait RecordSource: Send {
     fn tier(&self) -> u8 {
         1
     }
+    /// The app has begun a write, which a read could make fail.
+    fn is_being_written(&self) -> bool {
+        false
+    }
     /// Tells a source that judges for itself what it showed before the save.
     fn note_baseline(&mut self, _baseline: &Reading) {}
     /// Such a source's refusal of an effect that its records confirm.

@@ -164,6 +164,10 @@ impl RecordSource for Opened {
         self.inner.identity()
     }
 
+    fn is_being_written(&self) -> bool {
+        self.inner.is_being_written()
+    }
+
     fn tier(&self) -> u8 {
         self.voices.iter().map(|voice| lock(&voice.host).tier()).fold(self.tier, u8::max)
     }

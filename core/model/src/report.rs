@@ -81,6 +81,8 @@ pub enum Cause {
     AppUnreachable,
     /// Something like the entry has appeared in the store since the request was first tried.
     EnteredMeanwhile,
+    /// A desktop app's store has shown the run's values before the save step.
+    WrittenEarly,
     /// A chain went on without this save, as its plan allows.
     PassedOver,
 }

@@ -119,6 +119,10 @@ impl RecordSource for Source {
         self.inner.identity()
     }
 
+    fn is_being_written(&self) -> bool {
+        self.inner.is_being_written()
+    }
+
     fn read(&mut self, queries: &[Query], everything: bool, params: &Params) -> Result<Reading> {
         let mut reading = self.inner.read(queries, everything, params)?;
         for table in reading.answers.iter_mut().chain(&mut reading.everything) {

@@ -66,6 +66,12 @@ impl RecordSource for Sqlite {
         self.identity.clone()
     }
 
+    fn is_being_written(&self) -> bool {
+        let mut journal = self.path.canonicalize().unwrap_or_default().into_os_string();
+        journal.push("-journal");
+        stamp(journal.as_ref()).is_some_and(|(size, _)| size > 0)
+    }
+
     fn read(&mut self, queries: &[Query], everything: bool, params: &Params) -> Result<Reading> {
         let deadline = Instant::now() + config::timeout(&self.config);
         let values = config::resolve("sql_query_params", &self.config.sql_query_params, params)?;

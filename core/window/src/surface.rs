@@ -192,12 +192,19 @@ impl WindowSurface {
 
     /// All that may come before the one input of a save.
     fn ready_to_save(&mut self, input: &Input) -> Result<()> {
-        let watched: Vec<_> = input.watch.iter().map(|uid| uid & !ECHO).collect();
+        let mut watched: Vec<_> = input.watch.iter().map(|uid| uid & !ECHO).collect();
+        // A secret must not pass through the clipboard.
+        watched.retain(|uid| !self.passwords.contains_key(uid));
         self.desk.confirm(input.uid, &watched).map_err(failed)?;
         if matches!(input.gesture, Gesture::Press { .. }) {
             self.focus(input.uid)?;
         }
         self.read()?;
+        // Scrolling to the button, or moving off a tooltip, must not count as a save that may have been made.
+        if !matches!(input.gesture, Gesture::Press { .. }) && self.in_view(input.uid).is_err() {
+            self.settle()?;
+            self.in_view(input.uid)?;
+        }
         self.recheck(input)
     }
 }

@@ -6,10 +6,16 @@ use crate::judge::Check;
 use crate::ports::Surface;
 use crate::save::source_stop;
 use oaf_model::ledger::Delivery;
-use oaf_model::report::{StepResult, Stop, StopKind};
+use oaf_model::report::{Cause, StepResult, Stop, StopKind};
 use oaf_model::workflow::Step;
+use std::time::Duration;
 
 const EARLY: &str = "the app wrote before the save step";
+const TO_WRITE: Duration = Duration::from_secs(10);
+
+fn is_early(stop: &Stop) -> bool {
+    stop.cause == Some(Cause::WrittenEarly)
+}
 
 impl Runner<'_> {
     /// As [`Runner::steps`].
@@ -29,7 +35,8 @@ impl Runner<'_> {
         match (ended, save.first()) {
             (Ok(()), Some(save)) => self.finish_the_save(surface, save),
             (Err(stop), Some(save))
-                if has_entered && self.check_not_written_early().is_err_and(|it| it.reason == EARLY) =>
+                if is_early(&stop)
+                    || (has_entered && self.check_not_written_early().is_err_and(|it| is_early(&it))) =>
             {
                 // The app is not as it was taught, so no read-back could say that all is well.
                 if self.attempt.standing().intent.is_none() {
@@ -37,8 +44,7 @@ impl Runner<'_> {
                         self.attempt.prepare(self.world.ledger, &save.id, &Check::default(), None)?;
                     self.attempt.commit(self.world.ledger, prepared, Vec::new())?;
                 }
-                let why =
-                    if stop.reason == EARLY { stop.reason } else { format!("{EARLY}, and {}", stop.reason) };
+                let why = if is_early(&stop) { stop.reason } else { format!("{EARLY}, and {}", stop.reason) };
                 self.attempt
                     .delivered(self.world.ledger, Delivery::Unknown { why: self.inputs.conceal(&why) });
             }
@@ -50,7 +56,11 @@ impl Runner<'_> {
     /// No fence would have seen an app that saves by itself, and the save would then make the entry twice.
     pub(super) fn check_not_written_early(&mut self) -> Result<(), Stop> {
         let Some(at_first) = self.stored_at_first else { return Ok(()) };
-        if self.times_stored()? > at_first { Err(Stop::new(StopKind::Screen, EARLY)) } else { Ok(()) }
+        if self.times_stored()? > at_first {
+            Err(Stop::new(StopKind::Screen, EARLY).because(Cause::WrittenEarly))
+        } else {
+            Ok(())
+        }
     }
 
     fn finish_the_save(&mut self, surface: &mut dyn Surface, save: &Step) {
@@ -71,6 +81,13 @@ impl Runner<'_> {
         self.world.canceled = canceled;
         // A read of its file while the app writes it could make that write fail.
         let _ = surface.observe();
+        let (clock, began) = (self.world.clock, self.world.clock.elapsed());
+        while self.world.source.as_ref().is_some_and(|source| source.is_being_written())
+            && clock.elapsed().saturating_sub(began) < TO_WRITE
+            && !clock.canceled()
+        {
+            clock.sleep(Duration::from_millis(20));
+        }
         if let Some(why) = stopped {
             self.attempt.delivered(self.world.ledger, Delivery::Unknown { why: self.inputs.conceal(&why) });
         }

@@ -140,6 +140,8 @@ pub fn label(target: &Target, inputs: &Inputs) -> String {
         role => role,
     };
     match [&inputs.fill(&target.name), &target.field, &target.id].into_iter().find(|name| !name.is_empty()) {
+        // A reader of pixels keeps an icon's picture in its id.
+        Some(name) if name.starts_with("icon-") && name.len() > 100 => "the icon".to_owned(),
         Some(name) => format!("the {} {noun}", quoted(name)),
         None => format!("the {noun}"),
     }

@@ -12,11 +12,14 @@ use oaf_desktop::{Button, DeskError, Point, Result, Stroke};
 use oaf_model::screen::Uid;
 use std::time::{Duration, Instant, SystemTime};
 
-const TO_ANSWER: Duration = Duration::from_secs(5);
+const TO_ANSWER: Duration = Duration::from_secs(10);
 /// A copy is asked for again after this long, since our own mark may have overtaken it.
 const TO_COPY: Duration = Duration::from_millis(400);
 const BLINK: Duration = Duration::from_millis(700);
+/// A caret stays lit for a while after a key, and then for most of its cycle.
+const TO_GO_DARK: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(15);
+const MOST_COPIES: usize = 4;
 const MOST_LOOKS: usize = 8;
 const NO_ANSWER: &str =
     "the remote session does not answer: it is frozen or disconnected, or something in it holds the focus";
@@ -125,27 +128,36 @@ impl PixelDesk {
             self.watch(field, BLINK, |now| !now.is_selected)?;
             self.press("a", &["Control"])?;
             self.await_field(field, |now| now.is_selected)?;
-            self.copy_selection(&Field { ink: None, ..field.clone() })
+            self.copy_selection(&Field { ink: None, ..field.clone() }, text)
         };
         read_back().map_err(|why| DeskError::Broken(why.to_string()))
     }
 
     pub(super) fn copy(&mut self, field: &Field) -> Result<()> {
         // Whatever comes of it, a field that looks the same is not tried again.
-        self.held
-            .entry(field.handle)
-            .or_insert_with(|| Held { text: None, looks: field.ink.iter().cloned().collect() });
-        if self.select_all(field)? { self.copy_selection(field) } else { Ok(()) }
+        let untold = || Held { text: None, looks: field.ink.iter().cloned().collect() };
+        let likely = self.held.entry(field.handle).or_insert_with(untold).text.clone().unwrap_or_default();
+        if self.select_all(field)? { self.copy_selection(field, &likely) } else { Ok(()) }
     }
 
-    fn copy_selection(&mut self, field: &Field) -> Result<()> {
-        let text = if self.lacks_clipboard == Some(true) { None } else { self.through_the_clipboard()? };
+    fn copy_selection(&mut self, field: &Field, likely: &str) -> Result<()> {
+        let mut text = None;
+        // A slow link may lose a copy, or deliver the last field's only now. So a surprise must come twice.
+        for _ in 0..if self.lacks_clipboard == Some(true) { 0 } else { MOST_COPIES } {
+            let before = text.replace(self.through_the_clipboard()?);
+            if before == text || text.as_ref().is_some_and(|text| text.as_deref() == Some(likely)) {
+                break;
+            }
+        }
+        let text = text.flatten();
         self.lacks_clipboard = Some(text.is_none() && self.lacks_clipboard != Some(false));
         self.press("End", &[])?;
         let mut shown = self.await_field(field, |now| !now.is_selected)?;
         // The caret may hide the edge of the last glyph.
         if text.as_deref().is_some_and(needs_proof) {
-            shown = self.watch(field, BLINK, |now| now.caret.is_none() && !now.is_selected)?.unwrap_or(shown);
+            shown = self
+                .watch(field, TO_GO_DARK, |now| now.caret.is_none() && !now.is_selected)?
+                .unwrap_or(shown);
         }
         let ink = shown.1.ink(&shown.0);
         // A long text scrolls, and then a part of it is all that the field shows.
@@ -179,7 +191,7 @@ impl PixelDesk {
     fn await_copy(&mut self, mark: &str, users: &str) -> Result<Option<String>> {
         let (began, mut asked) = (Instant::now(), None::<Instant>);
         let (mut echoes, mut patience) = (0, TO_COPY / 2);
-        while began.elapsed() < 2 * TO_ANSWER {
+        while began.elapsed() < TO_ANSWER {
             if asked.is_none_or(|asked| asked.elapsed() > patience) {
                 // Each new copy cuts short the transfer of the last.
                 patience *= 2;

@@ -9,10 +9,15 @@ const PREFIX: &str = "icon-";
 const SIDE: u32 = 10;
 const ALIKE: f32 = 0.92;
 const MOST: usize = 1024;
+/// Below this, no other cut will bring an icon up to [`ALIKE`].
+const WORTH_CUTTING_AGAIN: f32 = 0.4;
 
-/// The templates of a program, and then those seen since.
 #[derive(Default)]
-pub struct Icons(Vec<(String, Frame)>);
+pub struct Icons {
+    /// The program's templates.
+    wanted: Vec<(String, Frame)>,
+    seen: Vec<(String, Frame)>,
+}
 
 /// One letter for each pixel, from `a` for black to `p` for white.
 fn template(id: &str) -> Option<Frame> {
@@ -26,23 +31,49 @@ pub fn is_an_id(value: &str) -> bool {
     template(value).is_some()
 }
 
+fn small(frame: &Frame, icon: Area) -> Frame {
+    resized(&crop(frame, icon.rect()), SIDE, SIDE)
+}
+
+fn best<'t>(templates: &'t [(String, Frame)], small: &Frame) -> Option<(f32, &'t String)> {
+    templates
+        .iter()
+        .map(|(id, template)| (similarity(template, small), id))
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+}
+
 impl Icons {
     pub fn expect(&mut self, values: &[String]) {
-        self.0 = values.iter().filter_map(|id| Some((id.clone(), template(id)?))).collect();
+        self.wanted = values.iter().filter_map(|id| Some((id.clone(), template(id)?))).collect();
+    }
+
+    /// The program's template that fits best. A faint edge comes and goes with noise, so each side may be off by a pixel.
+    pub fn wanted(&self, frame: &Frame, icon: Area) -> Option<&String> {
+        best(&self.wanted, &small(frame, icon)).filter(|(score, _)| *score >= WORTH_CUTTING_AGAIN)?;
+        let steps = || Area::pixel(0, 0).grown(1, 1).points();
+        let cuts = steps().flat_map(|[left, top]| {
+            steps().map(move |[right, bottom]| Area {
+                left: icon.left + left,
+                top: icon.top + top,
+                right: icon.right + right,
+                bottom: icon.bottom + bottom,
+            })
+        });
+        let scored = cuts.filter_map(|cut| best(&self.wanted, &small(frame, cut)));
+        scored.filter(|(score, _)| *score >= ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, id)| id)
     }
 
     /// The id of the template that fits best, whatever the icon's scale, or else a new one.
     pub fn id(&mut self, frame: &Frame, icon: Area) -> String {
-        let small = resized(&crop(frame, icon.rect()), SIDE, SIDE);
-        let scored = self.0.iter().map(|(id, template)| (similarity(template, &small), id));
-        if let Some((_, id)) = scored.filter(|(score, _)| *score >= ALIKE).max_by(|a, b| a.0.total_cmp(&b.0))
-        {
+        let small = small(frame, icon);
+        let seen = || best(&self.seen, &small).filter(|(score, _)| *score >= ALIKE).map(|(_, id)| id);
+        if let Some(id) = self.wanted(frame, icon).or_else(seen) {
             return id.clone();
         }
         let id: String =
             PREFIX.chars().chain(gray(&small).iter().map(|gray| char::from(b'a' + gray / 16))).collect();
-        if self.0.len() < MOST {
-            self.0.extend(template(&id).map(|template| (id.clone(), template)));
+        if self.seen.len() < MOST {
+            self.seen.extend(template(&id).map(|template| (id.clone(), template)));
         }
         id
     }

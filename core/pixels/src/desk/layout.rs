@@ -46,17 +46,20 @@ impl Layout {
             })
         });
         layout.marks = marks::find(plane, &blots, cap, &walls.collect::<Vec<_>>());
+        let lists = super::lists::with_a_selection(&layout, plane.all, known);
+        layout.tables.extend(lists.into_iter().map(|area| Table { area, headings: Vec::new() }));
         layout.find_fields(plane, known);
-        // A square icon on a button is no check box.
-        let on_a_button: Vec<_> = layout
-            .regions
-            .iter()
-            .map(|region| layout.is_one_line_high(region) && region.area.width() < 30 * cap)
-            .collect();
-        for mark in layout.marks.iter_mut().filter(|mark| mark.kind != Kind::Icon && on_a_button[mark.region])
-        {
-            mark.kind = Kind::Text;
-        }
+        // A square icon on a button is no check box, and nor are the buttons at the end of a title bar.
+        let is_no_box = |mark: &Mark| {
+            let region = &layout.regions[mark.region];
+            layout.is_one_line_high(region)
+                && (region.area.width() < 30 * cap || region.area.right - mark.whole.right < cap)
+        };
+        let plain = |mark: &Mark| match mark.kind {
+            Kind::CheckBox { .. } if is_no_box(mark) => Mark { kind: Kind::Text, ..*mark },
+            _ => *mark,
+        };
+        layout.marks = layout.marks.iter().map(plain).collect();
         let fields = &layout.fields;
         layout.marks.retain(|mark| !fields.iter().any(|field| field.has_middle_of(mark.area)));
         layout
@@ -93,11 +96,12 @@ impl Layout {
             && region.area.width() < 30 * self.cap
     }
 
-    /// A dialog is a panel with a button. It has a title bar, or else cuts through what lies behind it.
+    /// A dialog is a panel with a worded button, which a list's own tools are not. It has a title bar, or else cuts through what lies behind it.
     fn find_dialogs(&self, plane: &Plane) -> Vec<Dialog> {
         let buttons: Vec<_> = (0..self.regions.len())
             .filter(|&index| self.is_a_button(index))
             .map(|index| self.regions[index].area)
+            .filter(|button| button.width() * 2 >= button.height() * 3)
             .collect();
         let mut dialogs = Vec::new();
         for panel in self.regions.iter().filter(|region| region.is_box).map(|region| region.area) {
@@ -145,6 +149,17 @@ impl Layout {
                 && other.top < inner.bottom
                 && other.bottom > inner.top;
             meets && !panel.grown(4, 4).holds(other) && !other.holds(panel)
+        })
+    }
+
+    /// As a box for notes has, and a list seldom.
+    fn has_a_label_before(&self, area: Area) -> bool {
+        self.marks.iter().any(|mark| {
+            mark.kind == Kind::Text
+                && (0..=2 * self.cap).contains(&(area.left - mark.area.right))
+                && area.rows().contains(&mark.area.middle()[1])
+                && self.regions[mark.region].area.holds(area)
+                && self.layer(mark.area) == self.layer(area)
         })
     }
 
@@ -197,7 +212,10 @@ impl Layout {
             {
                 continue;
             }
-            if area.height() <= 9 * self.cap || contents(plane, area, self.cap).caret.is_some() {
+            if area.height() <= 9 * self.cap
+                || self.has_a_label_before(area)
+                || contents(plane, area, self.cap).caret.is_some()
+            {
                 self.fields.push(area);
             } else {
                 self.tables.push(Table { area, headings: Vec::new() });

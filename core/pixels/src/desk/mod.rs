@@ -6,6 +6,7 @@ mod hands;
 mod icons;
 mod identifiers;
 mod layout;
+mod lists;
 mod marks;
 mod plane;
 mod regions;

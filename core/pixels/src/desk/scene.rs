@@ -136,7 +136,12 @@ impl Scene<'_> {
     pub fn root(&mut self, fields: &[(&Field, String)], focused: Option<Handle>) -> Result<Element<Handle>> {
         let layout = self.layout;
         let mut marks: Vec<_> = layout.marks.iter().map(|mark| (layout.table_of(mark.area), *mark)).collect();
-        marks.retain(|(table, mark)| table.is_none() || mark.kind != Kind::Icon);
+        // A small icon at the end of a list's row may pass for a letter.
+        let is_an_icon = |table: &Table, mark: &Mark| {
+            let ends_a_row = table.headings.is_empty() && table.area.right - mark.whole.right < layout.cap;
+            mark.kind == Kind::Icon || (ends_a_row && is_square(mark.whole))
+        };
+        marks.retain(|(table, mark)| table.is_none_or(|table| !is_an_icon(&layout.tables[table], mark)));
         let loose: Vec<_> =
             marks.iter().filter(|(table, _)| table.is_none()).map(|(_, mark)| *mark).collect();
         let mut elements = self.loose(&loose)?;
@@ -183,6 +188,16 @@ impl Scene<'_> {
     }
 
     fn loose(&mut self, marks: &[Mark]) -> Result<Vec<Element<Handle>>> {
+        // At another scale, one of the program's icons may pass for a letter.
+        let recognised = |mark: &Mark| match mark.kind {
+            Kind::Text
+                if is_square(mark.whole) && self.eyes.icons.wanted(self.frame, mark.whole).is_some() =>
+            {
+                Mark { kind: Kind::Icon, area: mark.whole, ..*mark }
+            }
+            _ => *mark,
+        };
+        let marks: Vec<_> = marks.iter().map(recognised).collect();
         let worded: Vec<_> =
             marks.iter().filter(|mark| mark.kind != Kind::Icon).map(|mark| mark.area).collect();
         let mut texts = self.texts(&worded)?.into_iter();
@@ -257,6 +272,10 @@ impl Scene<'_> {
         }
         Ok(element)
     }
+}
+
+fn is_square(area: Area) -> bool {
+    (7..=15).contains(&(area.width() * 10 / area.height().max(1)))
 }
 
 /// Moves every box from the frame's corner to the desktop's.

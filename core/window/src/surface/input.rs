@@ -74,6 +74,8 @@ impl WindowSurface {
             Gesture::Click => self.click(uid, Button::Left, 1),
             Gesture::DoubleClick => self.click(uid, Button::Left, 2),
             Gesture::RightClick => self.click(uid, Button::Right, 1),
+            // A tooltip would hide a part of the picture, which would then differ from the one that was approved.
+            Gesture::Approach if self.desk.reads_pixels() => self.in_view(uid).map(drop),
             // An approach does not leave the last field, since an app may write at that.
             Gesture::Hover | Gesture::Approach => {
                 self.in_view(uid).and_then(|at| self.send(uid, &Stroke::Move(at)))
@@ -117,7 +119,7 @@ impl WindowSurface {
     }
 
     /// A control that had to be scrolled to is a miss, since a list may reuse it for another record.
-    fn in_view(&mut self, uid: Uid) -> Result<Point> {
+    pub(super) fn in_view(&mut self, uid: Uid) -> Result<Point> {
         if let Some(at) = self.now.point(uid) {
             self.dismiss_tooltip(uid, at)?;
             return Ok(at);
@@ -212,9 +214,11 @@ impl WindowSurface {
             let entry = if text.is_empty() { key("Backspace", &[]) } else { Stroke::Text(text.to_owned()) };
             select_all.iter().chain([&entry]).try_for_each(|stroke| self.send(uid, stroke))?;
         }
-        if control.secret {
+        // An empty password field looks like any other.
+        if control.secret || (secret && self.desk.reads_pixels()) {
             self.passwords.insert(uid, text.to_owned());
-        } else if secret {
+        }
+        if secret && !control.secret {
             self.secret_fields.push(uid);
         }
         self.typed = Some((uid, text.to_owned()));
