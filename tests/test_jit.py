@@ -264,8 +264,10 @@ def test_a_signature_has_the_python_engines_key():
             typed.validate(values | wrong)
     with pytest.raises(ValueError, match="task id"):
         TaskSignature("../a", "x")
-    with pytest.raises(NotImplementedError, match="desktop"):
-        jit.SurfaceApp({"kind": "windows"})
+    assert jit.SurfaceApp({"kind": "macos", "macos_app": "Ledger"}).origin == "macos://ledger"
+    for backend in ({"kind": "web"}, {"kind": "windows", "agent_url": "http://me:secret@desk:5001"}):
+        with pytest.raises(ValueError, match="which desktop|HOST:PORT"):
+            jit.SurfaceApp(backend)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<JitCache>()?;
     module.add_class::<JitCapture>()?;
     module.add_function(wrap_pyfunction!(jit_key, module)?)?;
+    module.add_function(wrap_pyfunction!(jit_window, module)?)?;
     module.add_function(wrap_pyfunction!(jit_values, module)?)?;
     module.add_function(wrap_pyfunction!(jit_translate, module)?)
 }
@@ -30,6 +31,12 @@ fn signature(json: &str) -> PyResult<Signature> {
 #[pyfunction]
 fn jit_key(task: &str) -> PyResult<String> {
     signature(task)?.key().map_err(bad)
+}
+
+#[pyfunction]
+fn jit_window(backend: &str) -> PyResult<String> {
+    let window = openadapt_flow::WindowOptions::from_backend(backend.parse().map_err(bad)?);
+    Ok(json!(window.map_err(bad)?).to_string())
 }
 
 #[pyfunction]

@@ -11,7 +11,7 @@ mod listing;
 mod open_record;
 mod verdict;
 
-pub use gate::Gate;
+pub use gate::{Gate, Press};
 pub use known::Known;
 pub use listing::{Control, Listing, Refs};
 pub use verdict::{RecordCheck, check_edit, check_record, pin};

@@ -2,7 +2,7 @@
 //!
 //! Answers are the JSON of the MCP tools. What they hold outside `protected` may leave this computer.
 
-mod app;
+pub(crate) mod app;
 mod draft;
 mod listener;
 mod page;

@@ -32,6 +32,20 @@ pub struct WindowOptions {
 }
 
 impl WindowOptions {
+    /// The window that the `backend` section of a deploy file names.
+    pub fn from_backend(section: serde_json::Value) -> Result<Self> {
+        let options = Self::of(&oaf_model::parse::typed(section).map_err(invalid)?);
+        options.spec().map(|_| options)
+    }
+
+    /// It is kept in run folders and caches.
+    fn check_relay(&self) -> Result<()> {
+        match self.agent_url.as_ref().is_some_and(|url| url.contains(['@', '?'])) {
+            true => Err(invalid("a relay's address is HOST:PORT; its token goes in OAFLOW_AGENT_TOKEN")),
+            false => Ok(()),
+        }
+    }
+
     fn of(backend: &Backend) -> Self {
         let part = |text: &Option<String>| text.as_ref().map(|text| format!("*{text}*"));
         let (app, title) = match backend.kind.as_deref() {
@@ -75,6 +89,7 @@ impl WindowOptions {
 
     /// The window to record in.
     pub(crate) fn spec(&self) -> Result<WindowSpec> {
+        self.check_relay()?;
         let kind = self.kind()?.ok_or_else(|| {
             invalid("say which desktop with --backend linux, windows, macos, rdp or citrix")
         })?;
@@ -85,10 +100,7 @@ impl WindowOptions {
 
     /// The window to run in, or `None` for a web app.
     pub(crate) fn for_run(&self, workflow: &Workflow, deployed: &Backend) -> Result<Option<WindowSpec>> {
-        // It is kept in the run's folder.
-        if self.agent_url.as_ref().is_some_and(|url| url.contains(['@', '?'])) {
-            return Err(invalid("a relay's address is HOST:PORT; its token goes in OAFLOW_AGENT_TOKEN"));
-        }
+        self.check_relay()?;
         let deployed = Self::of(deployed);
         let taught = workflow.window.as_ref().map_or("web", |window| window.kind.as_str());
         let mut spec = workflow.window.clone();

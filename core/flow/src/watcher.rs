@@ -147,7 +147,7 @@ impl Watcher {
         self.failure.map(|why| format!("a read of the record source failed: {why}"))
     }
 
-    fn read(&mut self, notebook: &mut Notebook) {
+    pub fn read(&mut self, notebook: &mut Notebook) {
         let Some(source) = &mut self.source else { return };
         let mut params = notebook.params();
         params.retain(|name, _| self.query_params.contains_key(name));

@@ -61,6 +61,11 @@ pub struct WindowSpec {
 }
 
 impl WindowSpec {
+    /// As an admission policy names it.
+    pub fn origin(&self) -> String {
+        format!("{}://{}", self.kind.as_str(), self.app.to_lowercase())
+    }
+
     /// Stands where a web app's address would, in the ledger and in reports.
     pub fn address(&self) -> String {
         format!("{}:{}", self.kind.as_str(), self.app.to_lowercase())

@@ -5,6 +5,8 @@ use crate::{WindowSurface, title};
 use oaf_desktop::{Desk, Rect};
 use oaf_engine::fence::Fence;
 use oaf_engine::ports::{Gesture, Input, Surface, SurfaceError};
+use oaf_engine::save::SavePermit;
+use oaf_model::ledger::Delivery;
 use oaf_model::recording::{Event, EventKind};
 use oaf_model::screen::{Screen, Uid};
 use oaf_model::window::WindowSpec;
@@ -56,7 +58,10 @@ impl LedWindow {
 
     pub fn focused(&mut self) -> Result<Option<Uid>> {
         self.observe()?;
-        Ok(self.surface.shown().view.focused)
+        let view = &self.surface.shown().view;
+        // A key goes to the window itself if nothing in it has the focus.
+        let front = view.screen.nodes.iter().rfind(|node| ["main", "dialog"].contains(&node.tag.as_str()));
+        Ok(view.focused.or(front.map(|node| node.uid)))
     }
 
     /// The point is measured from the corner of the main window.
@@ -82,6 +87,34 @@ impl LedWindow {
 
     /// Gives an input that is aimed at the last observation, and returns it as a recorder would have heard it.
     pub fn act(&mut self, input: &Input) -> Result<(Event, Screen)> {
+        let heard = self.heard(input)?;
+        self.surface.act(input).map(|_| heard)
+    }
+
+    /// The input that may save, of which [`LedWindow::heard`] has been asked.
+    pub fn save(&mut self, permit: SavePermit, input: &Input) -> Delivery {
+        self.surface.save(permit, input)
+    }
+
+    /// A program scrolls by itself, so this is no event.
+    pub fn scroll(&mut self, input: &Input) -> Result<()> {
+        self.raise()?;
+        self.surface.act(input).map(drop)
+    }
+
+    pub fn screenshot(&mut self) -> Option<Vec<u8>> {
+        self.surface.screenshot()
+    }
+
+    /// Takes back what was entered and not saved.
+    pub fn withdraw(&mut self) {
+        if self.raise().is_ok() {
+            self.surface.withdraw();
+        }
+    }
+
+    /// What a recorder would hear of the input. Brings the window to the front for it.
+    pub fn heard(&mut self, input: &Input) -> Result<(Event, Screen)> {
         let shown = self.surface.shown();
         let control =
             shown.node(input.uid).and_then(|node| node.control.as_deref()).cloned().unwrap_or_default();
@@ -95,6 +128,7 @@ impl LedWindow {
             }
             (Gesture::Click, "select") => return missed("type the option to choose"),
             (Gesture::Click, _) => {}
+            (Gesture::DoubleClick, _) => event.kind = EventKind::DoubleClick,
             (Gesture::Choose(value), _) => {
                 (event.kind, event.text) = (EventKind::Select, Some(value.clone()))
             }
@@ -109,12 +143,12 @@ impl LedWindow {
         }
         let mut screen = shown.view.screen.clone();
         // The row may have been selected already, and the engine trusts only what a click brings.
-        if event.kind == EventKind::Click && shown.item(input.uid).is_some() {
+        if matches!(event.kind, EventKind::Click | EventKind::DoubleClick) && shown.item(input.uid).is_some()
+        {
             forget_selection(&mut screen);
         }
         // The agent's own window may have come to the front between two calls.
-        self.raise()?;
-        self.surface.act(input).map(|_| (event, screen))
+        self.raise().map(|()| (event, screen))
     }
 
     /// How a run finds the window again, and its size.

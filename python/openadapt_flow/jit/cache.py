@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from .. import _keywords, _native
 from ..ir import RunReport
-from .apps import WebApp, _source
+from .apps import SurfaceApp, WebApp, _source
 from .authority import Principal
 from .computer import CaptureComputer, UnsupportedAction, _known
 from .keys import CustomerModelKey, MissingModelKey
@@ -125,7 +125,7 @@ class CompiledAgent:
         agent: ComputerUseAgent | None = None,
         *,
         task: TaskSignature,
-        app: WebApp,
+        app: WebApp | SurfaceApp,
         verifier: Any,
         policy: str = "clinical-write",
         cache_dir: Path | str = ".openadapt-jit",
@@ -153,7 +153,7 @@ class CompiledAgent:
         self.bundle_dir, self._distinct = self.program_dir / "bundle", require_distinct_reviewer_and_admitter
         options = {
             "prompt": task.instruction,
-            "url": app.url,
+            **app._options(),
             "verify": _source(verifier, self.cache_dir),
             "expect": {
                 name: json.dumps(value) if isinstance(value, bool) else str(value)
@@ -163,7 +163,6 @@ class CompiledAgent:
             "policy": os.fspath(policy),
             "cache_dir": os.fspath(self.cache_dir),
             "key_dir": key_dir and os.fspath(key_dir),
-            "headless": app.headless,
             "constants": _texts(constants),
             "allow_origins": _texts(allow_origins),
             "allow_posts": _texts(allow_posts),

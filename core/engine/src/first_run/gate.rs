@@ -5,6 +5,9 @@
 
 mod harmless;
 mod right;
+mod window;
+
+pub use window::Press;
 
 use super::entries::{self, Entry, Purpose};
 use super::{Known, Task, folded};
@@ -17,7 +20,7 @@ use crate::screen::row::ROW_ROLES;
 use crate::text::{mentions, quoted};
 use crate::value::boolean;
 use oaf_model::report::{Stop, StopKind};
-use oaf_model::screen::Screen;
+use oaf_model::screen::{Screen, Uid};
 use oaf_model::traffic::Request;
 use std::collections::BTreeSet;
 
@@ -47,6 +50,10 @@ pub struct Gate {
     /// Why the latest write that followed a click or a key was held back.
     last_held: Option<Stop>,
     held_back: Vec<String>,
+    /// In a window: something has been entered that the app could write.
+    has_data: bool,
+    /// In a window: the save's press, and those after it.
+    pressed: Vec<(Uid, Gesture)>,
 }
 
 impl Gate {
@@ -62,6 +69,8 @@ impl Gate {
             refusal: None,
             last_held: None,
             held_back,
+            has_data: false,
+            pressed: Vec::new(),
         }
     }
 
@@ -147,7 +156,9 @@ impl Gate {
 
     /// The inputs that the save carried as data.
     pub fn saved_inputs(&self) -> BTreeSet<String> {
-        let carried = |entry: &&Entry| self.save.as_ref().is_some_and(|save| entry.is_carried(save));
+        let carried = |entry: &&Entry| {
+            !self.pressed.is_empty() || self.save.as_ref().is_some_and(|save| entry.is_carried(save))
+        };
         self.data().filter(carried).filter_map(|entry| entry.input.clone()).collect()
     }
 

@@ -32,7 +32,38 @@ pub(super) fn confirm(
     wanted: &[String],
     known: &Known,
 ) -> Result<Vec<Uid>, Stop> {
-    let mut places = places(tree, at, typed);
+    decide(tree, places(tree, at, typed), wanted, known)
+}
+
+/// In a window, the selected rows name the record too. Neither they nor the rest may name another.
+pub(super) fn confirm_in_window(
+    tree: &Tree,
+    at: usize,
+    typed: &[Uid],
+    wanted: &[String],
+    known: &Known,
+) -> Result<Vec<Uid>, Stop> {
+    let selected = |scope: std::ops::Range<usize>| {
+        let is_one =
+            |&row: &usize| tree.node(row).selected && ROW_ROLES.contains(&tree.node(row).role.as_str());
+        scope.filter(is_one).collect::<Vec<_>>()
+    };
+    let near = tree.closest(at, &["dialog"]).map(|dialog| selected(tree.subtree(dialog)));
+    let rows = near.filter(|rows| !rows.is_empty()).unwrap_or_else(|| selected(tree.all()));
+    let of_row = |node| vec![Place { rank: 0, node, text: folded(&tree.text(node)) }];
+    let all = rows.into_iter().map(of_row).chain([places(tree, at, typed)]);
+    let (named, stops): (Vec<_>, Vec<_>) =
+        all.map(|places| decide(tree, places, wanted, known)).partition(Result::is_ok);
+    let stops = stops.into_iter().filter_map(Result::err);
+    match stops.max_by_key(|stop| stop.found.len()).filter(|stop| named.is_empty() || !stop.found.is_empty())
+    {
+        Some(stop) => Err(stop),
+        None => Ok(named.into_iter().flatten().flatten().collect()),
+    }
+}
+
+/// The stop has what it `found` only if that is another record.
+fn decide(tree: &Tree, mut places: Vec<Place>, wanted: &[String], known: &Known) -> Result<Vec<Uid>, Stop> {
     places.sort_by_key(|place| place.rank);
     let all: Vec<_> = wanted.iter().map(|text| folded(text)).collect();
     let mut sightings = Vec::new();
@@ -54,7 +85,8 @@ pub(super) fn confirm(
                     ),
                     None => format!("the page does not show {} as the open record", quoted(as_given)),
                 };
-                return Err(Stop::new(StopKind::WrongRecord, reason));
+                let found = found.iter().map(|(place, _)| quoted(&tree.says(place.node))).collect();
+                return Err(Stop { found, ..Stop::new(StopKind::WrongRecord, reason) });
             }
         }
     }

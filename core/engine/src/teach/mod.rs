@@ -133,6 +133,10 @@ impl Notebook {
         }
     }
 
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
     pub fn changes_seen(&self) -> usize {
         self.changes.len()
     }

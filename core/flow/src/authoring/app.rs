@@ -5,9 +5,12 @@ use crate::record::{Recorded, Recorder, keep, store_log};
 use crate::sources::lock;
 use crate::watcher::Watcher;
 use crate::{RecordOptions, desktop};
-use oaf_engine::ports::{Input, SurfaceError};
+use oaf_engine::ports::{Gesture, Input, SurfaceError};
+use oaf_engine::save::SavePermit;
 use oaf_engine::teach::Notebook;
+use oaf_model::ledger::Delivery;
 use oaf_model::recording::{Meta, StoreLog};
+use oaf_model::report::{Stop, StopKind};
 use oaf_model::screen::{Screen, Uid};
 use oaf_web::{Happening, Relay};
 use oaf_window::LedWindow;
@@ -19,25 +22,25 @@ use std::time::{Duration, Instant};
 type Seen<T> = std::result::Result<T, String>;
 
 /// An input is noted under the same lock that it is given under, so no change in the store is put before it.
-pub(super) struct Window {
+pub(crate) struct Window {
     led: LedWindow,
     given: VecDeque<Happening>,
 }
 
 /// Gives inputs. A clone is the same app.
 #[derive(Clone)]
-pub(super) enum Driver {
+pub(crate) enum Driver {
     Web(oaf_web::Driver),
     Window(Arc<Mutex<Window>>),
 }
 
 /// Hears them, and watches the store.
-pub(super) enum Ear {
+pub(crate) enum Ear {
     Web(Box<Recorder>),
     Window(Box<WindowEar>),
 }
 
-pub(super) struct WindowEar {
+pub(crate) struct WindowEar {
     window: Arc<Mutex<Window>>,
     notebook: Notebook,
     watcher: Watcher,
@@ -48,14 +51,15 @@ pub(super) struct WindowEar {
     _turn: std::fs::File,
 }
 
-pub(super) fn open(options: &RecordOptions, relay: Option<Relay>) -> Result<(Driver, Ear)> {
+pub(crate) fn open(options: &RecordOptions, relay: Option<Relay>) -> Result<(Driver, Ear)> {
     if options.window.is_unset() {
         let recorder = Recorder::start_on(options, relay)?;
         return Ok((Driver::Web(recorder.browser.driver()), Ear::Web(Box::new(recorder))));
     }
     let spec = options.window.spec()?;
     oaf_store::recording::check_target(&options.out).map_err(invalid)?;
-    let (store, mut notebook) = (options.verify.as_deref().map(store_log).transpose()?, Notebook::default());
+    let store = options.verify.as_deref().map(store_log).transpose()?;
+    let mut notebook = Notebook::new(options.params.clone(), Vec::new());
     let watcher = Watcher::start(store.as_ref().map(|store| &store.source), &mut notebook)?;
     let turn = desktop::take_turn(&spec, &|| false).map_err(unavailable)?;
     let declared = options.params.iter().filter_map(|param| Some(param.split_once('=')?.1.to_owned()));
@@ -106,6 +110,13 @@ impl Driver {
         lock(window).led.expect(value).map_err(|why| why.to_string())
     }
 
+    pub fn screenshot(&self) -> Option<Vec<u8>> {
+        match self {
+            Self::Web(page) => page.screenshot(),
+            Self::Window(window) => lock(window).led.screenshot(),
+        }
+    }
+
     pub fn let_go(&self) {
         if let Self::Web(page) = self {
             page.let_go();
@@ -117,9 +128,36 @@ impl Driver {
             Self::Web(page) => return page.act(input),
             Self::Window(window) => lock(window),
         };
+        if matches!(input.gesture, Gesture::ScrollTo(_)) {
+            return window.led.scroll(input);
+        }
         let (event, screen) = window.led.act(input)?;
         window.given.push_back(Happening::Did { event, screen });
         Ok(())
+    }
+}
+
+impl Window {
+    /// `permit` is asked only for an input that a program could repeat.
+    pub fn save(
+        &mut self,
+        input: &Input,
+        permit: impl FnOnce() -> std::result::Result<SavePermit, Stop>,
+    ) -> Delivery {
+        let heard = self.led.heard(input).map_err(|why| Stop::new(StopKind::Screen, why.to_string()));
+        let ((event, screen), permit) = match heard.and_then(|heard| Ok((heard, permit()?))) {
+            Ok(both) => both,
+            Err(stop) => return Delivery::NotSent { stop },
+        };
+        let delivery = self.led.save(permit, input);
+        if !matches!(delivery, Delivery::NotSent { .. }) {
+            self.given.push_back(Happening::Did { event, screen });
+        }
+        delivery
+    }
+
+    pub fn withdraw(&mut self) {
+        self.led.withdraw();
     }
 }
 

@@ -1,8 +1,8 @@
 //! One task's settings and folder.
 
 use super::{CompileResult, Status, admission};
-use crate::clock;
 use crate::error::{Result, invalid};
+use crate::{WindowOptions, clock};
 use oaf_engine::first_run::placeholders;
 use oaf_engine::request::address;
 use oaf_model::config::Deployment;
@@ -32,6 +32,9 @@ pub struct TaskOptions {
     #[serde(skip_serializing)]
     pub prompt: String,
     pub url: String,
+    /// A desktop app, in place of `url`.
+    #[serde(skip_serializing_if = "WindowOptions::is_unset")]
+    pub window: WindowOptions,
     /// The app's store: `sqlite:PATH`, a URL, or the path of a verify.yaml.
     pub verify: String,
     /// Fields that run 1's record must have.
@@ -66,6 +69,11 @@ impl TaskOptions {
             ..Self::default()
         }
     }
+
+    /// Its origin, or what stands for one.
+    pub(super) fn app(&self) -> String {
+        self.window.spec().map_or_else(|_| address(&self.url).origin, |window| window.origin())
+    }
 }
 
 /// Takes one task from a prompt to an admitted program, stage by stage. Its state is on disk.
@@ -92,7 +100,8 @@ impl Compiler {
         let dir = compiler.task.cache_dir.join(compiler.key());
         let compiler = Self { bundle: dir.join(BUNDLE), dir, ..compiler };
         // The key covers neither the record nor the app, and another task's program must not answer for this one.
-        let meaning = |task: &TaskOptions| json!([task.prompt, task.url, task.expect, task.on_screen]);
+        let meaning =
+            |task: &TaskOptions| json!([task.prompt, task.url, task.window, task.expect, task.on_screen]);
         if compiler.has_a_draft() && meaning(&Self::load(&compiler.dir)?.task) != meaning(&compiler.task) {
             return Err(invalid(format!(
                 "{} holds a program for another prompt, app or record; give this task its own --task-id",
@@ -308,7 +317,12 @@ pub(super) fn check_task_id(id: &str) -> Result<()> {
 
 fn check(task: &TaskOptions) -> Result<()> {
     let is_no_site = |url: &&String| !address(url).origin.starts_with("http");
-    if let Some(url) = task.allow_origins.iter().chain([&task.url]).find(is_no_site) {
+    if !task.window.is_unset() {
+        task.window.spec()?;
+        if !task.url.is_empty() {
+            return Err(invalid("a task has a url or a window, and not both"));
+        }
+    } else if let Some(url) = task.allow_origins.iter().chain([&task.url]).find(is_no_site) {
         return Err(invalid(format!(
             "{url:?} is no web app; give an address that begins with http:// or https://"
         )));

@@ -3,6 +3,7 @@
 use super::Request;
 use super::compiler::Cancel;
 use super::session::{Line, Session};
+use crate::authoring::app::Driver;
 use crate::sources::lock;
 use oaf_engine::first_run::{Listing, Refs};
 use oaf_engine::inputs::secret_variable;
@@ -11,7 +12,6 @@ use oaf_engine::screen::Tree;
 use oaf_engine::text::{quoted, tidy};
 use oaf_engine::value::boolean;
 use oaf_model::screen::Screen;
-use oaf_web::Driver;
 use std::sync::{Arc, Mutex};
 
 const MODIFIERS: [&str; 4] = ["Control", "Alt", "Meta", "Shift"];
@@ -183,7 +183,7 @@ impl Harness {
     ) -> Result<Acted, Fault> {
         let mut state = lock(&self.state);
         let had_saved = self.catch_up()?;
-        let focused = if reference.is_none() { self.driver.focused().map_err(failed)? } else { None };
+        let focused = if reference.is_none() { self.driver.find(None).map_err(failed)? } else { None };
         let screen = self.driver.observe().map_err(failed)?;
         let uid = match reference {
             Some(reference) => {
@@ -205,7 +205,7 @@ impl Harness {
         let landed = gesture(&tree, at)?.map(|gesture| {
             let input =
                 Input { document: screen.document.clone(), uid, gesture, watch: Vec::new(), dialog: None };
-            self.admit(screen.clone(), input).map(|input| self.driver.act(&input))
+            self.admit_and_give(screen.clone(), input)
         });
         let landed = landed.transpose()?;
         state.stats.actions += 1;
@@ -222,19 +222,27 @@ impl Harness {
         let mut notes: Vec<_> =
             held.iter().skip(state.told).map(|note| format!("Held back {note}")).collect();
         state.told = held.len();
-        notes.extend(saves.then(|| "The save was sent. There can be no other.".to_owned()));
+        notes.extend(saves.then(|| match self.driver {
+            Driver::Web(_) => "The save was sent. There can be no other.".to_owned(),
+            Driver::Window(_) => "That was the save. If the app has yet to write it, do that now.".to_owned(),
+        }));
         let picture = saves.then(|| self.driver.screenshot()).flatten();
         state.stats.screenshots_at_gate += usize::from(picture.is_some());
         Ok(Acted { page: self.list(&mut state)?, notes, picture })
     }
 
-    fn admit(&self, screen: Screen, mut input: Input) -> Result<Input, Fault> {
+    fn admit_and_give(&self, screen: Screen, mut input: Input) -> Result<Result<(), SurfaceError>, Fault> {
         let picture = self.run.has_a_hold.then(|| self.driver.screenshot()).flatten();
-        let admitted = self.ask(move |session| {
-            (session.question.0.url, session.question.1) = (screen.url.clone(), picture);
-            session.gate.admit(&screen, &mut input).map(|()| input)
-        });
-        admitted?.map_err(|why| Fault::new(FaultKind::OutOfScope, why))
+        let url = screen.url.clone();
+        self.ask(move |session| (session.question.0.url, session.question.1) = (url, picture))?;
+        let given = match self.driver {
+            Driver::Window(_) => self.ask(move |session| session.give_in_window(&screen, input))?,
+            // Not on the session's thread, which must rule on the requests that the input causes.
+            Driver::Web(_) => self
+                .ask(move |session| session.gate.admit(&screen, &mut input).map(|()| input))?
+                .map(|input| self.driver.act(&input)),
+        };
+        given.map_err(|why| Fault::new(FaultKind::OutOfScope, why))
     }
 
     /// Whether the save has left. Fails once the gate has refused one.

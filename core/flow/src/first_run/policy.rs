@@ -3,6 +3,7 @@
 use crate::error::{Result, invalid};
 use crate::trust::PersonKey;
 use jiff::Timestamp;
+use oaf_engine::request::address;
 use oaf_model::parse;
 use oaf_model::workflow::{Action, Workflow};
 use oaf_trust::names::same_party;
@@ -120,14 +121,16 @@ impl Policy {
     /// Each way in which a draft goes beyond it.
     pub fn objections(&self, workflow: &Workflow, url: &str, flow_policy: &str) -> Vec<String> {
         let has = |list: &[String], name: &str| list.iter().any(|one| one == name);
-        let origin = oaf_engine::request::address(url).origin;
+        let origin = workflow.window.as_ref().map_or_else(|| address(url).origin, |window| window.origin());
         let shapes = workflow.traffic.save.iter().chain(&workflow.traffic.harmless);
         let mut beyond = Vec::new();
         for origin in shapes.filter_map(|shape| shape.origin.as_ref()).chain([&origin]) {
-            let host = origin.split_once("://").map_or(origin.as_str(), |(_, host)| host);
+            let site = origin.split_once("://").filter(|_| workflow.window.is_none());
+            let host = site.map_or(origin.as_str(), |(_, host)| host);
             beyond.extend((!has(&self.allowed_hosts, host)).then(|| format!("the host {host}")));
         }
-        for step in workflow.steps.iter().filter(|step| !step.implied) {
+        let steps = workflow.steps.iter().flat_map(|step| std::iter::once(step).chain(&step.then));
+        for step in steps.filter(|step| !step.implied) {
             let action = json!(step.action).as_str().unwrap_or_default().to_owned();
             // To the reference, ticking a box is a click.
             let is_allowed = has(&self.allowed_actions, &action)

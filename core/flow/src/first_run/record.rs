@@ -5,9 +5,10 @@ use super::session::Session;
 use super::{
     Agent, CompileResult, Compiler, Fault, FaultKind, GateRequest, Harness, Hold, Request, Status, Usage,
 };
+use crate::authoring::app;
 use crate::error::{Result, invalid, refused, unavailable};
 use crate::sources::lock;
-use crate::{CompileOptions, Draft, RecordOptions, Recorder, clock, files};
+use crate::{CompileOptions, Draft, RecordOptions, clock, files};
 use oaf_engine::first_run::{self, AGENT_RUN, Gate, Known, RecordCheck, Task, fill};
 use oaf_engine::request::address;
 use oaf_engine::save::{Attempt, Claim};
@@ -79,7 +80,7 @@ impl Compiler {
         let claim = Claim {
             request_id: format!("first-run-{:.24}", canon::sha256(&inputs)),
             inputs: inputs.into_bytes(),
-            app: address(&self.task.url).origin,
+            app: self.task.app(),
             run_dir: dir.display().to_string(),
             ..Claim::default()
         };
@@ -92,8 +93,9 @@ impl Compiler {
         let mut options = RecordOptions::new(&self.task.url, dir.join("recording"));
         options.params = params.iter().map(|(name, value)| format!("{name}={value}")).collect();
         (options.verify, options.headless) = (Some(self.task.verify.clone()), self.task.headless);
-        let recorder = Recorder::start(&options)?;
-        let driver = recorder.browser.driver();
+        options.window.clone_from(&self.task.window);
+        let (driver, recorder) = app::open(&options, None)?;
+        task.on_screen.iter().try_for_each(|text| driver.expect(text)).map_err(unavailable)?;
         let question = GateRequest {
             control: String::new(),
             identity: task.on_screen.clone(),
@@ -130,7 +132,8 @@ impl Compiler {
 
     /// Closes the browser, judges the store, and writes the draft if run 1 passed. `fault`: why the agent gave up.
     pub fn finish(&self, harness: &Harness, usage: &Usage, fault: Option<Fault>) -> Result<CompileResult> {
-        let session = harness.line.end().ok_or_else(|| invalid("this run has ended already"))?;
+        let mut session = harness.line.end().ok_or_else(|| invalid("this run has ended already"))?;
+        session.leave_the_window();
         let (run, has_saved) = (&harness.run, session.has_saved());
         let _held = lock(&run.lock).take();
         let Session { recorder, gate, mut ledger, mut attempt, .. } = session;
@@ -144,7 +147,9 @@ impl Compiler {
                 attempt.stop(&mut ledger, Stop::new(StopKind::Canceled, "run 1 ended with no save"));
                 match &check {
                     Ok(check) if check.created + check.changed + check.removed == 0 => {
-                        (status, format!("{why}. No save left the browser"))
+                        let held =
+                            if self.task.window.is_unset() { "left the browser" } else { "was pressed" };
+                        (status, format!("{why}. No save {held}"))
                     }
                     _ => (
                         status,

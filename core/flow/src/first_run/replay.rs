@@ -33,6 +33,7 @@ impl Compiler {
         (options.params, options.headed) = (params.clone(), !self.task.headless);
         options.run_dir = Some(self.dir.join("runs").join(format!("{kind}-{}", stamp()?)));
         options.approval_mode = self.deployment()?.runtime.approval_mode.or(Some(ApprovalMode::NotGated));
+        options.window.clone_from(&self.task.window);
         options.approvals.key_dir.clone_from(&self.task.key_dir);
         Ok(options)
     }

@@ -1,15 +1,17 @@
 //! Run 1's recorder, on a thread of its own: each request is ruled on at once, also while the agent thinks.
 
-use crate::record::Recorder;
+mod window;
+
+use crate::authoring::app::{Driver, Ear};
 use oaf_engine::fence::Ruling;
 use oaf_engine::first_run::Gate;
 use oaf_engine::judge::Check;
-use oaf_engine::save::Attempt;
+use oaf_engine::save::{Attempt, SavePermit};
 use oaf_model::ledger::Delivery;
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::traffic::Request;
 use oaf_store::ledger::SqliteLedger;
-use oaf_web::{Driver, Happening};
+use oaf_web::Happening;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::time::{Duration, Instant};
@@ -39,7 +41,7 @@ pub struct GateRequest {
 pub type Hold = Box<dyn FnMut(&GateRequest) -> bool + Send>;
 
 pub(super) struct Session {
-    pub recorder: Recorder,
+    pub recorder: Ear,
     pub driver: Driver,
     pub gate: Gate,
     pub ledger: SqliteLedger,
@@ -115,7 +117,7 @@ impl Session {
         }
         let began = Instant::now();
         while self.has_saved() && began.elapsed() < LATE_WRITE {
-            if !self.listen() && self.recorder.watcher.is_at_rest(&mut self.recorder.notebook) {
+            if !self.listen() && self.recorder.is_at_rest() {
                 break;
             }
         }
@@ -124,22 +126,23 @@ impl Session {
     /// Whether anything happened.
     fn listen(&mut self) -> bool {
         let began = Instant::now();
-        match self.recorder.browser.next(TICK) {
-            Some(Happening::Request { id, request, hold }) => match self.gate.rule(&request) {
-                Ruling::Pass => _ = self.recorder.note(Some(Happening::Request { id, request, hold })),
-                Ruling::Hold => _ = self.driver.refuse(hold),
-                Ruling::Save => self.save(id, request, hold),
+        let page = if let Driver::Web(page) = &self.driver { Some(page.clone()) } else { None };
+        match self.recorder.next(TICK) {
+            Some(Happening::Request { id, request, hold }) => match (self.gate.rule(&request), page) {
+                (Ruling::Hold, Some(page)) => _ = page.refuse(hold),
+                (Ruling::Save, Some(page)) => self.save(&page, id, request, hold),
+                _ => _ = self.recorder.note(Some(Happening::Request { id, request, hold })),
             },
-            // The program ends with its save.
+            // On a page, the program ends with its save.
             Some(Happening::Did { .. } | Happening::Retyped { .. } | Happening::Dialog(_))
-                if self.has_saved() => {}
+                if self.has_saved() && page.is_some() => {}
             did @ Some(Happening::Did { .. } | Happening::Retyped { .. }) => {
                 let is_corrected = matches!(did, Some(Happening::Retyped { .. }));
                 self.recorder.note(did);
                 if is_corrected {
-                    self.recorder.notebook.unmark();
+                    self.recorder.parts().1.unmark();
                 }
-                self.gate.entering().into_iter().for_each(|name| self.recorder.notebook.mark(name));
+                self.gate.entering().into_iter().for_each(|name| self.recorder.parts().1.mark(name));
             }
             None => {
                 // A browser that has gone answers at once.
@@ -151,19 +154,27 @@ impl Session {
         true
     }
 
-    /// The intent has no record check, since only this save will show where the app keeps each value.
-    fn save(&mut self, id: u64, request: Request, hold: oaf_web::Hold) {
-        let delivery = self.driver.clone().send_once(hold, || {
-            if !self.hold_allows() {
-                return Err(Stop::new(StopKind::Declined, "the hold did not allow the save"));
-            }
-            let prepared = self.attempt.prepare(&mut self.ledger, "first_run", &Check::default(), None)?;
-            let permit = self.attempt.commit(&mut self.ledger, prepared, Vec::new())?;
+    fn save(&mut self, page: &oaf_web::Driver, id: u64, request: Request, hold: oaf_web::Hold) {
+        let delivery = page.send_once(hold, || {
+            let permit = self.permit()?;
             self.recorder.note(Some(Happening::Request { id, request, hold: Default::default() }));
             Ok(permit)
         });
         let status = if let Delivery::Sent { status } = delivery { status } else { None };
         self.recorder.note(Some(Happening::Answered { id, status, hold: Default::default() }));
+        self.delivered(delivery);
+    }
+
+    /// The intent has no record check, since only this save will show where the app keeps each value.
+    fn permit(&mut self) -> Result<SavePermit, Stop> {
+        if !self.hold_allows() {
+            return Err(Stop::new(StopKind::Declined, "the hold did not allow the save"));
+        }
+        let prepared = self.attempt.prepare(&mut self.ledger, "first_run", &Check::default(), None)?;
+        self.attempt.commit(&mut self.ledger, prepared, Vec::new())
+    }
+
+    fn delivered(&mut self, delivery: Delivery) {
         if self.attempt.standing().intent.is_some() {
             self.attempt.delivered(&mut self.ledger, delivery.clone());
         }

@@ -7,7 +7,6 @@ use super::{Computer, Refused, Signature};
 use crate::error::{Result, invalid};
 use oaf_engine::first_run::jit::{ids_in, subject};
 use oaf_engine::first_run::placeholders;
-use oaf_engine::request::address;
 use oaf_model::Params;
 use oaf_store::files::Lock;
 use serde::Serialize;
@@ -257,7 +256,8 @@ impl Cache {
     fn purpose(&self, version: Option<&str>) -> Value {
         let task = &self.compiler.task;
         let ids: std::collections::BTreeSet<_> = ids_in(&task.prompt).collect();
-        json!({"url": task.url, "environment_id": version, "expect": task.expect, "on_screen": task.on_screen, "ids in the instruction": ids})
+        let window = Some(&task.window).filter(|window| !window.is_unset());
+        json!({"url": task.url, "window": window, "environment_id": version, "expect": task.expect, "on_screen": task.on_screen, "ids in the instruction": ids})
     }
 
     fn fits(&self, version: Option<&str>) -> Result<()> {
@@ -275,7 +275,7 @@ impl Cache {
     }
 
     fn is_its_environment(&self, version: Option<&str>) -> Result<()> {
-        let origin = address(&self.compiler.task.url).origin;
+        let origin = self.compiler.task.app();
         let now = version.map_or(origin.clone(), |version| format!("{origin}#{version}"));
         let other = self.signature.environment.as_ref().filter(|wanted| **wanted != now);
         other.map_or(Ok(()), |wanted| Err(invalid(format!("the task is for {wanted}, and the app is {now}"))))

@@ -3,6 +3,7 @@
 use super::super::harness::{entering, failed};
 use super::super::{Acted, Fault, FaultKind, Harness};
 use super::{Op, OpKind, Unsupported};
+use crate::authoring::app::Driver;
 use oaf_engine::ports::{Gesture, Input};
 use oaf_engine::screen::Tree;
 use oaf_engine::text::quoted;
@@ -274,7 +275,15 @@ impl Computer {
                 control.ok_or_else(|| missed(format!("{what} is not on the page")))?.uid,
             ));
         }
-        let found = self.harness.driver.find(what).map_err(|why| match what {
+        let Driver::Web(page) = &self.harness.driver else {
+            if what.is_string() {
+                return Err(unsupported(op, "a window has no CSS selectors; give a point, or aria-ref=e3"));
+            }
+            let uid = self.harness.driver.find(serde_json::from_value(what.clone()).ok()).map_err(failed)?;
+            let uid = uid.ok_or_else(|| missed("there is nothing at that point"))?;
+            return self.place(&(self.screen()?.document, uid));
+        };
+        let found = page.find(what).map_err(|why| match what {
             Value::String(_) => unsupported(op, &format!("{what} cannot be used as a CSS selector: {why}")),
             _ => failed(why).into(),
         })?;
