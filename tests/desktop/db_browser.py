@@ -4,15 +4,21 @@ import sqlite3
 import time
 from contextlib import closing
 
+from support.waiting import wait_for
+
 TITLE = "clinic.db"
 MEMBERS = ["K-2041", "K-33070", "K-3307-B", "K-3307"]
 SHOWN = {"member": "K-2041", "phone": "020 7946 0018"}
+ASKED = {"member": "K-3307", "phone": "+44 (0)20 7946 0958 Zoë"}
 
 
 class DbBrowser:
+    asked = ASKED
+
     def __init__(self, desktop, folder):
         self.desktop = desktop
         self.file = folder / TITLE
+        self.flags = ["--backend", "linux", "--window", "sqlitebrowser", "--verify", f"sqlite:{self.file}"]
         self.apps = []
 
     def open(self, members=MEMBERS):
@@ -41,6 +47,9 @@ class DbBrowser:
         assert phones.keys() == self.seeded.keys()
         return {number: phone for number, phone in phones.items() if phone != self.seeded[number]}
 
+    def is_untouched(self):
+        return not self.changes()
+
     def edit_in_the_pane(self, member, phone):
         """The app then holds the change, but has not written it."""
         desktop = self.desktop
@@ -54,6 +63,7 @@ class DbBrowser:
     def show_with_the_mouse(self):
         self.edit_in_the_pane(**SHOWN)
         self.desktop.click_on(TITLE, name="Write Changes")
+        wait_for(self.changes, "the save")
 
     def show_with_keys(self):
         """In the cell itself, with no pause between the last keys."""
@@ -65,3 +75,4 @@ class DbBrowser:
         # A person looks at what they typed, and only the recorder can see a cell's editor.
         time.sleep(5)
         desktop.press("Return", "ctrl+s")
+        wait_for(self.changes, "the save")

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 TITLE = "HomeBank"
 ACCOUNTS = ["K-2041", "K-33070", "K-3307-B", "K-3307"]
 SHOWN = {"account": "K-2041", "institution": "Harbour Savings", "number": "NL-4471"}
+ASKED = {"account": "K-3307", "institution": "Crédit Zoë & <Søn> 銀行", "number": "0071-X"}
 
 BOOKS = """<?xml version="1.0"?>
 <homebank v="1.4" d="050602">
@@ -18,6 +19,8 @@ ACCOUNT = '<account key="{0}" pos="{0}" type="1" curr="1" name="{1}" initial="{0
 
 
 class HomeBank:
+    asked = ASKED
+
     def __init__(self, desktop, folder):
         self.desktop = desktop
         self.file = folder / "books.xhb"
@@ -29,16 +32,20 @@ class HomeBank:
             "export": {"format": "xml"},
         }
         self.source.write_text(json.dumps({"verifier": source}))
+        self.flags = ["--backend", "linux", "--linux-app", "homebank", "--verify", self.source]
         self.apps = []
 
     def open(self, accounts=ACCOUNTS):
         """Starts afresh, with only these accounts."""
         self.close()
+        self.seed(accounts)
+        self.open_another()
+        self.desktop.find(TITLE, says=accounts[0])
+
+    def seed(self, accounts):
         rows = "\n".join(ACCOUNT.format(key, name) for key, name in enumerate(accounts, 1))
         self.file.write_text(BOOKS.format(rows))
         self.seeded = self.file.read_bytes()
-        self.open_another()
-        self.desktop.find(TITLE, says=accounts[0])
 
     def open_another(self):
         self.apps.append(self.desktop.start("homebank", self.file))

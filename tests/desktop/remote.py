@@ -121,6 +121,16 @@ class Session(Desktop):
         scales = {"QT_SCALE_FACTOR": str(self.scale), "QT_FONT_DPI": "96", "GDK_DPI_SCALE": str(self.scale)}
         return self.start(*argv, DISPLAY=self.remote, NO_AT_BRIDGE="1", **scales)
 
+    def show(self, *acts):
+        """A person's inputs, each with a look afterwards: a point to click, and a text to put there."""
+        for x, y, *text in acts:
+            self.click(self.client, x, y)
+            if text:
+                self.rest()
+                self.press("ctrl+a")
+                self.type(*text)
+            self.rest()
+
     def until(self, condition, what):
         return wait_for(lambda: condition() or time.sleep(0.2), what)
 

@@ -1,36 +1,18 @@
 """A GTK app behind the relay. The driver has no display of its own, and the app's file judges."""
 
 import json
-import secrets
-import shlex
-import subprocess
 
 import pytest
 from apps.office import Office
-from homebank import SHOWN, HomeBank
+from homebank import SHOWN
+from remote import MODELS
+from sitting import DRIVER, TOKEN, teach
 from support import office
 from support.agent import Agent, Person
-from support.paths import COMMAND
 from support.relay import serving
-from support.user import Task, param_flags
+from support.user import Task
 
 pytestmark = pytest.mark.desktop
-
-TOKEN = secrets.token_hex(32)
-DRIVER = {"OAFLOW_AGENT_TOKEN": TOKEN, "DISPLAY": ""}
-
-
-@pytest.fixture
-def books(desktop, tmp_path):
-    """The open app, with the `url` of its relay and the `flags` that choose its window."""
-    listen = ["--listen", "127.0.0.1:0", "--app", "homebank"]
-    relay = desktop.start(COMMAND, "relay", *listen, stdout=subprocess.PIPE, OAFLOW_AGENT_TOKEN=TOKEN)
-    books = HomeBank(desktop, tmp_path)
-    books.url = "https://" + relay.stdout.readline().decode().split()[-1]
-    books.flags = ["--backend", "linux", "--window", "homebank", "--agent-url", books.url]
-    books.flags += ["--verify", books.source]
-    books.open()
-    return books
 
 
 @pytest.fixture
@@ -39,26 +21,13 @@ def user(new_user):
         yield user
 
 
-def teach(new_user, books):
-    with new_user(**DRIVER) as teacher:
-        done = teacher.root / "shown"
-        flags = ["--until-cmd", shlex.join(["test", "-e", str(done)]), *books.flags]
-        flags += param_flags(f"{name}={value}" for name, value in SHOWN.items())
-        recorder = teacher.start("record", "--out", "rec", *flags)
-        recorder.expect("Recording")
-        books.show()
-        done.touch()
-        ended = recorder.finish()
-        assert ended.code == 0, ended.output
-        return teacher.compile()
-
-
 def test_the_id_of_a_claim_made_in_the_browser_is_entered_on_a_desktop(new_user, user, books, tmp_path):
     here = user.call("doctor", "--json", "--require", "desktop")
     assert (here.code, json.loads(here.stdout)["missing"]["desktop"]) == (1, ["display"])
     there = json.loads(user.succeeds("doctor", "--json", "--require", "desktop", "--agent-url", books.url))
     assert there["apps"] == ["homebank"]
-    second = teach(new_user, books)
+    with new_user(**DRIVER) as teacher:
+        second = teach(teacher, books.flags, books.show, SHOWN)
     books.close()
     with serving(Office(tmp_path / "office.db", False)) as claims:
         first = user.teach(claims.url, office.add_claim, claims.store.source, office.SHOWN)
@@ -107,3 +76,18 @@ def test_an_agent_shows_the_task_and_its_draft_runs_on_another_record(user, book
     asked = {"account": "K-3307", "institution": "Quay Mutual", "number": "0071"}
     user.run(Task(None, folder / "bundle"), asked).ends("VERIFIED")
     assert books.details() == {"K-3307": ("Quay Mutual", "0071")}
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [
+        (["--window", "homebank", "--windows-agent-url"], "Account"),
+        # Pixels show no name for that button, which is an icon.
+        (["--remote-window", "homebank", "--agent-url"], "Manage"),
+        (["--citrix", "--remote-window", "homebank", "--agent-url"], "Manage"),
+    ],
+)
+def test_the_python_packages_flags_choose_the_window(user, books, flags, name):
+    user.env |= MODELS
+    with Agent(user, "--authoring", "--runs-dir", user.cwd / "runs", *flags, books.url) as agent:
+        assert name in [node.get("name") for node in agent.call("observe")["tree"]]

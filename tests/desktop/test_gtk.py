@@ -1,17 +1,14 @@
 """A task in a GTK app that we did not write, judged by that app's own file."""
 
-import shlex
 from xml.etree import ElementTree
 
 import pytest
-from homebank import SHOWN, TITLE, HomeBank
+from homebank import ASKED, SHOWN, TITLE, HomeBank
+from sitting import stops, teach
 from support.desktop import Desktop
-from support.user import param_flags
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.desktop
-
-ASKED = {"account": "K-3307", "institution": "Crédit Zoë & <Søn> 銀行", "number": "0071-X"}
 
 
 @pytest.fixture(scope="module")
@@ -25,26 +22,11 @@ def app(desktop, tmp_path_factory):
     return HomeBank(desktop, tmp_path_factory.mktemp("books"))
 
 
-def teach(teacher, app, show, shown):
-    app.open()
-    done = teacher.root / "shown"
-    flags = ["--verify", app.source, "--until-cmd", shlex.join(["test", "-e", str(done)])]
-    flags += param_flags(f"{name}={value}" for name, value in shown.items())
-    recorder = teacher.start(
-        "record", "--backend", "linux", "--linux-app", "homebank", "--out", "rec", *flags
-    )
-    recorder.expect("Recording")
-    show()
-    done.touch()
-    ended = recorder.finish()
-    assert ended.code == 0, ended.output
-    return teacher.compile()
-
-
 @pytest.fixture(scope="module")
 def task(new_user, desktop, app):
+    app.open()
     with new_user(**desktop.env) as teacher:
-        task = teach(teacher, app, app.show, SHOWN)
+        task = teach(teacher, app.flags, app.show, SHOWN)
     assert app.details() == {"K-2041": ("Harbour Savings", "NL-4471")}
     return task
 
@@ -53,22 +35,6 @@ def task(new_user, desktop, app):
 def user(new_user, desktop):
     with new_user(**desktop.env) as user:
         yield user
-
-
-@pytest.fixture
-def about_to_save(task, user, app):
-    """A run that has filled the form, and waits for a yes."""
-    app.open()
-    run = user.run(task, ASKED, gated=True, terminal=True)
-    run.process.question()
-    return run
-
-
-def stops(run, app, outcome="HALTED_BEFORE_EFFECT"):
-    """Returns what it said."""
-    run.ends(outcome)
-    assert app.is_untouched()
-    return run.process.finish().output
 
 
 def test_new_values_for_another_record_are_verified_and_saved_once(task, user, app):
@@ -147,7 +113,8 @@ def test_a_menu_a_drop_down_a_note_with_lines_and_a_shortcut(user, desktop, app)
         desktop.press("ctrl+s")
         desktop.gone(r"^\*books")
 
-    task = teach(user, app, show, {"account": "K-2041", "notes": "Petty cash"})
+    app.open()
+    task = teach(user, app.flags, show, {"account": "K-2041", "notes": "Petty cash"})
     app.open()
     user.run(task, {"account": "K-3307", "notes": "Till two\nCount daily"}).ends("VERIFIED")
     saved = ElementTree.parse(app.file).iterfind("account[@notes]")

@@ -23,6 +23,7 @@ def kind(pair):
     return "with I or l" if {"I", "l"} & set(pair.wanted) else "others"
 
 
+@pytest.mark.timeout(2400)
 def test_no_look_alike_is_taken_for_the_identifier(tmp_path):
     cases, lines = list(pairs(COUNT, seed=9)), ""
     for number, pair in enumerate(cases):

@@ -1,17 +1,17 @@
 """A task in a Qt app that we did not write, judged by that app's own database."""
 
 import json
-import shlex
+import sqlite3
+from contextlib import closing
 
 import pytest
-from db_browser import SHOWN, TITLE, DbBrowser
+from db_browser import ASKED, SHOWN, TITLE, DbBrowser
+from sitting import stops, teach
 from support.desktop import Desktop
-from support.user import param_flags
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.desktop
 
-ASKED = {"member": "K-3307", "phone": "+44 (0)20 7946 0958 Zoë"}
 SAVED = {"K-3307": ASKED["phone"]}
 
 
@@ -26,48 +26,17 @@ def app(desktop, tmp_path_factory):
     return DbBrowser(desktop, tmp_path_factory.mktemp("clinic"))
 
 
-def teach(new_user, app, show):
-    app.open()
-    with new_user(**app.desktop.env) as teacher:
-        done = teacher.root / "shown"
-        flags = ["--backend", "linux", "--window", "sqlitebrowser", "--verify", f"sqlite:{app.file}"]
-        flags += ["--until-cmd", shlex.join(["test", "-e", str(done)])]
-        flags += param_flags(f"{name}={value}" for name, value in SHOWN.items())
-        recorder = teacher.start("record", "--out", "rec", *flags)
-        recorder.expect("Recording")
-        show()
-        wait_for(app.changes, "the demonstration's save")
-        done.touch()
-        ended = recorder.finish()
-        assert ended.code == 0, ended.output
-        return teacher.compile()
-
-
 @pytest.fixture(scope="module")
 def task(new_user, app):
-    return teach(new_user, app, app.show_with_the_mouse)
+    app.open()
+    with new_user(**app.desktop.env) as teacher:
+        return teach(teacher, app.flags, app.show_with_the_mouse, SHOWN)
 
 
 @pytest.fixture
 def user(new_user, desktop):
     with new_user(**desktop.env) as user:
         yield user
-
-
-@pytest.fixture
-def about_to_save(task, user, app):
-    """A run that has entered the value, and waits for a yes."""
-    app.open()
-    run = user.run(task, ASKED, gated=True, terminal=True)
-    run.process.question()
-    return run
-
-
-def stops(run, app, outcome="HALTED_BEFORE_EFFECT"):
-    """Returns what it said."""
-    run.ends(outcome)
-    assert not app.changes()
-    return run.process.finish().output
 
 
 def test_new_values_for_one_record_after_another_are_verified(task, user, app):
@@ -106,8 +75,9 @@ def test_another_column_that_is_selected_before_the_save_stops_it(about_to_save,
     assert "which record is open" in stops(about_to_save, app, "REJECTED_POLICY")
 
 
-def test_a_task_shown_with_fast_keys_in_a_cell_is_verified(new_user, user, app):
-    task = teach(new_user, app, app.show_with_keys)
+def test_a_task_shown_with_fast_keys_in_a_cell_is_verified(user, app):
+    app.open()
+    task = teach(user, app.flags, app.show_with_keys, SHOWN)
     app.open()
     user.run(task, ASKED).ends("VERIFIED")
     assert app.changes() == SAVED
@@ -163,3 +133,30 @@ def test_an_unsaved_edit_does_not_ride_along(task, user, app):
     app.edit_in_the_pane("K-33070", "stale")
     app.desktop.find(TITLE, tag="td", says="stale")
     assert "unsaved" in stops(user.run(task, ASKED), app)
+
+
+def test_a_run_that_was_killed_before_its_save_is_resumed(task, user, app):
+    app.open()
+    run = user.run(task, ASKED, gated=True, terminal=True, request_id="one")
+    run.process.question()
+    run.process.kill()
+    resumed = user.start("resume", run.folder, terminal=True).answer("y")
+    assert (resumed.code, "VERIFIED" in resumed.output) == (0, True), resumed.output
+    assert app.changes() == SAVED
+
+
+def test_no_save_is_pressed_once_the_store_holds_the_values(about_to_save, app):
+    with closing(sqlite3.connect(app.file)) as store, store:
+        store.execute("update members set phone = :phone where number = :member", ASKED)
+    about_to_save.process.answer("y")
+    about_to_save.ends("RECONCILIATION_REQUIRED")
+    assert "wrote before the save step" in about_to_save.process.finish().output
+    assert app.desktop.find(TITLE, name="Write Changes")["disabled"]
+
+
+def test_two_runs_take_turns(task, user, app):
+    app.open()
+    other = {"member": "K-33070", "phone": "071"}
+    for run in [user.run(task, values) for values in (ASKED, other)]:
+        run.ends("VERIFIED")
+    assert app.changes() == SAVED | {"K-33070": "071"}

@@ -1,158 +1,148 @@
-"""DB Browser for SQLite through a real RDP session, of which the product sees only the client's window."""
+"""A Qt and a GTK app through a real RDP session, of which the product sees only the client's window."""
 
-import shlex
 import signal
-import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import pytest
 from remote import MODELS, TITLE, Session
-from support.user import param_flags
+from remote_apps import Accounts, ClosedAccounts, Members
+from sitting import teach
 
 pytestmark = pytest.mark.desktop
 
-# The search finds a member by any spelling, so it lists look-alikes side by side.
-MEMBERS = [
-    ("K-2041", "Ada Marsh", "555 0101", "known also as K-2041, K-2O41"),
-    ("K-33O7", "Cleo Varga", "555 0103", "known also as K-3307, K-33O7"),
-    ("K-3307", "Ben Okafor", "555 0102", "known also as K-3307, K-33O7"),
-    ("K-51O8", "Dev Rao", "555 0104", "known also as K-5108, K-51O8"),
-]
-BEN = {"member": "K-3307", "phone": "555 0177"}
-STOPPED = ("HALTED_BEFORE_EFFECT", "REJECTED_POLICY")
-
 
 class Office:
-    """The app on the remote desktop, and its file."""
+    """An app that has just been started in a session, and someone who runs its task."""
 
-    def __init__(self, session, user, file):
-        self.session, self.user, self.file = session, user, file
-        user.env |= session.env | MODELS
+    def __init__(self, session, app, task, user):
+        self.session, self.app, self.task, self.user = session, app, task, user
 
-    def phones(self):
-        with closing(sqlite3.connect(self.file)) as store:
-            return dict(store.execute("select number, phone from members"))
+    def run(self, *flags, params=None, **options):
+        return self.user.run(self.task, params or self.app.asked, *flags, **options)
 
-    def changes(self):
-        return dict(self.phones().items() - {(number, phone) for number, _, phone, _ in MEMBERS})
-
-    def saves(self, task, params):
-        self.user.run(task, params).ends("VERIFIED")
-        assert self.phones()[params["member"]] == params["phone"]
-
-    def stops(self, run, saying):
-        run.ends(*STOPPED)
-        assert saying in run.process.finish().output
-        assert self.changes() == {}
-
-    def at_the_save(self, task):
+    def at_the_save(self):
         """A run that has filled the form and waits for a yes."""
-        run = self.user.run(task, BEN, gated=True, terminal=True)
+        run = self.run(gated=True, terminal=True)
         run.process.question()
         return run
 
+    def stops(self, run, saying):
+        run.ends("HALTED_BEFORE_EFFECT", "REJECTED_POLICY")
+        assert saying in run.process.finish().output
+        assert self.app.saved() == []
 
-@contextmanager
-def opened(user, file, **options):
-    for old in file.parent.iterdir():
-        old.unlink()
-    with closing(sqlite3.connect(file)) as store, store:
-        # Otherwise a reader blocks a writer, and this app does not wait.
-        store.execute("pragma journal_mode = wal")
-        store.execute("create table members (number text primary key, name text, phone text, spellings text)")
-        store.executemany("insert into members values (?, ?, ?, ?)", MEMBERS)
-    with Session(**options) as session:
-        for _ in range(3):
-            app = session.start_app("sqlitebrowser", "--table", "members", file)
-            session.await_window(file.name)
-            # The app sometimes trips over its own start, and says that the database is busy.
-            if not session.there("search", "--onlyvisible", "--name", "^DB Browser for SQLite$"):
-                break
-            session.stop(app)
+
+@pytest.fixture(scope="module")
+def opened(new_user, tmp_path_factory):
+    """Each app's task is shown once, in a session of its own."""
+    taught = {}
+
+    @contextmanager
+    def opened(kind, session):
+        if kind not in taught:
+            app = kind(tmp_path_factory.mktemp("rdp"))
+            taught[kind] = app, shown(app)
+        app, task = taught[kind]
+        earlier = len(session.children)
         try:
-            yield Office(session, user, file)
+            app.start(session)
+            with new_user(**session.env, **MODELS) as user:
+                yield Office(session, app, task, user)
+                session.picture().save(user.root / "last.png")
         finally:
-            session.picture().save(user.root / "last.png")
+            for child in session.children[earlier:]:
+                session.stop(child)
+
+    def shown(app):
+        def show():
+            app.show(session)
+            session.until(app.saved, "the save")
+
+        with Session() as session, new_user(**session.env, **MODELS) as teacher:
+            app.start(session)
+            flags = ["--backend", "rdp", "--rdp-window-title", TITLE, "--verify", app.source]
+            task = teach(teacher, flags, show, app.shown)
+        assert app.saved() == [app.shown]
+        return task
+
+    return opened
 
 
-@pytest.fixture(scope="module")
-def file(tmp_path_factory):
-    return tmp_path_factory.mktemp("rdp") / "members.db"
+@pytest.fixture(scope="module", params=[100, 125, 150])
+def session(request):
+    with Session(scale=request.param / 100) as session:
+        yield session
 
 
-@pytest.fixture(scope="module")
-def task(new_user, file):
-    """A new phone number for Ada, shown at 100%."""
-    with new_user() as teacher, opened(teacher, file) as office:
-        session, done = office.session, teacher.root / "shown"
-        flags = [
-            "--backend",
-            "rdp",
-            "--rdp-window-title",
-            TITLE,
-            "--out",
-            "rec",
-            "--verify",
-            f"sqlite:{file}",
-        ]
-        flags += ["--until-cmd", shlex.join(["test", "-e", str(done)])]
-        recorder = teacher.start("record", *flags, *param_flags(["member=K-2041", "phone=555 0199"]))
-        recorder.expect("Recording")
-        search, phone_cell, editor, apply, write = (380, 186), (280, 214), (1000, 200), (1230, 261), (350, 57)
-        for point, text in [
-            (search, "K-2041"),
-            (phone_cell, ""),
-            (editor, "555 0199"),
-            (apply, ""),
-            (write, ""),
-        ]:
-            session.click(session.client, *point)
-            if text:
-                session.press("ctrl+a")
-                session.type(text)
-            session.rest()
-        session.until(office.changes, "the save")
-        done.touch()
-        assert recorder.finish().code == 0, recorder.finish().output
-        assert office.changes() == {"K-2041": "555 0199"}
-        return teacher.compile()
-
-
-@pytest.fixture
-def office(task, user, file):
-    with opened(user, file) as office:
+@pytest.fixture(params=[Members, Accounts])
+def office(request, opened, session):
+    with opened(request.param, session) as office:
         yield office
 
 
-def test_the_asked_record_is_saved_and_never_its_look_alike(task, user, file):
-    with opened(user, file, scale=1.5) as office:
-        office.stops(user.run(task, {**BEN, "member": "K-5108"}), 'no row shows exactly "K-5108"')
-        office.saves(task, BEN)
-        assert office.changes() == {"K-3307": "555 0177"}
+def test_new_values_for_a_record_beside_its_look_alike_are_verified(office):
+    office.run().ends("VERIFIED")
+    assert office.app.saved() == [office.app.asked]
 
 
-def test_an_unknown_dialog_stops(task, user, file):
-    with opened(user, file, scale=1.25) as office:
-        run = office.at_the_save(task)
-        office.session.start_app(
-            "zenity", "--question", "--title", "Notice", "--text", "This record is in use."
-        )
-        office.session.await_window("Notice")
-        run.process.press("y\n")
-        office.stops(run, "a dialog that the demonstration did not show")
+def test_a_look_alike_record_is_not_taken(office):
+    office.stops(office.run(params=office.app.look_alike), "no row shows exactly")
 
 
-def test_a_frozen_session_does_not_pass_for_a_live_one(task, office):
-    run = office.at_the_save(task)
-    office.session.server.send_signal(signal.SIGSTOP)
+def test_a_second_matching_window_stops_the_run(office, session):
+    # The server takes one client, so another program stands in for the second.
+    session.start("zenity", "--info", "--name", "xfreerdp", "--class", "xfreerdp", "--title", TITLE)
+    session.until(lambda: len(session.windows(TITLE)) == 2, "a second window")
+    office.stops(office.run(), "2 windows")
+
+
+def test_a_stolen_focus_stops_the_save(office, session):
+    run = office.at_the_save()
+    session.start("zenity", "--entry", "--title", "Chat")
+    thief = session.window("Chat")
+    session.xdotool("windowmove", thief, 2000, 800)
+    session.focus(thief)
     run.process.press("y\n")
-    run.process.finish()
-    # Whatever was sent meanwhile arrives now.
-    office.session.server.send_signal(signal.SIGCONT)
-    office.session.rest()
-    office.stops(run, "does not answer")
+    office.stops(run, "focus")
 
 
-def test_without_a_clipboard_no_identifier_is_confirmed(task, user, file):
-    with opened(user, file, clipboard=False) as office:
-        office.stops(user.run(task, BEN), "K-3307_unconfirmed")
+def test_an_unknown_dialog_stops_the_save(office, session):
+    run = office.at_the_save()
+    session.start_app("zenity", "--question", "--title", "Notice", "--text", "This record is in use.")
+    session.await_window("Notice")
+    run.process.press("y\n")
+    office.stops(run, "dialog")
+
+
+def test_a_check_box_and_a_box_for_notes(opened):
+    with Session() as session, opened(ClosedAccounts, session) as office:
+        office.run().ends("VERIFIED")
+        assert office.app.closed() == [(office.app.asked["account"], "Moved away")]
+
+
+def test_citrix_is_the_same_backend_and_a_deploy_file_may_name_the_models(opened):
+    with Session() as session, opened(Accounts, session) as office:
+        config = office.user.cwd / "deploy.yaml"
+        models = office.user.env.pop("OPENADAPT_FLOW_OCR_MODELS")
+        config.write_text(
+            (office.task.bundle / "deploy.yaml").read_text() + f"runtime:\n  ocr_models: {models}\n"
+        )
+        office.run("--backend", "citrix", "--config", config).ends("VERIFIED")
+        assert office.app.saved() == [office.app.asked]
+
+
+def test_a_frozen_session_does_not_pass_for_a_live_one(opened):
+    with Session() as session, opened(Members, session) as office:
+        run = office.at_the_save()
+        session.server.send_signal(signal.SIGSTOP)
+        run.process.press("y\n")
+        run.process.finish()
+        # Whatever was sent meanwhile arrives now.
+        session.server.send_signal(signal.SIGCONT)
+        session.rest()
+        office.stops(run, "does not answer")
+
+
+def test_without_a_clipboard_no_identifier_is_confirmed(opened):
+    with Session(clipboard=False) as session, opened(Members, session) as office:
+        office.stops(office.run(), "K-3307_unconfirmed")
