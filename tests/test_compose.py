@@ -139,6 +139,7 @@ def test_a_faulty_plan_is_refused_before_any_save(user, apps):
     assert [app.posts for app in apps] == [[], []]
 
 
+@pytest.mark.programs
 def test_a_process_runs_its_pinned_children_in_the_order_that_after_gives(user, apps):
     claims, calls = apps
     shutil.copytree(calls.bundle, user.cwd / "call")
@@ -172,6 +173,7 @@ def lenient(user, apps):
     return Task(None, user.cwd / "both")
 
 
+@pytest.mark.programs
 def test_an_allowed_stop_is_passed_over_for_good(user, apps, lenient):
     claims, calls = apps
     claims.store.sql("UPDATE members SET number = 'K-33070' WHERE id = 2")

@@ -29,6 +29,7 @@ mod tutorial;
 mod undo;
 mod variants;
 mod verify_run;
+mod visualize;
 mod worklist;
 
 use clap::Parser;
@@ -75,6 +76,8 @@ enum Verb {
     Branches(branches::Verb),
     /// Name each gap in what a program checks
     Lint(compile::LintArgs),
+    /// Draw a program as a page, or as Mermaid
+    Visualize(visualize::Args),
     /// Say whether a program meets a policy
     Certify(checks::CertifyArgs),
     /// Write a proposed record check as files to edit
@@ -172,6 +175,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Compile(args) => compile::main(args),
         Verb::Branches(verb) => branches::main(verb),
         Verb::Lint(args) => compile::lint(&args),
+        Verb::Visualize(args) => visualize::main(&args),
         Verb::Certify(args) => checks::certify(&args),
         Verb::ScaffoldVerifier(args) => checks::scaffold(args),
         Verb::BindRecordChecks(args) => checks::bind(&args),

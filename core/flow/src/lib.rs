@@ -53,6 +53,7 @@ pub mod trust;
 pub mod undo;
 pub mod variants;
 mod verify;
+mod visualize;
 mod watcher;
 pub mod worklist;
 
@@ -88,6 +89,7 @@ pub use verify::{
     Baseline, Verdict, Verifier, VerifyConfig, check_receipt, check_receipt_file, evidence_problem,
     write_receipt,
 };
+pub use visualize::Drawing;
 
 /// The Chrome, Edge or Chromium that would be launched.
 pub fn find_browser() -> Result<std::path::PathBuf> {

@@ -1,6 +1,7 @@
 //! A report as a person reads it: in a terminal, or as a page. Both use the words chosen here.
 
 mod html;
+pub mod program;
 mod spreadsheet;
 mod text;
 

@@ -84,7 +84,7 @@ pub fn side_by_side(title: &str, intro: &str, runs: &[Panel]) -> String {
     shell(title, &body)
 }
 
-fn shell(title: &str, body: &Markup) -> String {
+pub(super) fn shell(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
