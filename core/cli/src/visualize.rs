@@ -20,7 +20,8 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Outcome {
-    let drawing = if args.profile == LOCAL { Drawing::of(&args.bundle) } else { Drawing::bare(&args.bundle) }?;
+    let drawing =
+        if args.profile == LOCAL { Drawing::of(&args.bundle) } else { Drawing::bare(&args.bundle) }?;
     let text = match args.format.as_str() {
         "mermaid" => drawing.mermaid(),
         "json" => drawing.json(),
@@ -31,11 +32,13 @@ pub fn main(args: &Args) -> Outcome {
         return Ok(DONE);
     };
     let bundle = args.bundle.canonicalize()?;
-    let is_a_drawing = |kind: &std::ffi::OsStr| kind != "json" && kind != "yaml";
-    if out.canonicalize().is_ok_and(|it| it.starts_with(bundle)) && !out.extension().is_some_and(is_a_drawing) {
+    let is_a_drawing = |kind: &std::ffi::OsStr| kind == "html" || kind == "mmd";
+    if out.canonicalize().is_ok_and(|it| it.starts_with(bundle)) && !out.extension().is_some_and(is_a_drawing)
+    {
         return Err(format!("{} is a file of the bundle; choose another --out", out.display()).into());
     }
-    let written = out.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(out, text));
+    let written =
+        out.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(out, text));
     written.map_err(|why| format!("cannot write {}: {why}", out.display()))?;
     say!("Wrote {}.", out.display());
     Ok(DONE)

@@ -82,7 +82,8 @@ impl Drawing {
                 count += 1;
                 blocks.last_mut().into_iter().for_each(|block| block.nodes.push(node(step, count, is_bare)));
             }
-            Part { blocks, ..Part::default() }
+            let looped = program.for_each.iter().map(|_| "once for each row of a list".to_owned());
+            Part { blocks, notes: looped.collect(), ..Part::default() }
         };
         let secrets = whole.secret_params.iter().map(|name| format!("{name} (secret)"));
         Self {
@@ -98,9 +99,13 @@ impl Drawing {
         for ((part, child), number) in self.parts.iter_mut().zip(&plan.children).zip(1..) {
             part.title = if self.is_bare { format!("Program {number}") } else { child.name.clone() };
             let handed = plan.handoffs.iter().filter(|it| it.to_child == child.name && !self.is_bare);
-            part.notes.extend(handed.map(|it| format!("<{}> is {}.{}, once confirmed", it.target, it.from_child, it.source)));
+            part.notes.extend(
+                handed
+                    .map(|it| format!("<{}> is {}.{}, once confirmed", it.target, it.from_child, it.source)),
+            );
             if !child.allowed_halt_classes.is_empty() {
-                part.notes.push(format!("passed over if it ends {}", child.allowed_halt_classes.join(" or ")));
+                part.notes
+                    .push(format!("passed over if it ends {}", child.allowed_halt_classes.join(" or ")));
             }
         }
     }
@@ -114,11 +119,20 @@ impl Drawing {
             }
             let (when, notes) = (&variant.when, &mut part.notes);
             part.title.clone_from(&variant.program.name);
-            let listed = |values: &[String]| values.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(" or ");
-            notes.extend(when.inputs.iter().map(|(name, values)| format!("if <{name}> is {}", listed(values))));
-            notes.extend(when.theme.map(|it| format!("if the screen is {}", if it == Theme::Dark { "dark" } else { "light" })));
+            let listed =
+                |values: &[String]| values.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(" or ");
+            notes.extend(
+                when.inputs.iter().map(|(name, values)| format!("if <{name}> is {}", listed(values))),
+            );
+            notes.extend(
+                when.theme.map(|it| {
+                    format!("if the screen is {}", if it == Theme::Dark { "dark" } else { "light" })
+                }),
+            );
             notes.extend(when.text_present.iter().map(|text| format!("if the screen says {}", quoted(text))));
-            notes.extend(when.text_absent.iter().map(|text| format!("unless the screen says {}", quoted(text))));
+            notes.extend(
+                when.text_absent.iter().map(|text| format!("unless the screen says {}", quoted(text))),
+            );
         }
     }
 
@@ -132,21 +146,31 @@ impl Drawing {
             if self.is_a_choice {
                 graph.open.clone_from(&start);
             }
-            let heading: Vec<_> = std::iter::once(&part.title).chain(&part.notes).filter(|it| !it.is_empty()).cloned().collect();
+            let heading: Vec<_> = std::iter::once(&part.title)
+                .chain(&part.notes)
+                .filter(|it| !it.is_empty())
+                .cloned()
+                .collect();
             if !heading.is_empty() {
                 graph.add(marker(format!("p{at}"), "child_bundle", heading.join("; ")));
             }
             for (number, block) in part.blocks.iter().enumerate() {
                 let fork = format!("p{at}b{number}");
                 if let Some(condition) = &block.condition {
-                    graph.add(marker(fork.clone(), if block.repeats { "loop" } else { "branch" }, condition.clone()));
+                    graph.add(marker(
+                        fork.clone(),
+                        if block.repeats { "loop" } else { "branch" },
+                        condition.clone(),
+                    ));
                     graph.open = vec![(fork.clone(), "yes")];
                 }
                 block.nodes.iter().for_each(|node| graph.add(node.clone()));
                 if block.repeats {
                     graph.join(&fork);
                 }
-                graph.open.extend(block.condition.iter().map(|_| (fork.clone(), if block.repeats { "done" } else { "no" })));
+                graph.open.extend(
+                    block.condition.iter().map(|_| (fork.clone(), if block.repeats { "done" } else { "no" })),
+                );
             }
             if self.is_a_choice {
                 ends.append(&mut graph.open);

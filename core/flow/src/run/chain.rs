@@ -262,7 +262,7 @@ fn look_for(window: &WindowSpec, canceled: &dyn Fn() -> bool) -> std::result::Re
 /// Checks the names. How a value is typed is each child's own affair.
 fn own_inputs(options: &RunOptions, whole: &Workflow) -> Result<Inputs> {
     let mut whole = whole.clone();
-    whole.steps.retain(|step| step.widget == Some(Widget::File));
+    whole.steps.iter_mut().for_each(|step| drop(step.widget.take_if(|widget| *widget != Widget::File)));
     Inputs::for_program(&whole, options.params.clone(), &|name| files::env(&secret_variable(name)))
         .map_err(|problems| invalid(problems.join("; ")))
 }

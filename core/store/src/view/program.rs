@@ -65,7 +65,8 @@ pub fn mermaid(drawing: &Drawing) -> String {
         };
         let lines = node.identity.iter().chain([&node.title]).chain(&node.effects);
         let label = lines.map(|line| mermaid_text(line)).collect::<Vec<_>>().join("<br/>");
-        text += &format!("  {}{open}\"{label}\"{close}{}\n", node.id, if node.saves { ":::save" } else { "" });
+        text +=
+            &format!("  {}{open}\"{label}\"{close}{}\n", node.id, if node.saves { ":::save" } else { "" });
     }
     for edge in &edges {
         let label = if edge.label.is_empty() { String::new() } else { format!("|{}|", edge.label) };
@@ -77,11 +78,17 @@ pub fn mermaid(drawing: &Drawing) -> String {
 /// Mermaid reads quotes, markup, Markdown and directives inside a label, so all but plain marks are entity codes.
 fn mermaid_text(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " ,.-=/()'".contains(c);
-    visible(text).chars().map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
+    visible(text)
+        .chars()
+        .map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) })
+        .collect()
 }
 
 pub fn json(drawing: &Drawing) -> String {
     let (nodes, edges) = drawing.graph();
     let bundle = serde_json::json!({"name": drawing.name, "params": drawing.params});
-    format!("{:#}\n", serde_json::json!({"drawing_format": 1, "bundle": bundle, "nodes": nodes, "edges": edges}))
+    format!(
+        "{:#}\n",
+        serde_json::json!({"drawing_format": 1, "bundle": bundle, "nodes": nodes, "edges": edges})
+    )
 }
