@@ -40,7 +40,6 @@ class Members:
             if not session.there("search", "--onlyvisible", "--name", "^DB Browser for SQLite$"):
                 break
             session.stop(app)
-        return app
 
     def show(self, session):
         search, phone_cell, editor, apply, write = (380, 186), (280, 214), (1000, 200), (1230, 261), (350, 57)
@@ -69,9 +68,8 @@ class Accounts:
 
     def start(self, session):
         self.books.seed(["Ben Okafar", "Ada Marsh", "Ben Okafor", "Dev Roa"])
-        app = session.start_app("homebank", self.books.file)
+        session.start_app("homebank", self.books.file)
         session.await_window("HomeBank")
-        return app
 
     def show(self, session):
         icon, ada, institution, number, close = (203, 63), (430, 174), (780, 261), (780, 301), (868, 618)

@@ -43,18 +43,14 @@ def opened(new_user, tmp_path_factory):
             app = kind(tmp_path_factory.mktemp("rdp"))
             taught[kind] = app, shown(app)
         app, task = taught[kind]
-        earlier = len(session.children)
-        try:
-            app.start(session)
-            with new_user(**session.env, **MODELS) as user:
-                yield Office(session, app, task, user)
-                session.picture().save(user.root / "last.png")
-        finally:
-            for child in session.children[earlier:]:
-                session.stop(child)
+        app.start(session)
+        with new_user(**session.env, **MODELS) as user:
+            yield Office(session, app, task, user)
+            session.picture().save(user.root / "last.png")
 
     def shown(app):
         def show():
+            session.rest()
             app.show(session)
             session.until(app.saved, "the save")
 
@@ -68,8 +64,9 @@ def opened(new_user, tmp_path_factory):
     return opened
 
 
-@pytest.fixture(scope="module", params=[100, 125, 150])
+@pytest.fixture(params=[100, 125, 150])
 def session(request):
+    """One for each test, since a session's clipboard can stop working for good."""
     with Session(scale=request.param / 100) as session:
         yield session
 

@@ -126,7 +126,10 @@ impl Watcher {
             self.flying.push(Flight { left: Instant::now(), ..flight });
             drop(hold);
         }
-        if is_quiet && self.stirred.elapsed() < AFTERMATH && Instant::now() >= self.next_idle_read {
+        if is_quiet && self.stirred.elapsed() < AFTERMATH && Instant::now() >= self.next_idle_read
+            // A read just then could make the person's own save fail.
+            && !self.source.as_ref().is_some_and(|source| source.is_being_written())
+        {
             self.read(notebook);
         }
     }

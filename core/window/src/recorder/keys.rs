@@ -201,7 +201,16 @@ impl<'a> Scribe<'a> {
             return self.too_fast(inputs, "typing");
         };
         // Typing on a cell opens its editor, as this key does in a run.
-        if let Some((shown, cell)) = focused.filter(|(_, node)| before.is_none() && node.role == "cell") {
+        // The last reading may be too old to show that a click gave the cell the focus.
+        let clicked = || self.before(input).and_then(|it| Some((it, it.reading.node(self.just_clicked()?)?)));
+        let is_a_cell = |(_, node): &(&Sight, &Node)| before.is_none() && node.role == "cell";
+        let lies_under = |(shown, cell): &(&Sight, &Node)| {
+            let places = shown.reading.view.places.get(&cell.uid).zip(sight.reading.view.places.get(&uid));
+            places.is_some_and(|(cell, editor)| editor.rect.contains(cell.rect.center()))
+        };
+        if let Some((shown, cell)) =
+            clicked().filter(is_a_cell).filter(lies_under).or(focused.filter(is_a_cell))
+        {
             let open = Event { key: Some("F2".to_owned()), ..event(EventKind::Key, cell.uid, None) };
             self.press([input; 2], open, shown);
         }

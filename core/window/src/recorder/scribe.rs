@@ -79,6 +79,11 @@ impl<'a> Scribe<'a> {
         self.events.push((Event { t: self.strokes[inputs[0]].at_ms as f64 / 1000.0, ..event }, screen));
     }
 
+    /// What the last event went to, if it was a single click.
+    pub fn just_clicked(&self) -> Option<Uid> {
+        self.events.last().filter(|(event, _)| event.kind == EventKind::Click).map(|(event, _)| event.uid)
+    }
+
     pub fn unsupported(&mut self, inputs: [usize; 2], what: &str) -> usize {
         (self.moved, self.focus) = (Some(inputs[1]), Some((inputs[1], None)));
         self.did(inputs, event(EventKind::Unsupported, 0, Some(what.to_owned())), Screen::default());
