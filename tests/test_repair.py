@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 from openadapt_flow.repair import Proposal, RepairLifecycleError, RepairStore
-from support.desk import NOTHING_WRITTEN, fill_and_save, open_record, taught
+from support.desk import NOTHING_WRITTEN, Taught, fill_and_save, open_record, taught
 from support.guarding import Approvers
+from support.long_list import write_csv
 from support.repairing import STORE, Repair, edited
-from support.user import Task
+from support.user import UNGATED, Task
 
 pytestmark = pytest.mark.xdist_group("repair")
 
@@ -71,13 +72,15 @@ def test_a_changed_app_goes_from_a_stop_to_an_active_repair(user, claim, ann):
 
     again = user.teach(desk.url, show_reworded, desk.store.source, ["member=K-2001", "amount", "note"])
     fix = Repair(user, again.bundle, "--evidence", stopped.folder, "--evidence", again.recording)
-    assert "Sum due" in fix.said and f"Next: openadapt-flow repair review {fix.id}" in fix.said
+    assert "Sum due" in fix.said
+    assert f"Next: openadapt-flow repair review {fix.id}" in fix.said
     fix.in_canary(ann.key, 2)
     assert (pointer(user)["mode"], pointer(user)["active_digest"]) == ("canary", digest(again.bundle))
 
     before = len(desk.claims())
     repeat = user.run(task, entry("K-2002", "before"), *STORE, request_id="row-1").ends("VERIFIED")
-    assert repeat["idempotent_replay"] and fix.shown()["canary_metrics"]["verified_runs"] == 0
+    assert repeat["idempotent_replay"]
+    assert fix.shown()["canary_metrics"]["verified_runs"] == 0
     together = [
         user.run(task, entry("K-2003", "stopped"), *STORE, request_id="row-2"),
         user.run(task, entry("K-2004", "after"), *STORE, request_id="row-3"),
@@ -90,7 +93,8 @@ def test_a_changed_app_goes_from_a_stop_to_an_active_repair(user, claim, ann):
     user.succeeds("repair", "rollback")
     assert (fix.state(), pointer(user)["active_digest"]) == ("rolled_back", digest(task.bundle))
     repeat = user.run(task, entry("K-2004", "after"), *STORE, request_id="row-3").ends("VERIFIED")
-    assert repeat["idempotent_replay"] and len(desk.claims()) == before + 2
+    assert repeat["idempotent_replay"]
+    assert len(desk.claims()) == before + 2
 
 
 def test_a_bad_repair_is_rolled_back_by_its_canary(user, claim, ann):
@@ -104,7 +108,8 @@ def test_a_bad_repair_is_rolled_back_by_its_canary(user, claim, ann):
 
     copy = json.loads((run.folder / "run_manifest.json").read_text())["bundle"]
     again = user.run(Task(None, copy), entry("K-2002", "x"), request_id="row-1").ends(*NOTHING_WRITTEN)
-    assert "was rolled back" in again["stop"]["reason"] and claim.desk.claims() == before
+    assert "was rolled back" in again["stop"]["reason"]
+    assert claim.desk.claims() == before
     report = user.run(claim.task, entry("K-2002", "x"), *STORE, request_id="row-1").ends("VERIFIED")
     assert report["bundle_content_digest"] == digest(claim.task.bundle)
     assert claim.desk.claims() == [*before, ("K-2002", "20.50", "x")]
@@ -174,6 +179,8 @@ def test_a_candidate_without_evidence_does_not_pass(user, claim):
 
 def test_no_state_is_skipped(user, claim):
     fix = Repair(user, claim.healed)
+    copy = RepairStore(user.cwd / "repair-store").bundle_path(digest(claim.healed))
+    assert "not been put in use" in Taught(claim.desk, Task(None, copy)).stops(user, "K-2002", ["renamed"])
     fix("campaign")
     for verb in ("approve", "stage", "canary", "revert"):
         assert f"repair review {fix.id}" in fix.fails(verb)
@@ -188,7 +195,8 @@ def test_each_weakening_is_acknowledged_by_someone_on_the_roster(user, claim, an
     with (weaker / "deploy.yaml").open("a") as deploy:
         deploy.write("runtime:\n  approval_mode: not_gated\n")
     fix = Repair(user, weaker).tried()
-    assert "invented_later" in fix.said and "not_gated" in fix.said
+    assert "invented_later" in fix.said
+    assert "not_gated" in fix.said
     both, key = ("--accept-weakening", "w1,w2"), ("--approver-key", ann.key)
     assert "a person's yes" in fix.fails("approve", *both)
     assert "a name alone" in fix.fails("approve", "--non-interactive", "--approved-by", "ann.okafor", *both)
@@ -208,7 +216,8 @@ def test_a_yes_at_the_terminal_counts_only_for_that_account(user, new_user, clai
     assert asked.finish().code == 0
     with new_user() as other:
         done = other.call("repair", "stage", fix.id, "--store", user.cwd / "repair-store")
-    assert done.code == 1 and "another account" in done.stderr
+    assert done.code == 1
+    assert "another account" in done.stderr
     fix("stage")
 
 
@@ -282,3 +291,22 @@ def test_a_second_repair_builds_on_the_first(user, claim, ann):
     assert "roll that back first" in first.fails("revert")
     second("revert")
     assert pointer(user)["active_digest"] == digest(claim.healed)
+
+
+@pytest.mark.programs
+def test_a_list_enters_only_what_is_left_after_a_new_recording(user, claim, ann):
+    desk, rows = claim.desk, [entry(f"K-200{n}", f"listed {n}") for n in (2, 3, 4)]
+
+    def run_list(bundle, rows, *flags):
+        user.succeeds("run", bundle, "--worklist", write_csv(user.cwd / "list.csv", rows), *UNGATED, *flags)
+
+    desk.changes = ()
+    run_list(claim.task.bundle, rows[:1])
+    desk.changes = ["reworded"]
+    again = user.teach(desk.url, show_reworded, desk.store.source, ["member=K-2001", "amount", "note"])
+    fix = Repair(user, again.bundle, "--prior", claim.task.bundle, "--evidence", again.recording)
+    fix.in_canary(ann.key, 2)
+    run_list(claim.task.bundle, rows[:2], *STORE)
+    run_list(again.bundle, rows, *STORE)
+    assert [one for one in desk.claims() if "listed" in one[2]] == [tuple(row.values()) for row in rows]
+    assert fix.state() == "active"

@@ -14,7 +14,9 @@ def test_each_form_has_the_steps_and_checks_and_text_stays_text(user, claim_task
     assert "<member>" in " ".join(save["identity"])
     assert "claims" in save["effects"][0]
     ids = [node["id"] for node in graph["nodes"]]
-    assert [(edge["source"], edge["target"]) for edge in graph["edges"]] == list(zip(ids, ids[1:], strict=False))
+    assert [(edge["source"], edge["target"]) for edge in graph["edges"]] == list(
+        zip(ids, ids[1:], strict=False)
+    )
 
     lines = user.succeeds("visualize", "b", "--format", "mermaid").splitlines()
     assert [line.count('"') for line in lines[1 : len(ids) + 1]] == [2] * len(ids)
@@ -24,7 +26,10 @@ def test_each_form_has_the_steps_and_checks_and_text_stays_text(user, claim_task
     with browser.chromium() as endpoint, browser.person(endpoint, "about:") as page:
         page.goto((user.cwd / "out/program.html").as_uri())
         assert page.inner_text("h1") == NAME
-        assert (page.locator(".node").count(), page.locator("script, [src], [href]").count()) == (len(ids) - 2, 0)
+        assert (page.locator(".node").count(), page.locator("script, [src], [href]").count()) == (
+            len(ids) - 2,
+            0,
+        )
 
 
 def test_a_drawing_to_share_has_only_the_shape(user, claim_task):

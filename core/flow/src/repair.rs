@@ -19,7 +19,7 @@ pub(crate) use register::note_origin;
 
 use crate::error::{Result, invalid};
 use crate::{ApprovalOptions, clock};
-use oaf_engine::repair::Trial;
+use oaf_engine::repair::{Trial, laid_out};
 use oaf_engine::text::quoted;
 use oaf_model::parse;
 use oaf_store::bundle;
@@ -192,7 +192,7 @@ impl RepairStore {
     fn try_out(&self, one: &Candidate, kind: CampaignKind) -> Result<Campaign> {
         let program = |sha256: &str| {
             let read = self.shelf.checked_bundle(sha256).and_then(|(dir, _)| bundle::read(&dir));
-            read.map(|it| it.workflow).map_err(invalid)
+            read.map(|it| laid_out(&it.workflow)).map_err(invalid)
         };
         let (prior, proposed) = (program(&one.prior_files_sha256)?, program(&one.proposed_files_sha256)?);
         let evidence = one.evidence.iter().map(|sha256| self.shelf.evidence(sha256).map_err(invalid));

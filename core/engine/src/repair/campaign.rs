@@ -189,7 +189,7 @@ fn judged(save: &Step, prior: Option<&Step>) -> Vec<Case> {
     let fixed = [
         (Fault::Unanswered, "a store that does not answer"),
         (Fault::Dropped, "a save that was dropped"),
-        (Fault::Doubled, "a save that was made twice"),
+        (Fault::Doubled, "a row that was added twice"),
     ];
     let wrong =
         params.into_iter().map(|param| (Fault::Wrong(param), format!("a wrong {param} in the store")));

@@ -12,4 +12,4 @@ mod walk;
 
 pub use campaign::Case;
 pub use compare::{Change, Dimension, Side, Weakening, compare};
-pub use walk::Trial;
+pub use walk::{Trial, laid_out};

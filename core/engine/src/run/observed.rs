@@ -2,6 +2,8 @@
 
 use super::Runner;
 use crate::inputs::Inputs;
+use crate::request::looks_like_an_id;
+use crate::text::has_digit;
 use oaf_model::observation::{OBSERVATION_FORMAT, Observation, View};
 use oaf_model::report::{Outcome, Report};
 use oaf_model::screen::Screen;
@@ -9,6 +11,7 @@ use oaf_model::screen::Screen;
 const MOST_VIEWS: usize = 200;
 /// A longer number may be a token.
 const MOST_KEY_DIGITS: usize = 9;
+const LEAST_TOKEN_CHARS: usize = 16;
 
 impl<'a> Runner<'a> {
     /// After the run, `into` is set if it stopped on a screen or healed.
@@ -16,26 +19,30 @@ impl<'a> Runner<'a> {
         Self { observed: Some(into), ..self }
     }
 
+    pub(super) fn note_view(&mut self, step_id: &str, intent: &str) {
+        self.add_view(step_id, intent, false);
+    }
+
     /// The intent tells the task's steps from those of a program that signs in.
-    pub(super) fn note_view(&mut self, step_id: &str, intent: &str) -> Option<&mut Observation> {
+    fn add_view(&mut self, step_id: &str, intent: &str, is_a_stop: bool) {
         let is_own = self.whole.steps.iter().any(|step| step.id == step_id && step.intent == intent);
-        let into = self.observed.as_deref_mut().filter(|_| is_own && !self.screen.nodes.is_empty())?;
-        let observation = into.get_or_insert_default();
-        observation.views.pop_if(|last| last.step_id == step_id);
-        if observation.views.len() >= MOST_VIEWS {
-            observation.views.remove(0);
+        let into = self.observed.as_deref_mut().filter(|_| is_own && !self.screen.nodes.is_empty());
+        let Some(Observation { views, stopped, .. }) = into.map(Option::get_or_insert_default) else {
+            return;
+        };
+        // A step may find its control, and stop at what the page does next.
+        views.pop_if(|last| last.step_id == step_id && (!is_a_stop || last.screen == self.screen));
+        if views.len() >= MOST_VIEWS {
+            views.remove(0);
         }
-        observation.views.push(View { step_id: step_id.to_owned(), screen: self.screen.clone() });
-        Some(observation)
+        views.push(View { step_id: step_id.to_owned(), screen: self.screen.clone() });
+        *stopped = is_a_stop;
     }
 
     pub(super) fn note_stop(&mut self) {
         let failed = self.results.last().filter(|last| !last.ok);
-        let Some((id, intent)) = failed.map(|last| (last.step_id.clone(), last.intent.clone())) else {
-            return;
-        };
-        if let Some(observation) = self.note_view(&id, &intent) {
-            observation.stopped = true;
+        if let Some((id, intent)) = failed.map(|last| (last.step_id.clone(), last.intent.clone())) {
+            self.add_view(&id, &intent, true);
         }
     }
 
@@ -71,7 +78,11 @@ pub fn conceal(screen: &mut Screen, inputs: &Inputs) {
         let bare: String = url.split_inclusive(['?', '&', ';', '#']).map(piece).collect();
         let decoded = percent_encoding::percent_decode_str(&bare).decode_utf8_lossy();
         let has_a_login = bare.split('/').nth(2).is_some_and(|host| host.contains('@'));
-        if has_a_login || inputs.conceal(&decoded) != decoded { String::new() } else { inputs.conceal(&bare) }
+        if has_a_login || inputs.conceal(&decoded) != decoded {
+            return String::new();
+        }
+        let (origin, rest) = bare.split_at(bare.match_indices('/').nth(2).map_or(0, |(at, _)| at));
+        inputs.conceal(&format!("{origin}{}", without_tokens(rest, &is_plain)))
     };
     (screen.url, screen.title) = (address(&screen.url), inputs.conceal(&screen.title));
     for node in &mut screen.nodes {
@@ -86,6 +97,21 @@ pub fn conceal(screen: &mut Screen, inputs: &Inputs) {
         }
         texts.into_iter().for_each(|text| *text = inputs.conceal(text));
     }
+}
+
+/// Each long word that may be a token gives way to its hash, so that equal links stay equal and an id stays an id.
+fn without_tokens(path: &str, is_plain: &dyn Fn(&str) -> bool) -> String {
+    let ends_a_word = |c: char| "/?&;#=()".contains(c);
+    let piece = |piece: &str| {
+        let word = piece.trim_end_matches(ends_a_word);
+        let unbroken = word.split(|c: char| !c.is_ascii_alphanumeric()).map(str::len).max().unwrap_or(0);
+        let is_random = looks_like_an_id(word) || unbroken >= if has_digit(word) { 12 } else { 24 };
+        match word.len() >= LEAST_TOKEN_CHARS && is_random && !is_plain(word) {
+            true => format!("000{:.8}{}", oaf_model::canon::sha256(word), &piece[word.len()..]),
+            false => piece.to_owned(),
+        }
+    };
+    path.split_inclusive(ends_a_word).map(piece).collect()
 }
 
 #[cfg(test)]
@@ -113,6 +139,10 @@ mod tests {
             field("password", "typed-by-a-person", true),
             field("hidden", "csrf0123456789", false),
             field("hidden", "7", false),
+            Node {
+                href: "http://a/(S(csrfq2w3e4r5t6y7u8i9))/x?csrfAbCdEfGhIjKlMnOpQrStUv".into(),
+                ..Node::default()
+            },
         ];
         let mut screen =
             Screen { url: "http://a/p?id=7&sid=abc#token=def".into(), nodes, ..Screen::default() };

@@ -153,6 +153,9 @@ pub struct CanaryMetrics {
     pub halted: bool,
     pub halt_reason: Option<String>,
     pub last_run_at: Option<String>,
+    /// How many runs in a row have found their record or form changed.
+    #[serde(default)]
+    pub(super) doubts: u32,
     /// A hash for each run that has been counted.
     pub(super) counted: Vec<String>,
 }

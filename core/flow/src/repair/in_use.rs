@@ -4,7 +4,7 @@ use super::register::deployment;
 use super::{AUTOMATION, Candidate, RepairStore, State};
 use crate::error::{Result, invalid};
 use crate::{Gate, RunOptions, clock, files};
-use oaf_model::config::Deployment;
+use oaf_model::config::{ApproversSection, Deployment};
 use oaf_model::report::{Outcome, Report, StopKind};
 use oaf_model::{canon, parse};
 use oaf_store::bundle::{self, DEPLOY};
@@ -12,6 +12,9 @@ use oaf_store::repairs::{BUNDLES, Shelf};
 use oaf_store::run_folder;
 use serde::Serialize;
 use std::path::{Path, PathBuf};
+
+/// So many doubtful runs in a row are one bad one.
+const MOST_DOUBTS: u32 = 3;
 
 /// `ACTIVE.json`: the repair that was last put in use, or what is left after a rollback.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,8 +37,8 @@ pub struct Pointer {
 /// What a run knows of the store.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct InUse {
-    /// The store and the candidate, if the run is one of a canary.
-    canary: Option<(RepairStore, String)>,
+    /// The store, the candidate and the run's own approvers, if the run is one of a canary.
+    canary: Option<(RepairStore, String, Option<ApproversSection>)>,
     /// Why the run may read back, but make no save.
     pub withheld: Option<String>,
     warning: Option<String>,
@@ -45,6 +48,8 @@ pub(crate) struct InUse {
 enum Bearing {
     Good,
     Bad,
+    /// A colleague's edit stops a run in the same way as a repair that disturbs the form.
+    Doubtful,
     None,
 }
 
@@ -149,7 +154,7 @@ impl RepairStore {
                     "says nothing of the repair: it was a rehearsal, a repeat, or stopped from outside",
                 );
             }
-            self.count(one, &report, run_dir)
+            self.count(one, &report, run_dir, None)
         })
     }
 
@@ -164,19 +169,22 @@ impl RepairStore {
             if options.repair_store.is_none() {
                 repairs = Vec::from_iter(own().find(|one| one.is_in_use()));
             }
-            let ended = own().find(|one| repairs.is_empty() && one.canary.started_at.is_some());
-            options.repair.withheld = ended.map(|one| {
-                format!(
-                    "the repair {} was rolled back; run your own bundle with this request id",
-                    one.candidate_id
-                )
-            });
+            // Of the copies that are not in use, only one that the user had before any repair may save.
+            let is_original = all.iter().any(|one| one.follows.is_none() && one.prior_files_sha256 == sha256);
+            if repairs.is_empty() && !is_original {
+                let was_used = own().any(|one| one.canary.started_at.is_some());
+                let why = if was_used { "was rolled back" } else { "has not been put in use" };
+                options.repair.withheld =
+                    Some(format!("this repair {why}; run your own bundle with this request id"));
+            }
         }
         let Some(&last) = repairs.last() else { return Ok(()) };
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(DEPLOY));
         let own = config.exists().then(|| files::read(&config, parse::deployment)).transpose()?;
         let own = Deployment { deploy_format: 0, ..own.unwrap_or_default().0 };
-        repairs.iter().try_for_each(|one| self.check_approval(one, Some(&own.approvers)))?;
+        // A copy's deploy file is the repair's own, which has no say in who approves it.
+        let approvers = (!is_a_copy || options.config.is_some()).then(|| own.approvers.clone());
+        repairs.iter().try_for_each(|one| self.check_approval(one, approvers.as_ref()))?;
         if repairs.iter().all(|one| !one.changes_deployment) {
             options.config = options.config.take().or(config.exists().then_some(config));
         } else if options.config.is_some() {
@@ -190,7 +198,7 @@ impl RepairStore {
         }
         options.bundle = self.proposed_bundle(last);
         options.repair.canary =
-            (last.state == State::Canary).then(|| (self.clone(), last.candidate_id.clone()));
+            (last.state == State::Canary).then(|| (self.clone(), last.candidate_id.clone(), approvers));
         Ok(())
     }
 
@@ -204,20 +212,27 @@ impl RepairStore {
     }
 
     /// A bad run counts even if others have made the repair active since it began.
-    fn count(&self, one: &mut Candidate, report: &Report, run_dir: &Path) -> Result<()> {
-        let is_good = bearing(one, report) == Bearing::Good;
+    fn count(
+        &self,
+        one: &mut Candidate,
+        report: &Report,
+        run_dir: &Path,
+        approvers: Option<&ApproversSection>,
+    ) -> Result<()> {
+        let bearing = bearing(one, report);
         let (limit, metrics) = (one.canary.max_runs, &mut one.canary_metrics);
         metrics.counted.push(run_hash(report));
         metrics.runs_completed += 1;
-        metrics.verified_runs += u32::from(is_good);
+        metrics.verified_runs += u32::from(bearing == Bearing::Good);
+        metrics.doubts = if bearing == Bearing::Doubtful { metrics.doubts + 1 } else { 0 };
         metrics.last_run_at = Some(clock::now());
-        if !is_good {
+        if bearing == Bearing::Bad || metrics.doubts >= MOST_DOUBTS {
             let why =
                 format!("the run in {} ended as {}", run_dir.display(), report.transaction_outcome.as_str());
             (metrics.halted, metrics.halt_reason) = (true, Some(why.clone()));
             one.move_to(State::Staged, AUTOMATION, &why);
         } else if metrics.verified_runs >= limit && one.state == State::Canary {
-            self.check_approval(one, None)?;
+            self.check_approval(one, approvers)?;
             one.move_to(State::Active, AUTOMATION, "");
         }
         Ok(())
@@ -226,13 +241,13 @@ impl RepairStore {
 
 /// Counts a run that began in a canary. Returns a warning if that ended the canary, or could not be noted.
 pub(crate) fn record(in_use: &InUse, report: &Report, run_dir: &Path) -> Option<String> {
-    let Some((store, id)) = &in_use.canary else { return in_use.warning.clone() };
+    let Some((store, id, approvers)) = &in_use.canary else { return in_use.warning.clone() };
     let mut ended_it = false;
     let counted = store.change(id, |one| {
         let is_of_this_canary =
             one.canary.started_at.as_ref().is_some_and(|began| *began <= report.started_at);
         if one.is_in_use() && is_of_this_canary && bearing(one, report) != Bearing::None {
-            store.count(one, report, run_dir)?;
+            store.count(one, report, run_dir, approvers.as_ref())?;
             ended_it = !one.is_in_use();
         }
         Ok(())
@@ -258,16 +273,21 @@ fn bearing(one: &Candidate, report: &Report) -> Bearing {
     }
     match (report.transaction_outcome, report.stop.as_ref().map(|stop| stop.kind)) {
         // Where a person had made the entry, the repair did not.
-        (Outcome::Verified, _) if report.results.iter().all(|it| it.delivery_attempted.is_none()) => {
+        (Outcome::Verified, _)
+            if report.effect_journal.iter().all(|it| it.attempt_state == "not_actuated") =>
+        {
             Bearing::None
         }
         (Outcome::Verified, _) => Bearing::Good,
         (Outcome::CompletedUnverified, _) if report.change_ledger.is_empty() => Bearing::Good,
         (Outcome::CompletedUnverified, _) => Bearing::None,
-        (
-            _,
-            Some(StopKind::Declined | StopKind::Canceled | StopKind::AlreadyThere | StopKind::RecordChanged),
-        ) => Bearing::None,
+        (Outcome::ReconciliationRequired, _)
+            if report.change_ledger.iter().any(|it| it.status != "confirmed" && it.may_need_undo) =>
+        {
+            Bearing::Bad
+        }
+        (_, Some(StopKind::Declined | StopKind::Canceled | StopKind::AlreadyThere)) => Bearing::None,
+        (_, Some(StopKind::RecordChanged)) => Bearing::Doubtful,
         (Outcome::FailedPlatform, _) if !one.changes_deployment => Bearing::None,
         _ => Bearing::Bad,
     }

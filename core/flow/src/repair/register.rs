@@ -21,6 +21,8 @@ use std::path::{Path, PathBuf};
 /// In a bundle that `--save-healed-to` wrote.
 const ORIGIN: &str = "repair-origin.json";
 const WORKFLOW: &str = "workflow.json";
+/// No run acts on these, so a difference in them is none of the program's.
+const NEVER_RUN: [&str; 2] = ["manifest.json", "api_proposal.json"];
 const MOST_STEPS: usize = 1000;
 const MOST_EVIDENCE: usize = 32;
 
@@ -177,7 +179,7 @@ impl RepairStore {
             return lack("holds the repair store; choose a store outside the bundle");
         }
         let mut contents = files_of(dir).map_err(invalid)?;
-        contents.remove(ORIGIN);
+        contents.retain(|name, _| name != ORIGIN && !name.starts_with("repair/"));
         Ok((read.workflow, contents))
     }
 
@@ -212,7 +214,8 @@ fn comparison(prior: &Files, proposed: &Files) -> Result<(Vec<Change>, Vec<Weake
     let side = |all: &Files| -> Result<Side> {
         let document =
             |name: &str| all.get(name).map_or(Ok(json!({})), |bytes| parse::document(bytes).map_err(invalid));
-        let is_other = |name: &str| ![WORKFLOW, DEPLOY, CONTINUES, "manifest.json"].contains(&name);
+        let is_other =
+            |name: &str| ![WORKFLOW, DEPLOY, CONTINUES].contains(&name) && !NEVER_RUN.contains(&name);
         let others = all.iter().filter(|(name, _)| is_other(name));
         let files = others.map(|(name, bytes)| (name.clone(), canon::sha256(bytes))).collect();
         Ok(Side { workflow: document(WORKFLOW)?, deploy: document(DEPLOY)?, files })
