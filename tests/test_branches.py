@@ -22,6 +22,9 @@ SHOWN = {
     "duplicate": ("duplicate", "K-2004", "33.55", {"after": "Save anyway"}),
     "native": ("native", "K-2005", "54.65", {}),
     "permit": ("permit", "K-2006", "86.95", {"permit": "Granted by phone"}),
+    "routine": ("kind", "K-2001", "14.15", {"kind": "Routine"}),
+    "routine-2": ("kind", "K-2002", "25.25", {"kind": "Routine"}),
+    "urgent": ("kind", "K-2003", "36.45", {"kind": "Urgent"}),
     "two-lines": ("lines", "K-2001", "12.35", {"lines": [("Swab", "4"), ("Gauze", "7")]}),
     "three-lines": ("lines", "K-2002", "95.85", {"lines": [("Splint", "5"), ("Sling", "5"), ("Tape", "9")]}),
 }
@@ -71,7 +74,7 @@ class Desk:
         return run
 
 
-def enter(page, member, amount, before=None, press="Save", after=None, lines=(), **fields):
+def enter(page, member, amount, before=None, press="Save", after=None, lines=(), kind=None, **fields):
     def click(name):
         page.get_by_role("button", name=name, exact=True).click()
 
@@ -83,6 +86,10 @@ def enter(page, member, amount, before=None, press="Save", after=None, lines=(),
             click(before)
     for name, value in {"amount": amount, **fields}.items():
         page.fill(f"[name={name}]", value)
+    if kind:
+        page.select_option("[name=kind]", label=kind)
+    if kind == "Urgent":
+        page.check("[name=call]")
     for line, (code, units) in enumerate(lines):
         if line:
             click("Add line")
@@ -168,6 +175,15 @@ def test_a_field_that_only_some_records_have(user, desk):
     desk.saves(user, task, "permit", permit="Granted in writing")
     desk.saves(user, task, "")
     assert "asks for permit" in desk.stops(user, task, "permit").report()["summary"]
+
+
+@slow
+def test_a_choice_decides_a_step(user, desk):
+    task = desk.induced("routine", "urgent", "routine-2")
+    for kind, stored in [("Urgent", ("u", 1)), ("Routine", ("r", None))]:
+        desk.saves(user, task, "kind", kind=kind)
+        assert desk.app.store.sql("SELECT kind, call FROM claims")[-1] == stored
+    assert "no demonstration had" in desk.run(user, task, "kind", kind="Dental").is_refused()
 
 
 @slow

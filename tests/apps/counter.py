@@ -44,7 +44,9 @@ LINES = """<div id=lines></div><button type=button id=add>Add line</button><scri
   lines.insertAdjacentHTML('beforeend', `<p><label>Code <input name=items-${n}-code></label>
     <label>Units <input name=items-${n}-units></label></p>`);
 })();</script>"""
-EXTRAS = {"lines": LINES, "permit": "<label>Permit <input name=permit></label>"}
+KIND = """<label>Kind <select name=kind><option><option value=r>Routine<option value=u>Urgent</select></label>
+<label><input type=checkbox name=call value=1> Call back</label>"""
+EXTRAS = {"lines": LINES, "kind": KIND, "permit": "<label>Permit <input name=permit></label>"}
 
 
 class Counter(ThreadingHTTPServer):
@@ -57,7 +59,7 @@ class Counter(ThreadingHTTPServer):
         self.store.sql("CREATE TABLE members (id INTEGER PRIMARY KEY, number TEXT, name TEXT)")
         self.store.sql(
             "CREATE TABLE claims (id INTEGER PRIMARY KEY, member_id INTEGER REFERENCES members,"
-            " amount TEXT, note TEXT, permit TEXT)"
+            " amount TEXT, note TEXT, permit TEXT, kind TEXT, call INT)"
         )
         self.store.sql("CREATE TABLE denials (id INTEGER PRIMARY KEY, member_id REFERENCES members, amount)")
         self.store.sql(
@@ -103,8 +105,8 @@ class Handler(BaseHTTPRequestHandler):
             sql("INSERT INTO denials VALUES (NULL, ?, ?)", int(sent["member_id"]), sent["amount"])
         if self.path == "/claims":
             app.saves += 1
-            values = (sent.get(name) for name in ("member_id", "amount", "note", "permit"))
-            ((claim,),) = sql("INSERT INTO claims VALUES (NULL, ?, ?, ?, ?) RETURNING id", *values)
+            values = (sent.get(name) for name in ("member_id", "amount", "note", "permit", "kind", "call"))
+            ((claim,),) = sql("INSERT INTO claims VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", *values)
             count = sum(name.endswith("-code") for name in sent) - (app.fault == "last-line")
             for line in range(count):
                 values = (sent[f"items-{line}-{name}"] for name in ("code", "units"))

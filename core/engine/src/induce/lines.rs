@@ -36,8 +36,8 @@ pub(super) fn roll(demos: &mut [Demo], list: &str) -> Result<Vec<usize>> {
     for wanted in kinds.iter().rev() {
         let each: Vec<_> = demos.iter().map(|demo| of_kind(demo, wanted, list)).collect();
         let Some(from) = counts[longest].checked_sub(each[longest].len()) else { continue };
-        if each.iter().zip(&counts).all(|(own, count)| own.len() == count.saturating_sub(from))
-            && !each[longest].iter().any(|one| one.step.saves())
+        if is_of_the_lines(&demos[longest], &each[longest], from, list)
+            && each.iter().zip(&counts).all(|(own, count)| own.len() == count.saturating_sub(from))
         {
             let id = format!("line_step_{}", body.len());
             body.push((wanted.clone(), Step { id, ..template(demos, &each, from, list)? }));
@@ -90,6 +90,20 @@ pub(super) fn roll(demos: &mut [Demo], list: &str) -> Result<Vec<usize>> {
     Ok(counts)
 }
 
+/// Whether these moves may be a loop's. One that only the later lines need must come between two lines.
+fn is_of_the_lines(demo: &Demo, moves: &[&Move], from: usize, list: &str) -> bool {
+    let enters_a_line = |one: &&Move| one.step.param.as_ref().and_then(|name| line_of(name, list)).is_some();
+    let last = demo.moves.iter().rfind(enters_a_line).map_or(0, |one| one.event);
+    let page = |one: &Move| &demo.tree(one).screen.document;
+    let is_a_way_on = |one: &Move| {
+        from == 0
+            || (one.event < last
+                && one.step.target.question.is_empty()
+                && demo.moves.iter().filter(enters_a_line).any(|line| page(line) == page(one)))
+    };
+    moves.iter().all(|one| !one.step.saves() && (enters_a_line(one) || !one.step.enters_a_value() && is_a_way_on(one)))
+}
+
 /// The line and the member that a parameter stands for.
 fn line_of<'n>(param: &'n str, list: &str) -> Option<(usize, &'n str)> {
     let (line, member) = param.strip_prefix(list)?.strip_prefix('.')?.split_once('.')?;
@@ -116,7 +130,6 @@ fn lines_in(item: &impl Serialize, list: &str) -> BTreeSet<usize> {
 fn kind(step: &Step, list: &str) -> String {
     match step.param.as_ref().and_then(|param| line_of(param, list)) {
         Some((_, member)) => member.to_owned(),
-        None if step.enters_a_value() => format!("{:?}", (&step.param, &step.text, &step.target.field)),
         None => format!(
             "{:?} {}",
             (step.action, &step.key, &step.target.role),
