@@ -66,6 +66,16 @@ impl<'s> Heads<'s> {
             let takers: Vec<_> = each.iter().map(|one| source(one).as_ref() == Some(wanted)).collect();
             let holds = surest(wanted)?;
             let Some(head) = self.find(expr(&holds), &takers) else { continue };
+            // What every run gives is checked on every path, even if only one path's demonstration traced it.
+            let enters = |step: &Step, names: &[String]| {
+                step.is_in_branch(&self.steps[head].id)
+                    && step.param.as_ref().is_some_and(|it| names.contains(it))
+            };
+            if let [Source::Params(names)] = sources.as_slice()
+                && !self.steps.iter().any(|step| enters(step, names))
+            {
+                continue;
+            }
             // Whether a dialog comes is not known beforehand, and a person's own entry is looked for before that.
             if !self.steps[head].target.question.is_empty() && !expr(&holds).is_some_and(is_plain) {
                 return None;

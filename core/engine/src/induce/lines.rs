@@ -101,7 +101,9 @@ fn is_of_the_lines(demo: &Demo, moves: &[&Move], from: usize, list: &str) -> boo
                 && one.step.target.question.is_empty()
                 && demo.moves.iter().filter(enters_a_line).any(|line| page(line) == page(one)))
     };
-    moves.iter().all(|one| !one.step.saves() && (enters_a_line(one) || !one.step.enters_a_value() && is_a_way_on(one)))
+    moves.iter().all(|one| {
+        !one.step.saves() && (enters_a_line(one) || !one.step.enters_a_value() && is_a_way_on(one))
+    })
 }
 
 /// The line and the member that a parameter stands for.

@@ -63,11 +63,15 @@ pub(super) fn join(demos: &[Demo], slot: &Slot, heads: &mut Heads) -> Result<Tra
     Ok(Traffic { save: Some(save), ..joined })
 }
 
-/// Several values may be asked of one list.
-fn place(carried: &Carried) -> (traffic::Slot, Option<String>) {
+/// Several values may be asked of one list, and a key must agree with both the store and the page.
+fn place(carried: &Carried) -> (traffic::Slot, Option<String>, bool) {
     let is_a_list = matches!(&carried.at, traffic::Slot::Field(name) if name.ends_with(ANY_MEMBER));
     let value = entered(carried).and_then(|expr| expr.param.clone().or(expr.literal.clone()));
-    (carried.at.clone(), value.filter(|_| is_a_list))
+    (
+        carried.at.clone(),
+        value.filter(|_| is_a_list),
+        entered(carried).is_some_and(|expr| expr.page.is_some()),
+    )
 }
 
 fn entered(carried: &Carried) -> Option<&ValueExpr> {
