@@ -23,7 +23,7 @@ SHOWN = {
     "native": ("native", "K-2005", "54.65", {}),
     "permit": ("permit", "K-2006", "86.95", {"permit": "Granted by phone"}),
     "routine": ("kind", "K-2001", "14.15", {"kind": "Routine"}),
-    "routine-2": ("kind", "K-2002", "25.25", {"kind": "Routine"}),
+    "urgent-2": ("kind", "K-2002", "25.25", {"kind": "Urgent"}),
     "urgent": ("kind", "K-2003", "36.45", {"kind": "Urgent"}),
     "two-lines": ("lines", "K-2001", "12.35", {"lines": [("Swab", "4"), ("Gauze", "7")]}),
     "three-lines": ("lines", "K-2002", "95.85", {"lines": [("Splint", "5"), ("Sling", "5"), ("Tape", "9")]}),
@@ -179,7 +179,9 @@ def test_a_field_that_only_some_records_have(user, desk):
 
 @slow
 def test_a_choice_decides_a_step(user, desk):
-    task = desk.induced("routine", "urgent", "routine-2")
+    once = json.loads((desk.induced("routine", "routine", "urgent").bundle / "workflow.json").read_text())
+    assert once["steps"][3]["when"] == {"given": ["call_back"]}
+    task = desk.induced("routine", "urgent", "urgent-2")
     for kind, stored in [("Urgent", ("u", 1)), ("Routine", ("r", None))]:
         desk.saves(user, task, "kind", kind=kind)
         assert desk.app.store.sql("SELECT kind, call FROM claims")[-1] == stored
@@ -221,6 +223,7 @@ def test_a_stop_and_its_fix_give_a_branch(user, desk):
         assert not (user.cwd / "new").exists(), done.output
     done = teach("allergy")
     assert done.code == 0, done.output
+    assert "POST /noted may be sent" in done.output
     desk.saves(user, Task(None, user.cwd / "new"), "allergy")
 
     examples = ["--example", first.folder, desk.recording("allergy")]

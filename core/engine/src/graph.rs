@@ -112,6 +112,14 @@ pub(crate) fn leave_out(branch: &[Step], save: &mut Step, request: &mut Option<S
 pub(crate) fn problems(workflow: &Workflow, params: &mut Params) -> Vec<String> {
     let mut problems = lines::check(workflow, params).err().unwrap_or_default();
     for step in &workflow.steps {
+        if matches!(step.when, Some(When::Shown { .. })) {
+            // The branch is taken whole, and would empty a field that has no value.
+            let own = own_params(workflow, step);
+            let given = own.iter().filter(|name| is_given(params, name)).count();
+            if given > 0 && given < own.len() {
+                problems.push(format!("give all of {}, or none", own.join(", ")));
+            }
+        }
         let Some(When::Among { param, values, others }) = &step.when else { continue };
         let shown = [values.as_slice(), others].concat();
         if let Some(value) = params.get(param).filter(|value| !is_among(value, &shown)) {

@@ -101,7 +101,7 @@ impl<'e> Evidence<'e> {
                 labels(self.demos, |demo| takers[demo]),
                 steps[first].intent
             );
-            let next = "If it was a slip, record that one again. If a choice calls for it, record two more with one value of that choice.";
+            let next = "If it was a slip, record that one again. If a choice calls for it, record it again with the same choice.";
             return Err(doubt("unexplained_step", reason, next));
         };
         let id = steps[first].id.clone();

@@ -136,9 +136,7 @@ fn is_fixed(
     let step = &one.step;
     let signs_in = demo.moves.iter().skip_while(|it| it.event <= one.event).take(2).any(|it| it.step.secret);
     let agrees = step.action == Action::SetChecked && !step.target.question.is_empty();
-    // A text that was typed just once may be that record's own.
-    let follows_a_choice =
-        (is_a_choice(step) || shown.len() > 1) && among(params, choices.iter(), &takers).is_some();
+    let follows_a_choice = among(params, choices.iter(), &takers).is_some();
     shown.iter().all(|text| *text == shown[0])
         && (shown.len() == texts.len() || !step.enters_a_value() || signs_in || agrees || follows_a_choice)
 }
@@ -147,7 +145,7 @@ pub(super) fn is_a_choice(step: &Step) -> bool {
     matches!(step.action, Action::SelectOption | Action::SetChecked)
 }
 
-/// The one choice whose values part the `takers` from the rest. A value must have come twice, or any would.
+/// The one choice whose values part the `takers` from the rest. Two takers must share a value, or any would.
 pub(super) fn among<'n>(
     params: &[&Params],
     choices: impl Iterator<Item = &'n String>,
@@ -163,7 +161,11 @@ pub(super) fn among<'n>(
         let side =
             |wanted| Vec::from_iter(sides.iter().filter(|it| **it.1 == wanted).map(|it| it.0.to_string()));
         let (values, others) = (side(true), side(false));
-        (sides.len() < takers.len()).then(|| When::Among { param: param.clone(), values, others })
+        (values.len() < takers.iter().filter(|takes| **takes).count()).then(|| When::Among {
+            param: param.clone(),
+            values,
+            others,
+        })
     };
     let mut found = choices.filter_map(parts_them);
     found.next().filter(|_| found.next().is_none())

@@ -34,6 +34,8 @@ pub struct Lesson {
     pub program: Workflow,
     /// In plain words. Empty if the program would have done the same already.
     pub added: Vec<String>,
+    /// The requests and side effects that the program has come to allow, likewise.
+    pub allowed: Vec<String>,
     heads: Vec<Step>,
     /// The steps that have gained a confirmation or a dialog of the browser's.
     widened: Vec<String>,
@@ -80,8 +82,13 @@ impl Fix {
         if let Some(at) = first.zip(last).and_then(|(first, last)| (first..last).find(is_left_out)) {
             return Err(misfit(format!("{} leaves out the step to {}", self.label, steps[at].intent)));
         }
-        let mut lesson =
-            Lesson { program: program.clone(), added: Vec::new(), heads: Vec::new(), widened: Vec::new() };
+        let mut lesson = Lesson {
+            program: program.clone(),
+            added: Vec::new(),
+            allowed: Vec::new(),
+            heads: Vec::new(),
+            widened: Vec::new(),
+        };
         for (one, place) in demo.moves.iter().zip(&places).filter_map(|(one, place)| Some((one, (*place)?))) {
             lesson.widen(&demo, one, place)?;
         }
@@ -260,9 +267,18 @@ impl Lesson {
             if let Some((audit, theirs)) = step.audit.as_mut().zip(one.step.audit.as_ref()) {
                 let mut allowed = theirs.allowed.clone();
                 allowed.retain(|it| it.selector.values().all(|expr| is_known(expr.param.as_ref(), &known)));
+                let earlier = audit.allowed.clone();
                 checks::allow(audit, &allowed);
+                if audit.allowed != earlier {
+                    self.allowed.push(format!("the audit is wider: {}", crate::judge::words::audit(audit)));
+                }
             }
-            add_requests(demo, own, step.traffic.as_deref_mut().unwrap_or(traffic), &known)?;
+            self.allowed.extend(add_requests(
+                demo,
+                own,
+                step.traffic.as_deref_mut().unwrap_or(traffic),
+                &known,
+            )?);
         }
         self.widened.extend((self.added.len() > before).then(|| step.id.clone()));
         Ok(())
@@ -327,7 +343,14 @@ fn fitted(step: &Step, program: &Workflow) -> Step {
 }
 
 /// The save stays what it was, and so does what each request that the program knows must carry.
-fn add_requests(demo: &Demo, own: &Traffic, traffic: &mut Traffic, program: &Workflow) -> Result<()> {
+/// Says which requests are new, or have new fields.
+fn add_requests(
+    demo: &Demo,
+    own: &Traffic,
+    traffic: &mut Traffic,
+    program: &Workflow,
+) -> Result<Vec<String>> {
+    let earlier = traffic.harmless.clone();
     if let Some((theirs, save)) = own.save.as_ref().zip(traffic.save.as_mut()) {
         requests::check_apart(demo, theirs, save)?;
         requests::widen_usual(save, theirs);
@@ -336,6 +359,13 @@ fn add_requests(demo: &Demo, own: &Traffic, traffic: &mut Traffic, program: &Wor
         let outline = (&shape.method, &shape.origin, &shape.path, &shape.marks);
         match traffic.harmless.iter_mut().find(|it| (&it.method, &it.origin, &it.path, &it.marks) == outline)
         {
+            Some(known) if shape.side_effect.is_some() && known.side_effect != shape.side_effect => {
+                let request = format!("{} {}", shape.method, shape.path);
+                return Err(misfit(format!(
+                    "in {}, {request} writes in a way that the program does not know",
+                    demo.label
+                )));
+            }
             Some(known) => {
                 known.fields.iter_mut().zip(&shape.fields).for_each(|(all, more)| gather(all, more))
             }
@@ -348,5 +378,11 @@ fn add_requests(demo: &Demo, own: &Traffic, traffic: &mut Traffic, program: &Wor
             }
         }
     }
-    Ok(())
+    // The fence takes the first that fits.
+    traffic.harmless.sort_by_key(|shape| shape.side_effect.is_none());
+    let words = |shape: &oaf_model::traffic::Shape| {
+        let writes = shape.side_effect.as_ref().map(|it| format!(", and writes to {}", it.tables.join(", ")));
+        format!("{} {} may be sent as in the fix{}", shape.method, shape.path, writes.unwrap_or_default())
+    };
+    Ok(traffic.harmless.iter().filter(|shape| !earlier.contains(shape)).map(words).collect())
 }

@@ -108,7 +108,7 @@ pub fn mine(options: &MineOptions) -> Result<Mining> {
         kinds.extend((!is_known).then_some((lesson, vec![folder], is_disputed)));
     }
     kinds.sort_by_key(|(_, folders, _)| std::cmp::Reverse(folders.len()));
-    for (number, (Lesson { program, added, .. }, folders, disputed)) in (1..).zip(kinds) {
+    for (number, (Lesson { program, added, allowed, .. }, folders, disputed)) in (1..).zip(kinds) {
         let mut candidate_id = None;
         if folders.len() >= *min_support && !disputed {
             let proposed = out.join(format!("branch-{number}"));
@@ -117,7 +117,7 @@ pub fn mine(options: &MineOptions) -> Result<Mining> {
             candidate_id = Some(pupil.register(&proposed, store, Source::Mined, evidence)?.candidate_id);
         }
         let recordings = folders.iter().map(|folder| folder.display().to_string()).collect();
-        mining.branches.push(Mined { added, recordings, candidate_id, disputed });
+        mining.branches.push(Mined { added: [added, allowed].concat(), recordings, candidate_id, disputed });
     }
     write_json(&out.join("mining.json"), &mining).map(|()| mining)
 }

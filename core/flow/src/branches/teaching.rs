@@ -140,10 +140,11 @@ pub fn teach(options: &TeachOptions) -> Result<Taught> {
         }
         Ok::<_, Vec<Doubt>>(lesson)
     };
-    let Lesson { program, added, .. } = match learn() {
+    let Lesson { program, added, allowed, .. } = match learn() {
         Ok(lesson) => lesson,
         Err(doubts) => return Ok(Taught { doubts, ..Taught::default() }),
     };
+    let added = [added, allowed].concat();
     pupil.write(&program, out)?;
     let Some(store) = store else { return Ok(Taught { added, ..Taught::default() }) };
     let runs = cases.iter().filter(|(_, _, view, _)| view.is_some()).map(|(run, ..)| (*run).clone());
