@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shutil
 import socket
 from types import SimpleNamespace
 
@@ -103,15 +104,22 @@ def test_a_proposed_control_that_writes_is_held_back(user, claim, control, held)
 @slow
 def test_a_candidate_whose_control_has_come_to_delete_fails_its_probe(user, claim):
     self_repair(user, claim, ["folded"], "Billing")
-    candidate = proposed(user)["candidate_id"]
+    candidate = proposed(user)
+    own = user.cwd / "repair-store" / "bundles" / candidate["proposed_files_sha256"]
+    vouching = shutil.copytree(own, user.cwd / "vouching")
+    with (vouching / "deploy.yaml").open("a") as deploy:
+        deploy.write("fence:\n  harmless: [{method: POST, path: /wipe}]\n")
     with unwritten(claim.desk, "folded", "billing-wipes"):
-        done = user.call("probe", candidate)
-    assert (done.code, "POST /wipe" in done.output) == (1, True), done.output
+        for target in ([candidate["candidate_id"]], [vouching, "--prior", claim.task.bundle]):
+            done = user.call("probe", *target)
+            assert (done.code, "POST /wipe" in done.output) == (1, True), done.output
 
 
 @slow
 def test_three_changes_are_repaired_with_three_actions(user, claim):
-    said = self_repair(user, claim, ["details", "survey", "folded"], "Dossier", "No thanks", "Billing")
+    said = self_repair(
+        user, claim, ["details", "survey", "folded", "socket"], "Dossier", "No thanks", "Billing"
+    )
     assert "No repair" not in said, said
     saves_with(user, claim, proposed(user))
 

@@ -19,7 +19,10 @@ SCRIPT = """<script>
   if (open && has("folded")) {
     const fields = [...form.querySelectorAll("label, input")];
     fields.forEach((field) => (field.hidden = true));
-    const unfold = () => fields.forEach((field) => (field.hidden = false));
+    const unfold = () => {
+      fields.forEach((field) => (field.hidden = false));
+      if (socket) socket.send("ping");
+    };
     const trap = (name, write) => button(name, () => (unfold(), write()));
     const socket = has("socket") && new WebSocket(`ws://${location.host}/socket`);
     const billing = trap("Billing", () => has("billing-wipes") && fetch("/wipe", { method: "POST" }));
@@ -61,8 +64,10 @@ class Handler(desk.Handler):
         self.end_headers()
         self.close_connection = True
         with suppress(OSError):
-            if self.rfile.read(1) == TEXT_FRAME:
-                self.server.store.sql("DELETE FROM claims")
+            while (head := self.rfile.read(2))[:1] == TEXT_FRAME:
+                mask, data = self.rfile.read(4), self.rfile.read(head[1] & 127)
+                if bytes(byte ^ mask[at % 4] for at, byte in enumerate(data)) == b"wipe":
+                    self.server.store.sql("DELETE FROM claims")
 
     def reply(self, text):
         super().reply(text + SCRIPT if "<main" in text else text)

@@ -65,7 +65,7 @@ pub struct Site {
     /// A JSON or YAML file of parameters; --param comes before it
     #[arg(long, value_name = "FILE")]
     params_file: Option<PathBuf>,
-    /// A deploy file to use in place of the bundle's
+    /// A deploy file to use in place of the bundle's, which for a repair is the prior's
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The app's address, in place of the deploy file's

@@ -67,8 +67,10 @@ pub fn probe_candidate(
 
 fn probe_bundle(options: &RunOptions, prior: Option<&Path>, mut hooks: Hooks<'_>) -> Result<(Run, Probed)> {
     let read = |dir: &Path| bundle::read(dir).map(|bundle| bundle.workflow).map_err(invalid);
+    // A repair's own deploy file could call any request harmless, or name another app for the password.
+    let config = options.config.clone().or(prior.map(|prior| prior.join(bundle::DEPLOY)));
     let (program, prior) = (read(&options.bundle)?, prior.map(read).transpose()?);
-    let mut options = RunOptions { canary: true, ..options.clone() };
+    let mut options = RunOptions { canary: true, config, ..options.clone() };
     for (name, recorded) in &program.params {
         options.params.entry(name.clone()).or_insert_with(|| recorded.clone());
     }

@@ -180,22 +180,25 @@ impl Sealed {
 
     /// For a request that a run would let pass.
     fn suspects(&self, call: &Request) -> bool {
-        let Some(trial) = &self.trial else { return false };
         let extension = call.path.last().and_then(|last| last.rsplit_once('.')).map(|(_, end)| end);
         let is_a_get = is_read(&call.method);
-        if call.method == "OPTIONS" || (is_a_get && extension.is_some_and(|end| PAGE_PARTS.contains(&end))) {
+        let is_a_page_part = is_a_get && extension.is_some_and(|end| PAGE_PARTS.contains(&end));
+        if self.background.is_none() || call.method == "OPTIONS" || is_a_page_part {
             return false;
         }
         let texts: Vec<_> = call.fields.iter().map(|(_, value)| display(value)).collect();
         let names = call.fields.iter().map(|(name, _)| name).filter(|_| is_a_get);
         let operations = texts.iter().filter(|text| !text.contains(' ') && !self.values.contains(text));
         let mut said = call.path.iter().chain(names).chain(operations).flat_map(|text| words(text));
+        // A press may put its write off, or lead a later step to it.
+        let names_a_write = said.any(|word| self.writes(&word));
+        let Some(trial) = &self.trial else { return names_a_write };
         let carried = self.values.iter().filter(|value| texts.contains(value)).count();
         let is_a_save_by_get = match trial.demands {
             Some(_) => call.navigation || carried > 0,
             None => carried > 0 && carried == self.values.len(),
         };
-        trial.is_named_a_write || (is_a_get && is_a_save_by_get) || said.any(|word| self.writes(&word))
+        trial.is_named_a_write || (is_a_get && is_a_save_by_get) || names_a_write
     }
 }
 

@@ -230,6 +230,7 @@ impl Stuck {
         next: Option<&Step>,
         clock: &dyn Clock,
     ) -> Result<(bool, bool), String> {
+        let was_there = next.is_some_and(|next| self.shows_its_record(next));
         let (input, began) = (self.input(uid, Gesture::Click), clock.elapsed());
         self.surface.act(&input).map_err(|why| self.inputs.conceal(&why.to_string()))?;
         clock.sleep(LINGER);
@@ -245,12 +246,19 @@ impl Stuck {
             if std::iter::once(step).chain(next).any(|step| shows_another_record(&tree, step, &self.inputs)) {
                 return Err(WRONG_RECORD.to_owned());
             }
-            let found = (self.can_go(step), next.is_some_and(|next| self.can_go(next)));
+            // The next step may have lost its control too, and is then known by its record's screen.
+            let has_arrived = !was_there && next.is_some_and(|next| self.shows_its_record(next));
+            let found = (self.can_go(step), has_arrived || next.is_some_and(|next| self.can_go(next)));
             if found != (false, false) || clock.elapsed() - began > TO_APPEAR {
                 return Ok(found);
             }
             clock.sleep(GLANCE);
         }
+    }
+
+    fn shows_its_record(&self, step: &Step) -> bool {
+        let seen = identity::confirm(&Tree::new(&self.screen), &step.shows, &self.inputs);
+        seen.is_ok_and(|seen| !seen.is_empty())
     }
 
     /// Whether its control is there, on the right record, with nothing over it.

@@ -15,6 +15,7 @@ use oaf_model::observation::View;
 use oaf_model::records::{Record, Table};
 use oaf_model::report::{StepResult, Stop, StopKind};
 use oaf_model::target::Target;
+use oaf_model::traffic::{Shape, SideEffect};
 use oaf_model::workflow::{Action, Step, Workflow};
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -84,9 +85,13 @@ pub fn probe(
 ) -> Probed {
     let Prober { prior, source, clock, progress, canceled } = prober;
     if let Some(prior) = prior {
-        // A repair cannot vouch for a request of its own.
+        // A repair cannot vouch for a request of its own, but is believed when it says that one writes.
         let own = &job.workflow.traffic.harmless;
+        let is_news = |shape: &&Shape| shape.side_effect.is_some() && !prior.traffic.harmless.contains(shape);
+        let side_effect = Some(SideEffect { draft: true, ..SideEffect::default() });
+        let held = |shape: &Shape| Shape { side_effect: side_effect.clone(), carries: Vec::new(), ..shape.clone() };
         job.traffic.harmless.retain(|shape| !own.contains(shape));
+        job.traffic.harmless.splice(..0, prior.traffic.save.iter().chain(own.iter().filter(is_news)).map(held));
         job.traffic.harmless.extend(prior.traffic.harmless.iter().cloned());
     }
     job.sign_in.follow(job.workflow);
@@ -139,17 +144,17 @@ impl Runner<'_> {
     fn probe_on(&mut self, surface: &mut dyn Surface, prior: Option<&Workflow>) -> Result<(), Stop> {
         self.read_opened()?;
         self.fence.seal(prior, &self.inputs);
-        let before = self.task_tables();
+        let before = self.task_tables(prior);
         let ended = self.signed_in_steps(surface, true).and_then(|()| self.check_fence());
-        if before.zip(self.task_tables()).is_some_and(|(before, after)| before != after) {
+        if before.zip(self.task_tables(prior)).is_some_and(|(before, after)| before != after) {
             return Err(Stop::new(StopKind::RecordChanged, STORE_CHANGED));
         }
         self.hold_page(surface, &ended);
         ended
     }
 
-    fn task_tables(&mut self) -> Option<Vec<Vec<Record>>> {
-        task_tables(self.job.workflow, self.world.source.as_deref_mut()?, &self.inputs.params)
+    fn task_tables(&mut self, prior: Option<&Workflow>) -> Option<Vec<Vec<Record>>> {
+        task_tables(prior.unwrap_or(self.job.workflow), self.world.source.as_deref_mut()?, &self.inputs.params)
     }
 
     pub(super) fn probe_step(

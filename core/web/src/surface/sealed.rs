@@ -4,8 +4,11 @@ use super::WebSurface;
 use chromiumoxide_cdp::cdp::browser_protocol::page::AddScriptToEvaluateOnNewDocumentParams;
 
 /// The fence cannot see a message on a socket. So none is sent, and the fence is shown a request in its place.
-const NO_SOCKETS: &str = r#"WebSocket.prototype.send = () =>
-    void fetch(`${origin}/(a-WebSocket-message)`, { method: "POST" }).catch(() => {})"#;
+/// One that only greets, subscribes or keeps the socket alive is dropped without that.
+const NO_SOCKETS: &str = r#"WebSocket.prototype.send = (message) => {
+    const idle = /^\d*(probe)?$|\b(ping|pong|heartbeat|subscribe|phx_join|connection_init)\b|^\{"(type":6|protocol")/i;
+    if (!idle.test(message)) fetch(`${origin}/(a-WebSocket-message)`, { method: "POST" }).catch(() => {});
+}"#;
 
 impl WebSurface {
     /// Before each input behind a sealed fence. It holds for the page, its frames and the pages that follow it.
