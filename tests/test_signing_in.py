@@ -152,3 +152,11 @@ def test_refusals(app, clerk, new_user, with_sign_in, bare_task):
     assert outcome(clerk, with_sign_in, *SESSION) == "VERIFIED"
     with new_user(**SECRET) as stranger:
         assert "another key" in refusal(stranger, with_sign_in, "--session", clerk.cwd / "session.json")
+
+
+def test_a_probe_signs_in_and_adds_nothing(server, with_sign_in, new_user):
+    before = server.store.dump()
+    with new_user(**SECRET) as user:
+        said = user.succeeds("probe", with_sign_in.bundle, "--param", f"member={ENTRY['member']}")
+    assert ("PROBE PASSED" in said, PASSWORD in said) == (True, False)
+    assert server.store.dump() == before

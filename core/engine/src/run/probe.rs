@@ -89,9 +89,12 @@ pub fn probe(
         let own = &job.workflow.traffic.harmless;
         let is_news = |shape: &&Shape| shape.side_effect.is_some() && !prior.traffic.harmless.contains(shape);
         let side_effect = Some(SideEffect { draft: true, ..SideEffect::default() });
-        let held = |shape: &Shape| Shape { side_effect: side_effect.clone(), carries: Vec::new(), ..shape.clone() };
+        let held =
+            |shape: &Shape| Shape { side_effect: side_effect.clone(), carries: Vec::new(), ..shape.clone() };
         job.traffic.harmless.retain(|shape| !own.contains(shape));
-        job.traffic.harmless.splice(..0, prior.traffic.save.iter().chain(own.iter().filter(is_news)).map(held));
+        job.traffic
+            .harmless
+            .splice(..0, prior.traffic.save.iter().chain(own.iter().filter(is_news)).map(held));
         job.traffic.harmless.extend(prior.traffic.harmless.iter().cloned());
     }
     job.sign_in.follow(job.workflow);
@@ -154,7 +157,11 @@ impl Runner<'_> {
     }
 
     fn task_tables(&mut self, prior: Option<&Workflow>) -> Option<Vec<Vec<Record>>> {
-        task_tables(prior.unwrap_or(self.job.workflow), self.world.source.as_deref_mut()?, &self.inputs.params)
+        task_tables(
+            prior.unwrap_or(self.job.workflow),
+            self.world.source.as_deref_mut()?,
+            &self.inputs.params,
+        )
     }
 
     pub(super) fn probe_step(
