@@ -5,15 +5,16 @@ import json
 import re
 import shutil
 import socket
-from types import SimpleNamespace
 
 import pytest
 import test_grounding
 import test_traffic_kinds
 from apps.wire import Wire
 from support import mending
+from support.guarding import Approvers
 from support.mending import VALUES, candidates, grant, unwritten
 from support.relay import serving
+from support.repairing import STORE, Repair
 from support.serving import Operator
 from support.user import param_flags
 from support.waiting import wait_for
@@ -48,15 +49,17 @@ def proposed(user, store="repair-store"):
     return one
 
 
-def saves_with(user, claim, candidate, store="repair-store"):
-    """The proposed bundle makes a right entry for another record."""
-    bundle = user.cwd / store / "bundles" / candidate["proposed_files_sha256"]
+def saves_with(user, claim, monkeypatch):
+    """Once a person has approved it, the candidate makes a right entry for another record, and is active."""
+    user.env["OPENADAPT_JIT_KEY_PASSPHRASE"] = "correct horse"
+    repair = Repair.known(user, proposed(user)["candidate_id"]).in_canary(Approvers(user, monkeypatch).key, 1)
     before = claim.desk.claims()
-    user.run(SimpleNamespace(bundle=bundle), VALUES | {"member": "K-2005"}).ends("VERIFIED")
+    user.run(claim.task, VALUES | {"member": "K-2005"}, *STORE).ends("VERIFIED")
+    assert repair.state() == "active"
     assert claim.desk.claims() == [*before, ("K-2005", "20.50", "Second visit")]
 
 
-def test_a_renamed_save_is_repaired_here_and_by_its_patch_at_another_site(user, new_user, claim):
+def test_a_renamed_save_is_repaired_here_and_by_its_patch_at_another_site(user, new_user, claim, monkeypatch):
     said = self_repair(user, claim, ["lodge"], "Lodge")
     assert "No run uses it until a person approves it" in said, said
     user.succeeds("fleet", "export", proposed(user)["candidate_id"], "--out", "patch.json")
@@ -79,7 +82,7 @@ def test_a_renamed_save_is_repaired_here_and_by_its_patch_at_another_site(user, 
         assert not (other.cwd / "repair-store").exists()
         other.succeeds("fleet", "import", patch, *bundle, "--keys", keys)
         assert proposed(other)["source"] == "fleet_patch"
-    saves_with(user, claim, proposed(user))
+    saves_with(user, claim, monkeypatch)
 
 
 def test_a_probe_holds_back_a_press_that_deletes_and_opens_no_ledger(user, claim):
@@ -116,12 +119,12 @@ def test_a_candidate_whose_control_has_come_to_delete_fails_its_probe(user, clai
 
 
 @slow
-def test_three_changes_are_repaired_with_three_actions(user, claim):
+def test_three_changes_are_repaired_with_three_actions(user, claim, monkeypatch):
     said = self_repair(
         user, claim, ["details", "survey", "folded", "socket"], "Dossier", "No thanks", "Billing"
     )
     assert "No repair" not in said, said
-    saves_with(user, claim, proposed(user))
+    saves_with(user, claim, monkeypatch)
 
 
 @slow

@@ -16,6 +16,13 @@ class Repair:
         self.user, self.said = user, user.succeeds("repair", "register", *args)
         self.id = re.search(r"candidate (\S+) recorded", self.said)[1]
 
+    @classmethod
+    def known(cls, user, candidate_id):
+        """One that a run or an import has registered."""
+        repair = cls.__new__(cls)
+        repair.user, repair.id = user, candidate_id
+        return repair
+
     def __call__(self, verb, *flags):
         return self.user.succeeds("repair", verb, self.id, *flags)
 
