@@ -166,7 +166,7 @@ def warm(app, ours, runs):
                 )
     reports = [json.loads(path.read_text()) for path in ours.folder.glob("served/*/report.json")]
     steps = median(sum(result["elapsed_ms"] for result in report["results"]) for report in reports) / 1000
-    print(f"warm: steps {steps:.2f} s; the whole call, back to back, {median(times):.2f} s")
+    print(f"warm: steps {steps:.3f} s; the whole call, back to back, {median(times):.3f} s")
 
 
 def compare(folder, wheel, rounds, warm_runs):

@@ -4,6 +4,7 @@ import socket
 
 import pytest
 from support.browser import free_port
+from support.direct import admitted, ends_directly
 from support.leaks import files_holding
 from support.paths import CHECKOUT
 from support.process import Process
@@ -84,3 +85,19 @@ def test_a_number_that_matches_several_and_is_nobodys_writes_nothing(user, djang
     before = records(django)
     user.run(remark_task, {"q": "MRN-100", "remark": "For nobody"}).ends("REJECTED_POLICY")
     assert records(django) == before
+
+
+def test_a_direct_request_signs_in_and_changes_only_the_remark(user, django, remark_task):
+    task, before, session = admitted(user, remark_task), records(django), ("--session", "session.json")
+    ends_directly(user.run(task, {"q": "MRN-1007", "remark": "<b>Zoë & co</b>"}, *session), "VERIFIED")
+    sessions = django.dump()["django_session"]
+    ends_directly(user.run(task, {"q": "MRN-1002", "remark": "a=1&name=x"}, *session), "VERIFIED")
+    remarks = {"MRN-1007": "<b>Zoë & co</b>", "MRN-1002": "a=1&name=x"}
+    expected = [(*p[:-1], remarks.get(p[1], p[-1])) for p in before["clinic_patient"]]
+    assert records(django)["clinic_patient"] == expected
+    assert django.dump()["django_session"] == sessions
+    for secret in (PASSWORD, *(key for key, *_ in sessions)):
+        assert files_holding(secret, user.root) == []
+
+    user.run(task, {"q": "MRN-100", "remark": "For nobody"}, *session).ends("REJECTED_POLICY")
+    assert records(django)["clinic_patient"] == expected

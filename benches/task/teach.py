@@ -24,9 +24,9 @@ def show(page, click, type_text):
     page.wait_for_selector(".saved")
 
 
-def teach_ours(browser_path, url, database):
+def teach_ours(executable, browser_path, url, database):
     """Through the command, which proposes the record check and the audit of the other tables."""
-    command = [str(Path(sys.executable).with_name("openadapt-flow"))]
+    command = [str(executable)]
     with sync_playwright() as playwright:
         flags = ["--remote-debugging-port=0"]
         page = playwright.chromium.launch_persistent_context(
@@ -83,7 +83,8 @@ def teach_reference(url, database, loops):
 
 if __name__ == "__main__":
     engine, browser_path, url, database = sys.argv[1:]
-    if engine == "ours":
-        teach_ours(browser_path, url, database)
-    else:
+    if engine in ("reference", "reference-loop"):
         teach_reference(url, database, loops=engine == "reference-loop")
+    else:
+        beside = Path(sys.executable).with_name("openadapt-flow")
+        teach_ours(beside if engine == "ours" else engine, browser_path, url, database)

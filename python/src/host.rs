@@ -205,6 +205,9 @@ struct Request {
     refusal: Option<(String, String)>,
     #[pyo3(default)]
     save_healed_to: Option<PathBuf>,
+    /// A base address, headers and a deadline in seconds.
+    #[pyo3(default)]
+    api_actuator: Option<(String, Params, f64)>,
     /// Says whether the caller has given up.
     canceled: Py<PyAny>,
 }
@@ -216,6 +219,11 @@ impl Request {
         (options.url, options.run_dir, options.policy) =
             (self.url.clone(), self.run_dir.clone(), self.policy.clone());
         options.save_healed_to = self.save_healed_to.clone();
+        options.api_actuator = self.api_actuator.clone().map(|(base_url, headers, timeout_s)| {
+            let mut actuator = openadapt_flow::api::Actuator::new(base_url);
+            (actuator.headers, actuator.timeout_s) = (headers, Some(timeout_s));
+            actuator
+        });
         options
     }
 

@@ -44,6 +44,7 @@ class Relay(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.holds = []
         self.added_to_pages = b""
+        self.rewrites = {}
 
     def hold(self, request, side="request"):
         """`request` is the start of a request line, such as "POST /patients"."""
@@ -67,6 +68,8 @@ class Handler(BaseHTTPRequestHandler):
             app.request(self.command, self.path, body or None, dict(self.headers))
             reply = app.getresponse()
             content = reply.read().replace(b"</body>", self.server.added_to_pages + b"</body>")
+        for old, new in self.server.rewrites.items():
+            content = content.replace(old, new)
         if not self.server.passes(self.requestline, "reply"):
             return
         with suppress(ConnectionError):  # The test may have killed the client meanwhile.

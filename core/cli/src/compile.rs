@@ -69,8 +69,12 @@ pub fn main(args: Args) -> Outcome {
     let params: String =
         draft.params().iter().map(|name| format!(" --param {}=VALUE", shell_word(name))).collect();
     let secrets = draft.secret_variables();
-    let bundle = shell_word(&draft.accept()?.to_string_lossy());
+    let folder = draft.accept()?;
+    let bundle = shell_word(&folder.to_string_lossy());
     say!("Wrote {bundle}.");
+    if openadapt_flow::api::show(&folder).is_ok_and(|listing| !listing.api_steps.is_empty()) {
+        say!("It could save by the app's own request, with no browser: openadapt-flow api show {bundle}");
+    }
     if !secrets.is_empty() {
         say!("A run needs {} in its environment.", secrets.join(" and "));
     }

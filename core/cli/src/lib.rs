@@ -3,6 +3,7 @@
 #[macro_use]
 mod terminal;
 
+mod api;
 mod approval;
 mod approvers;
 mod branches;
@@ -135,6 +136,9 @@ enum Verb {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Save by the request that the app itself sends, with no browser
+    #[command(subcommand)]
+    Api(api::Command),
     /// Seal a report or a file, or check a seal
     LocalSeal(seal::Args),
     /// List or answer requests for approval
@@ -201,6 +205,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Mend(verb) => mend::main(verb),
         Verb::Doctor(args) => doctor::main(&args),
         Verb::Relay { args } => Ok(oaf_desktop::relay::main(args)),
+        Verb::Api(command) => api::main(command),
         Verb::LocalSeal(args) => seal::main(&args),
         Verb::ItemApproval(verb) => approval::item_approval(verb),
         Verb::Jit(verb) => approval::jit(verb),

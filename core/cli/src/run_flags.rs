@@ -23,6 +23,12 @@ pub struct ReferenceFlags {
     /// Let a model propose a control in place of one that has gone, but never the save
     #[arg(long)]
     allow_model_grounding: bool,
+    /// Send the save by its hand-written api_binding, in place of the screen steps
+    #[arg(long)]
+    api_actuator: bool,
+    /// Where such a binding is sent, if not to the app's own origin; implies --api-actuator
+    #[arg(long, value_name = "URL")]
+    api_base_url: Option<String>,
     #[command(flatten)]
     window: window::WindowFlags,
     #[command(flatten)]
@@ -112,6 +118,8 @@ impl ReferenceFlags {
             openadapt_flow::check_deployment_digest(config, sha256)?;
         }
         options.window = self.window.options();
+        let api_base_url = self.api_base_url.clone().or(self.api_actuator.then(String::new));
+        options.api_actuator = api_base_url.map(openadapt_flow::api::Actuator::new);
         options.allow_model_grounding = self.allow_model_grounding;
         options.source.kind.clone_from(&self.effects_kind);
         options.source.base_url.clone_from(&self.effects_base_url);

@@ -10,6 +10,7 @@ pub mod attend;
 pub mod binding;
 pub mod chain;
 pub mod compile;
+pub mod direct;
 pub mod drawing;
 pub mod fence;
 pub mod first_run;

@@ -87,8 +87,11 @@ fn can_be_told_apart(one: &When, other: &When) -> bool {
 /// The set as its callers see it: every parameter, and the first variant's steps. It is never run itself.
 pub fn whole(set: &VariantSet, programs: &[Workflow]) -> Result<Workflow, String> {
     // The ledger knows a request by these two, so one id gives one save whichever variant makes it.
-    let mut whole =
-        Workflow { name: set.name.clone(), recording_id: format!("variants of {}", set.name), ..Workflow::default() };
+    let mut whole = Workflow {
+        name: set.name.clone(),
+        recording_id: format!("variants of {}", set.name),
+        ..Workflow::default()
+    };
     for (variant, program) in set.variants.iter().zip(programs).rev() {
         // A request that one variant began could otherwise be finished by another.
         if saves_of(program) != 1 {

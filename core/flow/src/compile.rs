@@ -47,6 +47,8 @@ pub struct Draft {
     pub(crate) deployment: Deployment,
     /// Set for a recording in the reference's layout, whose bundle is in its format too.
     anchored: Option<Compiled>,
+    /// For a task that was shown in a browser, from which a direct request may be proposed.
+    recording: Option<Recording>,
     out: PathBuf,
 }
 
@@ -77,13 +79,14 @@ impl Draft {
             backend: Backend {
                 kind: Some(window.map_or("web", |window| window.kind.as_str()).to_owned()),
                 agent_url: window.map(|window| window.agent_url.clone()).filter(|url| !url.is_empty()),
-                url: Some(recording.meta.app_url).filter(|url| !url.is_empty()),
+                url: Some(recording.meta.app_url.clone()).filter(|url| !url.is_empty()),
                 ..Backend::default()
             },
-            effects: recording.store.map(|store| store.source).unwrap_or_default(),
+            effects: recording.store.as_ref().map(|store| store.source.clone()).unwrap_or_default(),
             ..Deployment::default()
         };
-        Self { workflow, deployment, anchored: None, out: out.to_owned() }
+        let recording = Some(recording).filter(|shown| !shown.exchanges.is_empty());
+        Self { workflow, deployment, anchored: None, recording, out: out.to_owned() }
     }
 
     /// What each step does, in plain words. Each that saves says so.
@@ -138,6 +141,10 @@ impl Draft {
             oaf_store::bundle::write_anchored(&self.out, raw, &templates, Some(deploy)).map_err(invalid)?;
         } else {
             oaf_store::bundle::write(&self.out, &self.workflow, &self.deployment).map_err(invalid)?;
+            if let Some(recording) = &self.recording {
+                // The bundle is whole without it, and `api show` says how to make one.
+                let _ = crate::api::write_proposal(&self.out, &self.workflow, recording);
+            }
         }
         Ok(self.out)
     }

@@ -16,6 +16,7 @@
 //! ```
 
 mod anchored;
+pub mod api;
 mod approval;
 pub mod attended;
 pub mod attention;

@@ -1,6 +1,7 @@
 //! Running a bundle. [`Run::prepare`] makes every refusal that needs no ledger; [`Run::execute`] does the rest.
 
 mod chain;
+mod direct;
 mod manifest;
 mod options;
 mod prepare;
@@ -206,6 +207,8 @@ impl Run {
         let mut traffic = workflow.traffic.clone();
         traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
         let parts = parts(workflow);
+        let mut line = direct::Line::of(self, sitting.hooks.backend.is_some());
+        let direct = line.direct(no_screen.is_some());
         let job = Job {
             workflow,
             parts: &parts,
@@ -266,11 +269,13 @@ impl Run {
             .keeping(&mut observed)
             .with_keeper(keeper.take())
             .with_vision(Box::new(Eyes::new(ocr_models.clone())))
+            .with_direct(direct)
             .run(start, self.options.screenshot);
         report.params.retain(|name, _| self.inputs.params.contains_key(name));
         if was_withheld {
             "Resume this run to make what is left.".clone_into(&mut report.next_step);
         }
+        line.close();
         if let Some(approval) =
             report.approval.as_mut().filter(|it| is_gated && it.mode == ApprovalMode::NotGated)
         {

@@ -62,6 +62,8 @@ pub struct Deployment {
     #[serde(skip_serializing_if = "is_default")]
     pub effects: SourceConfig,
     #[serde(skip_serializing_if = "is_default")]
+    pub actuation: crate::direct::Actuation,
+    #[serde(skip_serializing_if = "is_default")]
     pub runtime: Runtime,
     #[serde(skip_serializing_if = "is_default")]
     pub fence: FenceConfig,

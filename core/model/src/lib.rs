@@ -7,6 +7,7 @@ pub mod canon;
 pub mod check;
 pub mod composition;
 pub mod config;
+pub mod direct;
 pub mod ledger;
 pub mod observation;
 pub mod parse;

@@ -251,6 +251,9 @@ pub struct Report {
     pub stop: Option<Stop>,
     pub record_check: Option<Judgement>,
     pub fence: Option<FenceReport>,
+    /// Set for a program that has a direct request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub direct: Option<crate::direct::Way>,
     /// The folder of the attempt that sent the save, when that was not this one.
     pub earlier_run_dir: Option<String>,
     /// The last screen, as a file in the run folder.
@@ -285,6 +288,9 @@ pub struct StepResult {
     pub effect_field_checks: Vec<FieldCheck>,
     pub server_responses: Vec<ServerResponse>,
     pub delivery_attempted: Option<bool>,
+    /// `api` for a save by a direct request, and `api_folded` for a step on the way to one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actuation: Option<String>,
     pub safety_halt: bool,
     pub failure_category: Option<String>,
 }

@@ -17,6 +17,9 @@ pub struct Request {
     pub fields: Vec<(String, Value)>,
     /// It loads a page, as a submitted form does.
     pub navigation: bool,
+    /// In a recording: how a script sent it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wire: Option<Box<crate::direct::Wire>>,
 }
 
 /// A kind of request seen in the demonstration.

@@ -76,6 +76,9 @@ impl Workflow {
 
     /// The oldest format that can hold it.
     pub fn least_format(&self) -> u32 {
+        if self.steps.iter().any(|step| step.api_binding.is_some()) {
+            return NEWEST_PROGRAM_FORMAT;
+        }
         let is_newer = |step: &Step| step.traffic.is_some() || step.undoes.is_some();
         match self.window {
             _ if self.steps.iter().any(Step::forks) => NEWEST_PROGRAM_FORMAT,
@@ -201,6 +204,9 @@ pub struct Step {
     /// Who showed it, in a recording that an agent led.
     #[serde(skip_serializing_if = "is_default")]
     pub actor: Option<crate::recording::Actor>,
+    /// On the save: the request that stands for the screen steps.
+    #[serde(skip_serializing_if = "is_default")]
+    pub api_binding: Option<Box<crate::direct::ApiBinding>>,
     /// Set on every step of a bundle in the reference's own format, as it is read.
     #[serde(skip)]
     pub anchored: Option<Box<crate::anchor::Anchored>>,

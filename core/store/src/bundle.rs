@@ -20,6 +20,8 @@ use std::path::{Path, PathBuf};
 
 /// The name of the deployment file in a bundle. It is the user's to edit, so no digest covers it.
 pub const DEPLOY: &str = "deploy.yaml";
+/// Nothing in it runs until it is admitted into the workflow, so no digest covers it either.
+pub const API_PROPOSAL: &str = "api_proposal.json";
 const WORKFLOW: &str = "workflow.json";
 const MANIFEST: &str = "manifest.json";
 const TEMPLATES: &str = "templates";
@@ -75,8 +77,11 @@ pub fn write(dir: &Path, workflow: &Workflow, deployment: &Deployment) -> Result
         return folder::write(dir, &contents).map(|()| workflow);
     }
     let dir = &dir.canonicalize().map_err(cannot("replace", dir))?;
-    let nothing_to_keep = read(dir).is_ok()
-        && folder::names(dir)?.iter().all(|name| [DEPLOY, MANIFEST, WORKFLOW].contains(&name.as_str()))
+    let nothing_to_keep = read(dir)
+        .is_ok_and(|old| old.workflow.steps.iter().all(|step| step.api_binding.is_none()))
+        && folder::names(dir)?
+            .iter()
+            .all(|name| [DEPLOY, MANIFEST, WORKFLOW, API_PROPOSAL].contains(&name.as_str()))
         && files::read(&dir.join(DEPLOY), parse::MAX_BYTES).is_ok_and(|old| old == deploy);
     let aside = previous_names(dir).find(|path| !path.exists()).unwrap_or_default();
     folder::swap(dir, &contents, &aside)?;

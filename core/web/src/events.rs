@@ -228,7 +228,11 @@ impl Paused {
     }
 
     pub fn parse(&self) -> Request {
-        request::parse(Raw {
+        self.as_raw(request::parse)
+    }
+
+    pub fn as_raw<T>(&self, read: impl FnOnce(Raw) -> T) -> T {
+        read(Raw {
             method: &self.request.method,
             url: &self.request.url,
             content_type: self.request.header("content-type").unwrap_or_default(),

@@ -6,6 +6,7 @@
 mod anchors;
 mod browser;
 mod cdp;
+mod direct;
 mod events;
 mod find;
 mod gate;
@@ -27,6 +28,7 @@ mod timeline;
 mod transport;
 mod warm;
 
+pub use direct::Http;
 pub use find::find_browser;
 pub use hand::Hand;
 pub use readback::PageReader;

@@ -40,6 +40,11 @@ impl Jar {
         lock(&self.0).session.clone()
     }
 
+    /// For a run that has opened no browser.
+    pub fn replace(&self, session: Session) {
+        lock(&self.0).session = session;
+    }
+
     /// Notes the cookies, which an app may renew at any time. False if they could not be read.
     pub(crate) fn note_cookies(&self, browser: &Arc<Browser>) -> bool {
         let origin = self.session().origin;

@@ -23,6 +23,7 @@ const PAIRING_WAIT: Duration = Duration::from_millis(300);
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 /// A request that outlives its page is cancelled without a word, unless it is answered soon.
 const ORPHAN_LIMIT: Duration = Duration::from_secs(2);
+const MOST_READS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Timeline(Mutex<State>);
@@ -42,6 +43,8 @@ pub(crate) struct State {
     pressed: Option<Happening>,
     dialog: events::Dialog,
     last_id: u64,
+    /// The latest addresses that scripts have read with no query, for a direct request to read again.
+    reads: Vec<String>,
     ended: bool,
 }
 
@@ -130,6 +133,14 @@ impl State {
         if self.holding { hold } else { Hold::nothing() }
     }
 
+    fn note_read(&mut self, request: &HttpRequest) {
+        if request.method == "GET" {
+            self.reads.retain(|url| *url != request.url);
+            self.reads.push(request.url.clone());
+            self.reads.drain(..self.reads.len().saturating_sub(MOST_READS));
+        }
+    }
+
     fn announced(&mut self, network_id: String) {
         if !self.place_early(|id, _| id == network_id) {
             self.commit_press();
@@ -142,7 +153,12 @@ impl State {
         let (id, now) = (self.last_id, Instant::now());
         let mut proceed = ContinueRequestParams::new(paused.request_id.clone());
         proceed.intercept_response = Some(true);
-        let (request, is_navigation) = (paused.parse(), paused.is_navigation());
+        let (mut request, is_navigation) = (paused.parse(), paused.is_navigation());
+        if !is_navigation && !is_read(&request.method) {
+            let wire = paused
+                .as_raw(|raw| oaf_engine::direct::wire(raw, paused.request.headers.iter(), &self.reads));
+            request.wire = Some(Box::new(wire));
+        }
         let (request_id, network_id) = (paused.request_id.clone(), paused.network_id.clone());
         let request =
             Happening::Request { id, request, hold: self.hold(browser, session, proceed).of(paused) };
@@ -252,6 +268,9 @@ impl Listener for Timeline {
             Event::Paused(paused)
                 if reported_elsewhere || !matters(&paused.request, &paused.resource_type) =>
             {
+                if !reported_elsewhere && matches!(paused.resource_type.as_str(), "XHR" | "Fetch") {
+                    state.note_read(&paused.request);
+                }
                 browser.cdp.tell(session, ContinueRequestParams::new(paused.request_id));
             }
             Event::Paused(paused) => state.request(browser, session, paused),

@@ -22,6 +22,8 @@ from .report import (
 from .workflow import (
     ActionKind,
     Anchor,
+    ApiBinding,
+    ApiIdentityBinding,
     BundleManifest,
     BundleProvenance,
     DialogResponse,
@@ -38,6 +40,8 @@ from .workflow import (
 __all__ = [
     "ActionKind",
     "Anchor",
+    "ApiBinding",
+    "ApiIdentityBinding",
     "ApprovalEvidence",
     "BundleManifest",
     "BundleProvenance",

@@ -220,6 +220,7 @@ class RunReport(Model):
     stop: Json | None = None
     record_check: Json | None = None
     fence: Json | None = None
+    direct: Json | None = None
     earlier_run_dir: str | None = None
     screen_png: str | None = None
 

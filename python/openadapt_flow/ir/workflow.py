@@ -115,6 +115,31 @@ class ParamSpec(Model):
     choices: list[str] = Field(default_factory=list)
 
 
+class ApiIdentityBinding(Model):
+    """A parameter that names the record, and so must be in the request."""
+
+    key: str
+    param: str
+
+
+class ApiBinding(Model):
+    """The request that stands for the screen steps. `{name}` in a template is that parameter's value."""
+
+    kind: str = "rest"
+    on_unavailable: Literal["gui", "halt"] = "gui"
+    method: str = "POST"
+    url_template: str
+    body_template: Json = Field(default_factory=dict)
+    query: dict[str, str] = Field(default_factory=dict)
+    headers: dict[str, str] = Field(default_factory=dict)
+    expected_status: list[int] = Field(default_factory=list)
+    timeout_s: float | None = None
+    effects: list[Effect] = Field(default_factory=list)
+    identity: list[ApiIdentityBinding] = Field(default_factory=list)
+    recorded: Json | None = None
+    admission: Json | None = None
+
+
 class DialogResponse(Model):
     response: Literal["accept", "dismiss"]
     message: str | None = None
@@ -144,7 +169,7 @@ class Step(Model):
     scroll_dy: int | None = None
     expect: list[Postcondition] = Field(default_factory=list)
     effects: list[Effect] = Field(default_factory=list)
-    api_binding: Json | None = None
+    api_binding: ApiBinding | None = None
     risk: Risk = "reversible"
     risk_explanation: str | None = None
     risk_review_required: bool = False

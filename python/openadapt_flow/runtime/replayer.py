@@ -10,6 +10,7 @@ from .. import _cells, _keywords, _native
 from .._bridge import PageBridge, in_thread
 from ..ir import RunReport, Workflow
 from ..transaction import DuplicateActuation
+from .actuators import ApiActuator
 from .effects._plugins import source_of
 
 # Ways of finding and waiting that this engine does not use. Without them it can only stop sooner.
@@ -18,7 +19,7 @@ HARMLESS = """vision grounder allow_model_grounding api_steps settle_readiness_t
     deployment_surface"""
 REFUSED = {
     **dict.fromkeys(
-        """identity_vlm known_ids state_verifier effect_compensator api_actuator web_form_actuator
+        """identity_vlm known_ids state_verifier effect_compensator web_form_actuator
         checkpoint_key remote_delivery_run_id managed_dispatch_binding production_qualification_guard
         qualification_campaign_guard interstitials qualification_fault_driver
         qualification_environment_observer approval_gate surface_backends attended_draft_by draft_key_dir
@@ -48,9 +49,13 @@ class Replayer:
         governed_authorization: Any = None,
         require_settled: bool = False,
         idempotency_ledger: Any = None,
+        api_actuator: ApiActuator | None = None,
         **others: object,
     ) -> None:
         _keywords.check("Replayer", others, harmless=HARMLESS, refused=REFUSED)
+        if not isinstance(api_actuator, ApiActuator | None):
+            raise TypeError("api_actuator must be an ApiActuator, since the engine itself sends the save")
+        self.api_actuator = api_actuator
         self.backend, self.effect_verifier = backend, effect_verifier
         self.governed_authorization, self.idempotency_ledger = governed_authorization, idempotency_ledger
 
@@ -102,6 +107,7 @@ class Replayer:
             "policy": None,
             "refusal": None,
             "save_healed_to": save_healed_to,
+            "api_actuator": self.api_actuator._settings() if self.api_actuator else None,
         }
         # The engine's own ledger needs no help, but the caller's may hold keys that were used elsewhere.
         ledger = None if idempotency_key is None else self.idempotency_ledger

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub const SALT_VARIABLE: &str = "OPENADAPT_FLOW_IDENTITY_SALT";
 const STEP_TIMEOUT_S: f64 = 10.0;
 const UNSUPPORTED_OF_WORKFLOW: [&str; 2] = ["encrypted", "guard_sources"];
-const UNSUPPORTED_OF_STEP: [&str; 4] = ["api_binding", "read", "read_gate", "target_param"];
+const UNSUPPORTED_OF_STEP: [&str; 3] = ["read", "read_gate", "target_param"];
 /// Leaving these out can only make a run stop sooner.
 const UNUSED_OF_WORKFLOW: [&str; 2] = ["interstitials", "undo_steps"];
 
@@ -152,13 +152,14 @@ fn lower_step(written: &Value, params: &Params) -> Result<Step, String> {
     };
     let mut ours = json!({"action": action, "timeout_s": STEP_TIMEOUT_S});
     for key in
-        "id intent text param secret field_label key modifiers dialog risk timeout_s effects audit".split(' ')
+        "id intent text param secret field_label key modifiers dialog risk timeout_s effects audit api_binding".split(' ')
     {
         if let Some(value) = written.get(key) {
             ours[key] = value.clone();
         }
     }
     let mut step: Step = parse::typed(ours).map_err(|why| why.0)?;
+    crate::direct::adopt_checks(&mut step);
     if let Some(dialog) = &mut step.dialog {
         let pattern = written["dialog"]["message_pattern"].as_str().map(wildcards);
         let named = pattern.or_else(|| (!dialog.message.is_empty()).then(|| Some(dialog.message.clone())));

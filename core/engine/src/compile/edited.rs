@@ -5,6 +5,7 @@ use oaf_model::workflow::{Step, Workflow};
 
 /// A script may call several steps irreversible. Those with record checks save, or else the last.
 pub fn with_its_saves(mut workflow: Workflow) -> Result<Workflow, String> {
+    workflow.steps.iter_mut().for_each(crate::direct::adopt_checks);
     let checked: Vec<_> = workflow.steps.iter().filter(|step| !step.effects.is_empty()).collect();
     // The compiler saw each save of this one, and a later one is known by having requests of its own.
     if let Some(second) = workflow.steps.iter().position(|step| step.traffic.is_some()) {

@@ -89,7 +89,7 @@ pub(crate) fn list_of(field: &str) -> Option<&str> {
 }
 
 /// Servers differ in which of two equally named fields they take, so every one must be right.
-pub(super) fn unmet<'d>(demands: impl IntoIterator<Item = &'d Demand>, request: &Request) -> Option<Stop> {
+pub(crate) fn unmet<'d>(demands: impl IntoIterator<Item = &'d Demand>, request: &Request) -> Option<Stop> {
     demands.into_iter().find_map(|Demand { at, expected, kind }| {
         let found = values_at(at, request);
         let is_met = match at {

@@ -104,6 +104,7 @@ pub fn batched(request: &Request) -> Vec<Request> {
         }
     }
     let alone = |fields: Vec<_>| Request {
+        wire: None,
         method: request.method.clone(),
         origin: request.origin.clone(),
         path: request.path.clone(),

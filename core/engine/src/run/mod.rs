@@ -5,6 +5,7 @@ mod afterwards;
 mod anchored;
 mod asking;
 mod branches;
+mod direct;
 mod grounding;
 mod in_window;
 mod meanwhile;
@@ -124,6 +125,7 @@ pub struct Runner<'a> {
     stored_at_first: Option<usize>,
     grounder: Option<&'a mut dyn Grounder>,
     model_calls: u32,
+    direct: direct::State<'a>,
 }
 
 impl<'a> Runner<'a> {
@@ -138,6 +140,7 @@ impl<'a> Runner<'a> {
             stored_at_first: None,
             grounder: None,
             model_calls: 0,
+            direct: direct::State::default(),
             job,
             world,
             inputs,
@@ -172,7 +175,7 @@ impl<'a> Runner<'a> {
         let began = self.world.clock.elapsed();
         let mut picture = None;
         let caught_up = self.catch_up();
-        if self.attempt.is_fresh() {
+        if self.attempt.is_fresh() && !(caught_up.is_ok() && self.ends_directly()) {
             match caught_up.and_then(|()| start().map_err(surface_stop)) {
                 Ok(mut surface) => picture = self.run_on(surface.as_mut(), always_screenshot),
                 Err(stop) => self.stop(stop),

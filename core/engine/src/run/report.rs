@@ -18,6 +18,7 @@ impl Runner<'_> {
         let mut report = self.whole_report(self.report(has_picture));
         self.amend_anchored(&mut report);
         self.amend_approval(&mut report);
+        self.amend_direct(&mut report);
         report
     }
 

@@ -39,6 +39,9 @@ impl Runner<'_> {
         step: &Step,
         result: &mut StepResult,
     ) -> Result<(), Stop> {
+        if self.direct.is_walking {
+            return Ok(());
+        }
         let began = self.world.clock.elapsed();
         let mut look = self.look(surface, step, step.action == Action::Click)?;
         self.check_not_written_early()?;

@@ -148,7 +148,8 @@ impl Runner<'_> {
                 (first_look, active) = (None, clock.elapsed());
                 continue;
             }
-            if now - *first_look.get_or_insert(now) >= limit || now - active >= idle {
+            if now - *first_look.get_or_insert(now) >= limit || now - active >= idle || self.direct.is_walking
+            {
                 return Err(complaint);
             }
             widgets::hover(&self.screen, step, &self.inputs, surface);

@@ -66,6 +66,11 @@ pub(super) fn secrets(recording: &mut Recording, secret_fields: &[String], enter
     }
     for request in recording.exchanges.iter_mut().map(|exchange| &mut exchange.request) {
         request.path.iter_mut().for_each(|part| filter.text(part));
+        request
+            .wire
+            .iter_mut()
+            .flat_map(|wire| wire.reads.iter_mut().flatten())
+            .for_each(|part| filter.text(part));
         for (name, value) in &mut request.fields {
             filter.value(name, value, secret_fields.contains(name));
         }

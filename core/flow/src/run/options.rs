@@ -54,6 +54,8 @@ pub struct RunOptions {
     pub allow_model_grounding: bool,
     /// In place of the desktop window that the bundle remembers.
     pub window: crate::WindowOptions,
+    /// Send the save by its hand-written `api_binding`. An admitted request needs no option.
+    pub api_actuator: Option<crate::api::Actuator>,
     /// A trial of an agent's draft on the way to its admission.
     pub(crate) canary: bool,
 }

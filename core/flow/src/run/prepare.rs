@@ -64,6 +64,7 @@ impl Run {
             None => app_url(options, &deployment, &config, host.is_some())?,
         };
         check_request_id(options)?;
+        super::direct::check(options, workflow, &deployment, &url)?;
         let profile = if options.replay {
             Profile::Demo
         } else {

@@ -69,8 +69,7 @@ fn read(mut value: Value) -> Result<(Deployment, Vec<Problem>), Problem> {
 
     let mut unused = Vec::new();
     let _: Result<Deployment, _> = serde_ignored::deserialize(&value, |path| unused.push(path.to_string()));
-    let api_is_off = value["actuation"]["api"] != true;
-    unused.retain(|path| !(HARMLESS.contains(&path.as_str()) || path == "actuation" && api_is_off));
+    unused.retain(|path| !HARMLESS.contains(&path.as_str()));
     let warnings = unused.iter().map(|path| warning(path, value.get(path).is_some()));
     Ok((deployment, warnings.collect::<Result<_, _>>()?))
 }
