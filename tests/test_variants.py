@@ -83,5 +83,5 @@ def test_a_stopped_variant_is_resumed_through_its_set(user, app):
     run = user.run(task, ENTRY, request_id="r-1")
     run.ends("REJECTED_POLICY")
     app.store.sql("UPDATE members SET number = 'K-3307' WHERE id = 2")
-    assert user.start("resume", run.folder, terminal=True).finish().code == 0
+    assert user.start("resume", run.folder, terminal=True).answer("y").code == 0
     assert app.claims() == [CLAIM]
