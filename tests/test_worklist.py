@@ -126,6 +126,15 @@ def test_another_recording_of_the_task_must_be_owned_to(user, clinic, claim_task
     done = start([A, B], bundle="again").finish()
     assert (done.code, "--same-task" in done.stdout) == (2, True)
     assert run([A, B], "--same-task", bundle="again")[1] == ["entered_before", "entered"]
+    program = (user.cwd / "again" / "workflow.json").read_text()
+    renamed = Workflow.model_validate_json(program.replace('"param": "note"', '"param": "text"'))
+    renamed.params["text"], renamed.param_specs["text"] = (
+        renamed.params.pop("note"),
+        renamed.param_specs.pop("note"),
+    )
+    renamed.save(user.cwd / "again")
+    done = start([A, B], "--map", "note=text", bundle="again").finish()
+    assert (done.code, "other parameters" in done.stdout) == (2, True), done.output
     assert run([A], "--request-id", "april")[1] == ["entered"]
     assert entered(clinic, A, B, A)
 
@@ -153,9 +162,12 @@ def test_a_terminal_shows_a_bar_and_asks_about_each_row(clinic, start):
 @programs
 def test_a_composed_bundle_takes_a_list(user, clinic, claim_task, run):
     children = [word for name in "ab" for word in ("--child", f"{name}={claim_task.bundle}")]
-    user.succeeds("compose", *children, "--out", "both")
-    assert run([A], bundle="both")[1] == ["entered"]
-    assert run([A], bundle="both")[1] == ["entered_before"]
+    user.succeeds(
+        "compose", *children, "--allow-halt", "a=HALTED", "--allow-halt", "b=HALTED", "--out", "both"
+    )
+    rows = [A, B | {"member": "K-0000"}]
+    assert run(rows, bundle="both")[1] == ["entered", "passed_over"]
+    assert run(rows, bundle="both")[1] == ["entered_before", "passed_over"]
     assert entered(clinic, A, A)
 
 

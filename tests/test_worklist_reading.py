@@ -138,6 +138,14 @@ def test_what_could_be_misread_is_refused_with_its_cause(read, content, said):
     assert (done.code, said in done.stdout) == (2, True), done.output
 
 
+def test_an_id_outlasts_the_way_in_which_the_app_writes_dates(user, read):
+    listed = HEADER + "K-3307,1219.50,00501,2026-03-25"
+    ((before, _),) = rows(read(listed))
+    program = user.cwd / "visit" / "workflow.json"
+    program.write_text(program.read_text().replace("2026-01-31", "31.01.2026"))
+    assert rows(read(listed)) == [(before, ROW.replace("2026-03-25", "25.03.2026"))]
+
+
 def test_no_result_may_replace_the_list(read):
     listed = json.dumps([SHOWN])
     assert "--run-dir" in read(listed, "--run-dir", ".", name="worklist.json").stdout

@@ -19,7 +19,7 @@ class Row(BaseModel):
     number: int
     values: dict[str, str]
     request_id: str
-    #: entered, entered_before, already_there, uncertain, stopped, conflict, identical or left.
+    #: entered, entered_before, already_there, uncertain, stopped, passed_over, conflict, identical or left.
     status: str
     outcome: str | None
     detail: str

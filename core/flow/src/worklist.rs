@@ -102,10 +102,13 @@ impl Worklist {
         if options.save_healed_to.is_some() {
             return Err(invalid("--save-healed-to is for a single run; run one row with --param"));
         }
-        let bundle = bundle::read(&options.bundle).map_err(|why| invalid(why).at(crate::Gate::Bundle))?;
+        let read = |dir: &Path| bundle::read(dir).map_err(|why| invalid(why).at(crate::Gate::Bundle));
+        let (named, mut bundle) = (read(&options.bundle)?.workflow, read(&options.repaired()?.bundle)?);
+        // Values are written as the repair in use takes them.
+        (bundle.workflow.for_each, bundle.workflow.data_sources) = (named.for_each, named.data_sources);
         let purpose = Purpose {
             whole: &bundle.workflow,
-            is_one_program: bundle.composed.is_none(),
+            parts: bundle.composed.as_ref().map_or(&[][..], |it| &it.programs),
             constants: &options.params,
             has_defaults: options.replay,
             batch: options.request_id.as_deref(),
@@ -181,7 +184,7 @@ impl Worklist {
             earlier.iter().map(|it| &*it.list).chain([&*self.origin]).filter(|it| !it.is_empty()).collect();
         let before = ledger.listed_in(&Vec::from_iter(lists)).map_err(unavailable)?;
         self.warnings.extend(
-            engine::vanished(ledger, &self.list, &self.planned, &before, &self.task).map_err(unavailable)?,
+            engine::vanished(ledger, &self.list, &self.planned, &before, &self.task).map_err(invalid)?,
         );
         Ok(())
     }
@@ -230,7 +233,7 @@ impl Worklist {
     fn remember(&self, ledger: &mut SqliteLedger) -> Result<()> {
         let mut listed = Vec::new();
         for ((entry, planned), place) in self.list.entries.iter().zip(&self.planned).zip(&self.places) {
-            if planned.is_due && planned.is_corrected {
+            if planned.is_due && planned.is_edited {
                 // What the store held for the earlier values says nothing of these.
                 ledger.keep_baseline(&outset_name(&planned.request_id), &[]).map_err(unavailable)?;
             }
@@ -238,6 +241,9 @@ impl Worklist {
                 name: entry.name.clone(),
                 request: planned.request_id.clone(),
                 fingerprint: ledger.fingerprint(&place.inputs),
+                batch: self.list.batch.clone(),
+                scope: self.list.scope.clone(),
+                record: entry.record.clone(),
                 keying: self.list.keying.clone(),
                 task: self.task.id.clone(),
                 content: entry.content.clone(),

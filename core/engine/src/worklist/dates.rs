@@ -2,13 +2,14 @@
 
 use super::columns::bare;
 use super::values::{Column, Slot};
-use super::{Holds, ListFormat, Notes, Purpose};
+use super::{Holds, ListFormat, Notes};
 use crate::text::quoted;
 pub(super) use crate::value::dates::ISO;
 use crate::value::dates::{FORMATS, parse};
 use crate::widgets::calendar::write;
 use jiff::civil::Date;
 use oaf_model::check::Form;
+use oaf_model::workflow::Workflow;
 
 /// Eight digits may be a member's number, and `1.2.24` a version.
 fn formats_of(example: &str) -> impl Iterator<Item = &'static str> {
@@ -22,7 +23,7 @@ pub(super) fn is_one(example: &str) -> bool {
 }
 
 /// Where the recorded value reads both ways, the way in which the app stored it may tell.
-pub(super) fn format_of(purpose: &Purpose, param: &str, example: &str) -> Option<&'static str> {
+pub(super) fn format_of(program: &Workflow, param: &str, example: &str) -> Option<&'static str> {
     let mut fitting: Vec<_> = formats_of(example).collect();
     let (first, last) = (*fitting.first()?, *fitting.last()?);
     if !is_in_doubt(first) || first == last {
@@ -31,7 +32,7 @@ pub(super) fn format_of(purpose: &Purpose, param: &str, example: &str) -> Option
     if parse(first, example) == parse(last, example) {
         return None;
     }
-    let values = purpose.whole.steps.iter().flat_map(|step| &step.effects).flat_map(|effect| effect.values());
+    let values = program.steps.iter().flat_map(|step| &step.effects).flat_map(|effect| effect.values());
     let mut stored = values.filter(|expr| expr.param.as_deref() == Some(param));
     let is_day_first = stored.find_map(|expr| match (&expr.date, expr.form) {
         (Some(formats), _) if !is_in_doubt(&formats.stored) => Some(formats.entered.starts_with("%d")),

@@ -119,8 +119,8 @@ impl Sheet {
 pub struct Purpose<'a> {
     /// The program as its callers see it.
     pub whole: &'a Workflow,
-    /// Otherwise it is made of others, and only those can say which values they take.
-    pub is_one_program: bool,
+    /// The programs that it is made of, if any. Only those can say which values they take.
+    pub parts: &'a [Workflow],
     /// The same for every row.
     pub constants: &'a Params,
     /// A parameter with no column may keep its recorded value.
@@ -135,6 +135,12 @@ pub struct List {
     /// Pairs of a column and its parameter.
     pub columns: Vec<(String, String)>,
     pub warnings: Vec<String>,
+    /// A hash of its name.
+    pub batch: String,
+    /// A hash of that and of the parameters' names.
+    pub scope: String,
+    /// Each row adds to its record, and so cannot undo another.
+    pub adds: bool,
     /// A hash of the way in which its rows are named.
     pub keying: String,
     /// What the key columns are called among an entry's cells.
@@ -152,8 +158,8 @@ pub struct Entry {
     pub name: String,
     /// A hash of every parameter, however it is spelt.
     pub content: String,
-    /// The values that choose its record.
-    pub record: Vec<String>,
+    /// A hash of the values that choose its record, or empty.
+    pub record: String,
     /// The number of an earlier row with the same name.
     pub twin: Option<usize>,
 }
@@ -183,7 +189,10 @@ pub fn read(sheets: Vec<Sheet>, purpose: &Purpose, format: &ListFormat) -> Resul
     // Neither the program nor the app is part of a name: a row keeps it through a repair or a new address,
     // and the ledger objects if the row was entered by another program or elsewhere.
     let keys: BTreeMap<_, _> = table.key.iter().map(|at| (table.key_name(*at), *at)).collect();
-    let scope = json!([purpose.batch, specs.keys().collect::<Vec<_>>()]);
+    let optional = purpose.whole.optional_params();
+    let batch = hash(&json!(purpose.batch));
+    let scope =
+        hash(&json!([batch, specs.keys().filter(|name| !optional.contains(name)).collect::<Vec<_>>()]));
     let named_by: Vec<_> =
         if keys.is_empty() { table.params.keys().collect() } else { keys.keys().collect() };
     let keying = hash(&json!([scope, keys.is_empty(), named_by]));
@@ -204,7 +213,8 @@ pub fn read(sheets: Vec<Sheet>, purpose: &Purpose, format: &ListFormat) -> Resul
         // A secret is not the list's affair.
         let checked = || Inputs::for_program(purpose.whole, params.clone(), &|_| Some("-".to_owned())).err();
         purpose
-            .is_one_program
+            .parts
+            .is_empty()
             .then(checked)
             .flatten()
             .into_iter()
@@ -247,11 +257,15 @@ pub fn read(sheets: Vec<Sheet>, purpose: &Purpose, format: &ListFormat) -> Resul
         }
         let twin = (*times > 1 && !is_apart).then_some(*first);
         let chooses = |name: &String| specs.get(name).is_some_and(|spec| spec.kind == ParamKind::EntityRef);
-        let record = all.into_iter().filter(|(name, _)| chooses(name)).map(|(_, value)| value).collect();
+        let chosen: Vec<_> = all.iter().filter(|(name, _)| chooses(name)).map(|(_, value)| value).collect();
+        let record = if chosen.is_empty() { String::new() } else { hash(&json!(chosen)) };
         entries.push(Entry { number, cells, params, name, content, record, twin });
     }
     let columns = table.params.iter().map(|(param, at)| (table.name(*at), param.clone())).collect();
-    Ok(List { entries, columns, warnings: notes.unless_problems()?, keying, key: keys.into_keys().collect() })
+    let mut effects = purpose.whole.steps.iter().flat_map(|step| &step.effects);
+    let adds = effects.any(|effect| effect.count_new_only);
+    let (warnings, key) = (notes.unless_problems()?, keys.into_keys().collect());
+    Ok(List { entries, columns, warnings, batch, scope, keying, key, adds })
 }
 
 fn hash(value: &serde_json::Value) -> String {

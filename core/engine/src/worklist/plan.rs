@@ -3,8 +3,9 @@
 use super::{Entry, List, rows_named};
 use crate::attend::{Stage, State};
 use crate::ports::{Ledger, LedgerError};
-use crate::save::{Standing, undone_save};
-use oaf_model::report::{Outcome, Report, StopKind};
+use crate::save::{Standing, save_id, undone_save};
+use oaf_model::ledger::Intent;
+use oaf_model::report::{Cause, Outcome, Report, StopKind};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,8 +21,10 @@ pub enum Status {
     AlreadyThere,
     /// A save may have landed. It is never sent again, and a person must look.
     Uncertain,
-    /// Nothing was written. The next run tries it again.
+    /// It stopped before a save. The next run tries it again.
     Stopped,
+    /// Its chain went on without a save, as the plan allows. It is not tried again.
+    PassedOver,
     /// It is not the row that was entered under its id.
     Conflict,
     /// It repeats an earlier row.
@@ -39,6 +42,7 @@ impl Status {
             Self::AlreadyThere => "already_there",
             Self::Uncertain => "uncertain",
             Self::Stopped => "stopped",
+            Self::PassedOver => "passed_over",
             Self::Conflict => "conflict",
             Self::Identical => "identical",
             Self::Left => "left",
@@ -52,10 +56,14 @@ impl Status {
     #[doc(hidden)]
     pub fn after(report: &Report, saves: usize) -> Self {
         let is_needless = report.stop.as_ref().is_some_and(|stop| stop.kind == StopKind::AlreadyThere);
+        let lacks_a_save =
+            report.change_ledger.iter().any(|save| save.status != "confirmed" && !save.may_need_undo);
         match report.transaction_outcome {
+            _ if report.execution_completed && saves > 1 && lacks_a_save => Self::PassedOver,
             _ if report.execution_completed && report.idempotent_replay => Self::EnteredBefore,
             _ if report.execution_completed => Self::Entered,
-            Outcome::ReconciliationRequired => Self::Uncertain,
+            // With a stop, some of several saves are made and none is in doubt.
+            Outcome::ReconciliationRequired if report.stop.is_none() => Self::Uncertain,
             Outcome::Canceled => Self::Left,
             _ if is_needless && saves == 1 => Self::AlreadyThere,
             _ => Self::Stopped,
@@ -77,6 +85,9 @@ pub struct Listed {
     /// The path of the list that last had it.
     pub list: String,
     pub row: usize,
+    pub batch: String,
+    pub scope: String,
+    pub record: String,
 }
 
 /// What enters a list.
@@ -90,8 +101,8 @@ pub struct Task {
 /// What a row's run would tell the ledger.
 pub struct Place {
     pub inputs: Vec<u8>,
-    pub app: String,
-    pub store: String,
+    /// Each app that it may begin in, with its record source.
+    pub homes: Vec<(String, String)>,
     pub saves: usize,
 }
 
@@ -105,8 +116,10 @@ pub struct Planned {
     pub run_dir: String,
     /// To be entered, or read back again.
     pub is_due: bool,
-    /// An attempt with other values saved nothing.
-    pub is_corrected: bool,
+    /// Its earlier attempt had other values, or another spelling or program.
+    pub is_another_run: bool,
+    /// Its earlier attempt had other values.
+    pub is_edited: bool,
 }
 
 impl Planned {
@@ -154,7 +167,15 @@ pub fn plan(
         }
         let is_undone = is_begun
             && undone_save(ledger, request_id, place.saves).map_err(|why| why.to_string())?.is_some();
-        let can_go_on = is_same_run && first.intent.is_none_or(|intent| intent.store == place.store);
+        let can_go_on = is_same_run
+            && first.intent.is_none_or(|intent| place.homes.iter().any(|(_, store)| *store == intent.store));
+        let (mut is_verified, mut is_passed_over) = (true, false);
+        for number in 1..=stage.saves_made {
+            let history = ledger.history(&save_id(request_id, number)).map_err(|why| why.to_string())?;
+            let save = Standing::of(&history);
+            is_verified &= save.outcome() == Outcome::Verified;
+            is_passed_over |= save.stop.is_some_and(|stop| stop.cause == Some(Cause::PassedOver));
+        }
         let (status, detail) = match entry.twin {
             Some(twin) => identical_to(twin),
             None if !is_begun && first.is_needless() && place.saves == 1 && is_same_row && is_same_task => {
@@ -168,13 +189,17 @@ pub fn plan(
                     .to_owned(),
             ),
             None if is_undone => (Status::Conflict, "It was entered, and then undone.".to_owned()),
+            None if stage.state == State::Done && is_passed_over => {
+                (Status::PassedOver, "Its chain went on without one of its saves.".to_owned())
+            }
             None if stage.state == State::Done => (Status::EnteredBefore, String::new()),
             None if can_go_on && !stage.is_in_doubt() => (Status::Left, "Some of its saves are made.".to_owned()),
             None => (Status::Uncertain, "An earlier run may have saved it. Settle that run with `reconcile`.".to_owned()),
         };
         let is_due = status == Status::Left || (status == Status::Uncertain && can_go_on);
         let outcome = match status {
-            Status::EnteredBefore => Some(first.outcome()),
+            Status::EnteredBefore if is_verified => Some(Outcome::Verified),
+            Status::EnteredBefore | Status::PassedOver => Some(Outcome::CompletedUnverified),
             Status::Uncertain | Status::Left if is_begun => Some(Outcome::ReconciliationRequired),
             _ => None,
         };
@@ -186,7 +211,8 @@ pub fn plan(
             outcome,
             run_dir,
             is_due,
-            is_corrected: !is_same_run,
+            is_another_run: !is_same_run,
+            is_edited: !is_same_row,
         });
     }
     Ok(planned)
@@ -200,11 +226,12 @@ fn refuse_if_foreign(
     place: &Place,
 ) -> Result<(), String> {
     let (number, anew) = (entry.number, "to enter the rows anew, name this list with --request-id");
-    let both_read = |store: &str| !store.is_empty() && !place.store.is_empty();
+    let is_at_home = |intent: &Intent| {
+        let may_be = |store: &String| *store == intent.store || store.is_empty() || intent.store.is_empty();
+        place.homes.iter().any(|(app, store)| *app == intent.app && may_be(store))
+    };
     match first.intent {
-        Some(intent)
-            if intent.app != place.app || (both_read(&intent.store) && intent.store != place.store) =>
-        {
+        Some(intent) if !is_at_home(intent) => {
             Err(format!("row {number} was entered in another app or record source ({}); {anew}", intent.app))
         }
         _ if !is_same_task => Err(format!(
@@ -252,17 +279,37 @@ pub fn vanished(
     planned: &[Planned],
     before: &[Listed],
     task: &Task,
-) -> Result<Vec<String>, LedgerError> {
+) -> Result<Vec<String>, String> {
+    let is_new = |(_, row): &(&Entry, &Planned)| row.status == Status::Left && row.run_dir.is_empty();
+    let (new, records): (Vec<_>, BTreeSet<_>) = list
+        .entries
+        .iter()
+        .zip(planned)
+        .filter(is_new)
+        .map(|(entry, _)| (entry.number, &entry.record))
+        .unzip();
     let mut seen: BTreeSet<_> = planned.iter().map(|row| &row.request_id).collect();
     let mut gone = BTreeMap::<(&String, bool), Vec<usize>>::new();
-    for was in before.iter().filter(|was| list.key.is_empty() || was.keying != list.keying) {
-        if seen.insert(&was.request) && Standing::of(&ledger.history(&was.request)?).intent.is_some() {
-            gone.entry((&was.list, was.task == task.id)).or_default().push(was.row);
+    for was in before
+        .iter()
+        .filter(|was| was.batch == list.batch && (list.key.is_empty() || was.keying != list.keying))
+    {
+        if !seen.insert(&was.request)
+            || Standing::of(&ledger.history(&was.request).map_err(|why| why.to_string())?).intent.is_none()
+        {
+            continue;
         }
+        let may_be_here =
+            task.is_any || was.task == task.id || (!was.record.is_empty() && records.contains(&was.record));
+        if was.scope != list.scope && may_be_here && !new.is_empty() {
+            return Err(format!(
+                "row {} of {} was entered by a program with other parameters, so it cannot be told which rows are \
+                 left. Take out those that are entered, if this is the same task, and name the list with --request-id",
+                was.row, was.list
+            ));
+        }
+        gone.entry((&was.list, was.task == task.id)).or_default().push(was.row);
     }
-    let is_new = |(_, row): &(&Entry, &Planned)| row.status == Status::Left && row.run_dir.is_empty();
-    let new: Vec<_> =
-        list.entries.iter().zip(planned).filter(is_new).map(|(entry, _)| entry.number).collect();
     let then = match new.is_empty() {
         true => String::new(),
         false => format!(

@@ -1,7 +1,6 @@
 //! Which row begins next, and when no more should.
 
 use super::{List, Planned, Status};
-use oaf_model::report::Outcome;
 use std::collections::VecDeque;
 
 /// So many stops in a row are the app's doing, not the rows'.
@@ -47,9 +46,14 @@ impl<'a> Queue<'a> {
     pub fn finished(&mut self, at: usize, status: Status) {
         self.under_way.retain(|busy| *busy != at);
         let (number, before) = (self.list.entries[at].number, &self.planned[at]);
+        let (entries, record) = (&self.list.entries, &self.list.entries[at].record);
+        if !status.is_done() && !self.list.adds && !record.is_empty() {
+            // A later run would otherwise write this row over those that follow it.
+            self.waiting.retain(|later| *later < at || entries[*later].record != *record);
+        }
         match status {
             // The person has heard of it, and has started the list again.
-            Status::Uncertain if before.outcome == Some(Outcome::ReconciliationRequired) => {}
+            Status::Uncertain if before.status == Status::Uncertain => {}
             Status::Uncertain => self.end(format!("row {number} is uncertain")),
             Status::Stopped if !self.keep_going => self.end(format!("row {number} stopped")),
             // Otherwise the rows that stopped last time would keep the list from ever going past them.

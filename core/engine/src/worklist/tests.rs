@@ -26,8 +26,7 @@ fn list(whole: &Workflow, text: &str, format: &ListFormat) -> Result<List, Strin
         is_hidden: false,
     };
     let sheet = Sheet { lines: text.lines().zip(1..).map(line).collect(), ..Sheet::default() };
-    let purpose =
-        Purpose { whole, is_one_program: true, constants: &Params::new(), has_defaults: false, batch: None };
+    let purpose = Purpose { whole, parts: &[], constants: &Params::new(), has_defaults: false, batch: None };
     read(vec![sheet], &purpose, format)
 }
 
@@ -95,8 +94,14 @@ fn rows_of_one_record_never_overlap() {
     let planned: Vec<_> = list.entries.iter().map(Planned::untried).collect();
     let mut queue = Queue::new(&list, &planned, true);
     assert_eq!([queue.take(), queue.take()], [Some(0), Some(2)]);
-    queue.finished(0, Status::Stopped);
+    queue.finished(0, Status::Entered);
     assert_eq!(queue.take(), Some(1));
     queue.finished(2, Status::Uncertain);
     assert_eq!(queue.take(), None);
+
+    // Otherwise the next run would write the first row over the second.
+    let mut queue = Queue::new(&list, &planned, true);
+    assert_eq!(queue.take(), Some(0));
+    queue.finished(0, Status::Stopped);
+    assert_eq!(queue.take(), Some(2));
 }

@@ -7,7 +7,7 @@ use crate::value::{boolean, normal_text};
 use crate::widgets::mask;
 use oaf_model::parse;
 use oaf_model::widget::Widget;
-use oaf_model::workflow::ParamKind;
+use oaf_model::workflow::{ParamKind, Workflow};
 use serde_json::json;
 use std::collections::BTreeSet;
 
@@ -22,6 +22,7 @@ pub(super) struct Column<'a> {
 }
 
 /// What a parameter holds, going by its type and its recorded value.
+#[derive(PartialEq)]
 pub(super) enum Kind {
     Text,
     /// A text that was shown as digits alone.
@@ -35,6 +36,8 @@ pub(super) enum Kind {
     Number(char),
     /// With the format to type, if the demonstration shows it.
     Date(Option<&'static str>),
+    /// The programs of one bundle write it in different ways.
+    Disputed,
 }
 
 fn is_digits(text: &str) -> bool {
@@ -42,8 +45,17 @@ fn is_digits(text: &str) -> bool {
 }
 
 impl Kind {
+    /// A value goes to every program that takes it, so they must write it alike.
     pub fn of(purpose: &Purpose, param: &str) -> Self {
-        let whole = purpose.whole;
+        let takers = purpose.parts.iter().filter(|part| part.param_specs.contains_key(param));
+        let mut kinds = takers.map(|part| Self::in_one(part, param));
+        let first = kinds.next().unwrap_or_else(|| Self::in_one(purpose.whole, param));
+        let is_rewritten = |kind: &Self| matches!(kind, Self::Date(_) | Self::Number(_));
+        let differs = |other: Self| other != first && (is_rewritten(&other) || is_rewritten(&first));
+        if kinds.any(differs) { Self::Disputed } else { first }
+    }
+
+    fn in_one(whole: &Workflow, param: &str) -> Self {
         let example = whole.params.get(param).map_or("", String::as_str);
         let mut steps = whole.steps.iter().filter(|step| step.param.as_deref() == Some(param));
         let is_an_amount = |mark: &char| {
@@ -57,7 +69,7 @@ impl Kind {
             (ParamKind::Enum, _) | (_, Some(Widget::File)) => Self::Text,
             (_, Some(Widget::Calendar(_))) => Self::Date(Some(dates::ISO)),
             (ParamKind::Number, _) | (_, Some(Widget::Amount(_))) => Self::Number('.'),
-            _ if dates::is_one(example) => Self::Date(dates::format_of(purpose, param, example)),
+            _ if dates::is_one(example) => Self::Date(dates::format_of(whole, param, example)),
             (ParamKind::Date, _) => Self::Date(Some(dates::ISO)),
             (_, Some(Widget::Punctuated)) => Self::Punctuated,
             _ if is_digits(example) => Self::Digits(example.to_owned()),
@@ -75,6 +87,9 @@ impl Kind {
     pub fn plain(&self, value: &str) -> String {
         let plain = match self {
             Self::Number(mark) => shortest(&value.replace(*mark, ".")),
+            Self::Date(Some(format)) => {
+                crate::value::dates::parse(format, value).map(|date| date.to_string())
+            }
             Self::Boolean => boolean(value).map(|flag| flag.to_string()),
             Self::Punctuated => Some(mask::bare(value)),
             Self::Text if value.starts_with('[') => parse::lines(value).map(|lines| json!(lines).to_string()),
@@ -182,6 +197,9 @@ impl Slot<'_> {
 
 fn text(kind: &Kind, text: &str, holds: &Holds) -> Result<String, String> {
     match (kind, holds) {
+        (Kind::Disputed, _) => {
+            Err("cannot be rewritten, as this bundle's programs write it differently".to_owned())
+        }
         (Kind::Boolean, _) => Ok(match text.to_lowercase().as_str() {
             "y" => "true".to_owned(),
             "n" => "false".to_owned(),

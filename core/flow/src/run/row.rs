@@ -44,7 +44,8 @@ impl Run {
         // Of variants, the screen may choose the one with the most.
         let saves =
             self.leaves().map(|run| saves_of(&run.bundle.workflow)).chain([saves_of(&self.bundle.workflow)]);
-        Place { inputs, app: self.app(), store: self.store(), saves: saves.max().unwrap_or_default().max(1) }
+        let homes = self.leaves().map(|run| (run.app(), run.store())).collect();
+        Place { inputs, homes, saves: saves.max().unwrap_or_default().max(1) }
     }
 
     /// A parameter among `changed` that nothing in the program uses.

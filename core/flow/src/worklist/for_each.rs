@@ -97,7 +97,7 @@ impl ForEach {
             return Err(invalid(why_not));
         }
         let (whole, constants) = (&body.workflow, &Params::new());
-        let purpose = Purpose { whole, is_one_program: true, constants, has_defaults: true, batch: None };
+        let purpose = Purpose { whole, parts: &[], constants, has_defaults: true, batch: None };
         let list = engine::read(read_sheets(&self.records, &self.format)?, &purpose, &self.format)
             .and_then(|list| at_most(self.max_iterations, &list).map(|()| list))
             .map_err(|why| invalid(format!("the list {} cannot be used: {why}", self.records.display())))?;

@@ -35,13 +35,8 @@ pub fn replay_rows(
     let batch = options.request_id.clone().map_or_else(clock::random_hex::<16>, Ok)?;
     let mut constants = options.params.clone();
     constants.retain(|name, _| !whole.secret_params.contains(name));
-    let purpose = Purpose {
-        whole,
-        is_one_program: true,
-        constants: &constants,
-        has_defaults: true,
-        batch: Some(&batch),
-    };
+    let purpose =
+        Purpose { whole, parts: &[], constants: &constants, has_defaults: true, batch: Some(&batch) };
     let mut format = ListFormat::default();
     format.allow_identical = true;
     let sheet = given

@@ -158,7 +158,7 @@ impl ListResult {
             Err(why) => {
                 // The ledger refuses a row that another process holds, or has saved since this list was planned.
                 let may_be_saved = why.kind() == crate::ErrorKind::Refused || why.to_string() == CRASHED;
-                let is_in_doubt = may_be_saved || row.outcome == Some(Outcome::ReconciliationRequired);
+                let is_in_doubt = may_be_saved || row.status == Status::Uncertain;
                 row.status = if is_in_doubt { Status::Uncertain } else { Status::Stopped };
                 row.detail = format!("It did not run: {why}.");
                 row.run_dir.take_if(|dir| !dir.exists());
@@ -174,17 +174,15 @@ impl ListResult {
         let first_open = self.rows.iter().find(|row| !row.status.is_done());
         let mut saved = self.rows.iter().filter(|row| row.status != Status::AlreadyThere).peekable();
         let is_verified = saved.peek().is_some() && saved.all(|row| row.outcome == Some(Outcome::Verified));
+        let may_be_in_the_app = |row: &Row| {
+            matches!(row.status, Status::Uncertain | Status::Conflict)
+                || row.outcome.is_some_and(|it| !it.nothing_written())
+        };
         let outcome = match first_open {
             None if is_verified => Outcome::Verified,
             None => Outcome::CompletedUnverified,
             // As for a program with several saves, no other outcome may be given once something was written.
-            Some(_)
-                if [Status::Entered, Status::EnteredBefore, Status::Uncertain, Status::Conflict]
-                    .into_iter()
-                    .any(has) =>
-            {
-                Outcome::ReconciliationRequired
-            }
+            Some(_) if self.rows.iter().any(may_be_in_the_app) => Outcome::ReconciliationRequired,
             Some(row) => row.outcome.unwrap_or(Outcome::HaltedBeforeEffect),
         };
         let counted: Vec<_> = counts
@@ -206,6 +204,7 @@ impl ListResult {
                 "Look for each uncertain row in the app, and settle its run folder with `reconcile`.",
             ),
             (Status::Stopped, "Correct what stopped a row, or go past it with --keep-going."),
+            (Status::PassedOver, "If what was passed over is still wanted, run that program by itself."),
             (Status::Conflict, "A row in conflict needs a person."),
             (Status::Identical, "Remove each identical row, or tell it apart."),
         ];

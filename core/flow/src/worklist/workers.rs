@@ -63,7 +63,7 @@ pub(super) fn run(
                     params: list.list.entries[at].params.clone(),
                     request_id: Some(list.planned[at].request_id.clone()),
                     run_dir: Some(result.starts(at)),
-                    may_correct: list.planned[at].is_corrected,
+                    may_correct: list.planned[at].is_another_run,
                     ..list.options.clone()
                 };
                 // A worker ends only when its sender is dropped.

@@ -9,6 +9,7 @@ const SCHEMA: &str = "
 CREATE TABLE IF NOT EXISTS listed_1 (
     name TEXT NOT NULL, request TEXT NOT NULL, fingerprint TEXT NOT NULL, keying TEXT NOT NULL,
     task TEXT NOT NULL, content TEXT NOT NULL, list TEXT NOT NULL, row INTEGER NOT NULL,
+    batch TEXT NOT NULL, scope TEXT NOT NULL, record TEXT NOT NULL,
     PRIMARY KEY (name, fingerprint)
 ) STRICT;
 CREATE INDEX IF NOT EXISTS listed_1_by_content ON listed_1 (content);
@@ -42,6 +43,9 @@ impl SqliteLedger {
                     content: row.get(5)?,
                     list: row.get(6)?,
                     row: row.get::<_, i64>(7)?.try_into()?,
+                    batch: row.get(8)?,
+                    scope: row.get(9)?,
+                    record: row.get(10)?,
                 })
             };
             let mut found =
@@ -56,20 +60,28 @@ impl SqliteLedger {
             let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             db.execute_batch(SCHEMA)?;
             db.execute("UPDATE listed_1 SET list = '' WHERE list = ?1", [list])?;
-            for Listed { name, request, fingerprint, keying, task, content, row, .. } in rows {
+            for Listed {
+                name, request, fingerprint, keying, task, content, row, batch, scope, record, ..
+            } in rows
+            {
                 db.prepare_cached("UPDATE listed_1 SET request = ?2, list = '' WHERE name = ?1")?
                     .execute([name, request])?;
-                db.prepare_cached("INSERT OR REPLACE INTO listed_1 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)")?
-                    .execute(params![
-                        name,
-                        request,
-                        fingerprint,
-                        keying,
-                        task,
-                        content,
-                        list,
-                        i64::try_from(*row)?
-                    ])?;
+                db.prepare_cached(
+                    "INSERT OR REPLACE INTO listed_1 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+                )?
+                .execute(params![
+                    name,
+                    request,
+                    fingerprint,
+                    keying,
+                    task,
+                    content,
+                    list,
+                    i64::try_from(*row)?,
+                    batch,
+                    scope,
+                    record
+                ])?;
             }
             Ok(db.commit()?)
         };
