@@ -21,9 +21,14 @@ from one_task import BROWSER, TASK
 from support.clinic import SHOWN, Clinic, add_claim, row
 from support.guarding import Approvers, move_in
 from support.long_list import claims, run_killed, write_csv
+from support.relay import Relay, serving
 from support.user import User
 
 LIMIT_S = 3600
+# The reference stops at its second row if "last seen 5 minutes ago" has changed, so for it that stands still.
+STEADY = (
+    rb"<script>b = document.body; b.innerHTML = b.innerHTML.replace(/\d+ minutes/g, '9 minutes')</script>"
+)
 
 
 def ours(folder, clinic, command, count, workers):
@@ -41,6 +46,12 @@ def ours(folder, clinic, command, count, workers):
 
 
 def reference(folder, clinic, python, count):
+    with serving(Relay(clinic.port)) as relay:
+        relay.added_to_pages = STEADY
+        reference_at(relay.url, folder, clinic, python, count)
+
+
+def reference_at(url, folder, clinic, python, count):
     """It opens only the record that it was shown, and each row must lead back to the first page."""
     env = (
         os.environ | {"HOME": str(folder)} | environments.offer_browser(python, BROWSER, folder / "browsers")
@@ -51,8 +62,10 @@ def reference(folder, clinic, python, count):
         assert done.returncode == 0, done.stdout + done.stderr
 
     rows, command = claims(count, [SHOWN["member"]]), python.with_name("openadapt-flow")
+    # It compares the amount with the stored number as text, so none may end in a zero.
+    rows = [one | {"amount": f"{10 + at}.95"} for at, one in enumerate(rows)]
     clinic.reset()
-    call(python, TASK / "teach.py", "reference-loop", BROWSER, clinic.url, clinic.path)
+    call(python, TASK / "teach.py", "reference-loop", BROWSER, url, clinic.path)
     call(command, "for-each", "bundle", "--records", write_csv(folder / "claims.csv", rows), "--out", "each")
     clinic.reset()
     began = time.monotonic()
