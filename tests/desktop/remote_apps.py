@@ -85,11 +85,11 @@ class Accounts:
 
 
 class ClosedAccounts(Accounts):
-    """The account also gets a note, in an empty box, and a tick at "this account was closed"."""
+    """The account also gets a tick at "this account was closed"."""
 
-    also = ((780, 500, "Moved away"), (690, 414))
+    also = ((690, 414),)
 
     def closed(self):
-        accounts = ElementTree.parse(self.books.file).iterfind("account[@notes]")
+        accounts = ElementTree.parse(self.books.file).iter("account")
         closed = 2
-        return [(one.get("name"), one.get("notes")) for one in accounts if int(one.get("flags", 0)) & closed]
+        return [one.get("name") for one in accounts if int(one.get("flags", 0)) & closed]

@@ -111,10 +111,10 @@ def test_an_unknown_dialog_stops_the_save(office, session):
     office.stops(run, "dialog")
 
 
-def test_a_check_box_and_a_box_for_notes(opened):
+def test_a_check_box_is_ticked(opened):
     with Session() as session, opened(ClosedAccounts, session) as office:
         office.run().ends("VERIFIED")
-        assert office.app.closed() == [(office.app.asked["account"], "Moved away")]
+        assert office.app.closed() == [office.app.asked["account"]]
 
 
 def test_citrix_is_the_same_backend_and_a_deploy_file_may_name_the_models(opened):
