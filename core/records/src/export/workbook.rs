@@ -18,11 +18,11 @@ pub(super) fn rows(bytes: &[u8], options: &Export) -> Result<Vec<Row>> {
     if sheets.len() > 1 {
         return Err(invalid("the workbook has several sheets with data; name one in `export.sheet`"));
     }
-    Ok(sheets.pop().unwrap_or_default().1)
+    sheets.pop().map_or(Ok(Vec::new()), |(_, rows)| rows)
 }
 
 /// The name and rows of each wanted sheet that has any.
-pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<(String, Vec<Row>)>> {
+pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<(String, Result<Vec<Row>>)>> {
     let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(|_| half_written())?;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let wanted = sheets.filter(|sheet| match &options.sheet {
@@ -35,8 +35,8 @@ pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<(String, Vec<
     }
     let (mut found, mut size) = (Vec::new(), 0);
     for name in names {
-        let rows = sheet(&mut workbook, &name, &mut size)?;
-        found.extend((!rows.is_empty()).then_some((name, rows)));
+        let rows = sheet(&mut workbook, &name, &mut size);
+        found.extend((!rows.as_ref().is_ok_and(Vec::is_empty)).then_some((name, rows)));
     }
     Ok(found)
 }

@@ -29,7 +29,7 @@ pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<Sheet>, Strin
     }
     sheets
         .into_iter()
-        .map(|(name, rows)| sheet(bytes, &mut archive, name, rows).ok_or_else(damaged))
+        .map(|(name, rows)| sheet(bytes, &mut archive, name, rows.map_err(reworded)?).ok_or_else(damaged))
         .collect()
 }
 
