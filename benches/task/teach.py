@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 TYPED = {"member": "K-2041", "amount": "42.50", "note": "Follow-up visit"}
 CLICKED = ["#member", "#search", "a.open", "#amount", "#note", "#save"]
@@ -50,6 +50,21 @@ def teach_ours(executable, browser_path, url, database):
     )
 
 
+def with_patience(page):
+    """The reference's recorder ends if its screenshot meets a page load. Teaching is not timed."""
+    take = page.screenshot
+
+    def screenshot(**options):
+        for _ in range(5):
+            try:
+                return take(**options)
+            except Error:
+                page.wait_for_timeout(300)
+        return take(**options)
+
+    page.screenshot = screenshot
+
+
 def teach_reference(url, database, loops):
     from openadapt_flow.backends import PlaywrightBackend
     from openadapt_flow.compiler import compile_recording
@@ -57,6 +72,7 @@ def teach_reference(url, database, loops):
     from openadapt_flow.runtime.effects import Effect
 
     backend, close = PlaywrightBackend.launch(url)
+    with_patience(backend.page)
     recorder = Recorder(backend, "rec", app_url=url)
     show(backend.page, recorder.click, lambda text, name: recorder.type_text(text, param=name))
     if loops:
