@@ -1,0 +1,1 @@
+//! Reads parameters from a PDF, a fax or a mail, and says where each came from.
