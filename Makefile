@@ -6,7 +6,7 @@ PREFIX = /usr/local
 PROFILE = release
 WORKERS = 2
 
-.PHONY: test-programs lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: test-privacy test-programs lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -76,6 +76,11 @@ test-web: system $(TOOLS)
 test-programs: system $(TOOLS)
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m programs --timeout 1800 $(ARGS)
+
+# Redaction, encryption, no-outbound mode, faxes and the service.
+test-privacy: system $(TOOLS)
+	scripts/install-ocr-models.sh
+	$(MAKE) test-e2e ARGS="-m privacy --timeout 900 $(ARGS)"
 
 # Seven third-party apps, which the first run installs under .cache. Choose one with ARGS="-k fava".
 test-apps: system $(TOOLS)
