@@ -204,22 +204,11 @@ impl Run {
         self.browser.downloads = Some(sitting.run_dir.join("downloads"));
         let mut inputs = self.inputs.clone();
         let workflow = &*oaf_engine::graph::path(&self.bundle.workflow, &mut inputs);
-        let mut traffic = workflow.traffic.clone();
-        traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
         let parts = parts(workflow);
         let mut line = direct::Line::of(self, sitting.hooks.backend.is_some());
         let direct = line.direct(no_screen.is_some());
-        let job = Job {
-            workflow,
-            parts: &parts,
-            url: &self.url,
-            traffic,
-            profile: self.profile,
-            pace: files::pace(&self.deployment.effects),
-            sign_in: self.sign_in.clone(),
-            approval_mode,
-            standing_problem: track_record.as_ref().and_then(TrackRecord::standing_problem),
-        };
+        let standing_problem = track_record.as_ref().and_then(TrackRecord::standing_problem);
+        let job = Job { approval_mode, standing_problem, ..self.job(workflow, &parts, &self.url) };
         let Hooks { approver, progress, canceled, browser, backend, keeper } = &mut sitting.hooks;
         let (clock, steps, canceled) = (SystemClock::new(), sitting.steps, canceled.unwrap_or(&|| false));
         let mut tell = |mut event: Progress<'_>| {
@@ -295,6 +284,23 @@ impl Run {
         let warnings = [signed.and_then(|signed| signed.warning), no_model, unnoted, unhealed, unkept];
         sitting.warnings.extend(warnings.into_iter().flatten());
         (report, picture)
+    }
+
+    /// Ungated. `url` is an argument so that the job does not borrow the whole run.
+    fn job<'a>(&self, workflow: &'a Workflow, parts: &'a [Workflow], url: &'a str) -> Job<'a> {
+        let mut traffic = workflow.traffic.clone();
+        traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
+        Job {
+            workflow,
+            parts,
+            url,
+            traffic,
+            profile: self.profile,
+            pace: files::pace(&self.deployment.effects),
+            sign_in: self.sign_in.clone(),
+            approval_mode: ApprovalMode::NotGated,
+            standing_problem: None,
+        }
     }
 
     fn app(&self) -> String {

@@ -173,17 +173,7 @@ impl Run {
     fn look_ahead(&mut self, ledger: &mut SqliteLedger, mut inputs: Inputs, attempt: Attempt) {
         let workflow = &*oaf_engine::graph::path(&self.bundle.workflow, &mut inputs);
         let (parts, clock) = (parts(workflow), SystemClock::new());
-        let job = Job {
-            workflow,
-            parts: &parts,
-            url: &self.url,
-            traffic: workflow.traffic.clone(),
-            profile: self.profile,
-            pace: files::pace(&self.deployment.effects),
-            sign_in: Default::default(),
-            approval_mode: ApprovalMode::NotGated,
-            standing_problem: None,
-        };
+        let job = Job { sign_in: Default::default(), ..self.job(workflow, &parts, &self.url) };
         let source = self.source.as_deref_mut().map(|source| source as &mut dyn RecordSource);
         let world = World {
             ledger,

@@ -3,12 +3,10 @@
 use super::{Hooks, Run};
 use crate::clock::SystemClock;
 use crate::error::{Result, invalid};
-use crate::files;
 use crate::result::RunResult;
 use oaf_engine::graph::path;
 use oaf_engine::ports::{RecordSource, Surface, SurfaceError};
-use oaf_engine::run::{Job, Probed, Prober, Progress, Stuck, check_probe, parts, probe, task_tables};
-use oaf_model::config::ApprovalMode;
+use oaf_engine::run::{Probed, Prober, Progress, Stuck, check_probe, parts, probe, task_tables};
 use oaf_model::records::Record;
 use oaf_model::workflow::Workflow;
 use oaf_web::WebSurface;
@@ -46,20 +44,8 @@ impl Run {
         let prior = prior.map(|prior| path(prior, &mut inputs.clone()));
         let program = path(program, &mut inputs);
         let (prior, program) = (prior.as_deref(), &*program);
-        let mut traffic = program.traffic.clone();
-        traffic.harmless.extend(self.deployment.fence.harmless.iter().cloned());
         let parts = parts(program);
-        let job = Job {
-            workflow: program,
-            parts: &parts,
-            url: &self.url,
-            traffic,
-            profile: self.profile,
-            pace: files::pace(&self.deployment.effects),
-            sign_in: self.sign_in.clone(),
-            approval_mode: ApprovalMode::NotGated,
-            standing_problem: None,
-        };
+        let job = self.job(program, &parts, &self.url);
         let canceled = hooks.cancel_hook();
         let prober = Prober {
             prior,
