@@ -79,6 +79,7 @@ test-programs: system $(TOOLS)
 
 # Redaction, encryption, no-outbound mode, faxes and the service.
 test-privacy: system $(TOOLS)
+	scripts/install-system.sh namespaces
 	scripts/install-ocr-models.sh
 	$(MAKE) test-e2e ARGS="-m privacy --timeout 900 $(ARGS)"
 

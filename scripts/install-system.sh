@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs, from Debian's packages, whichever of the named needs this machine lacks.
-# Usage: install-system.sh [browser] [c-tools] [compiler] [desktop] [git] [node] [openssl] [python] [wine]
+# Usage: install-system.sh [browser] [c-tools] [compiler] [desktop] [git] [namespaces] [node] [openssl] [python] [wine]
 set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
@@ -26,6 +26,7 @@ for need in "$@"; do
         has_package $package || packages+=($package)
       done ;;
     git) has git || packages+=(git) ;;
+    namespaces) for package in iproute2 mount util-linux; do has_package $package || packages+=($package); done ;;
     node) has npm || packages+=(nodejs npm) ;;
     openssl) has openssl || packages+=(openssl) ;;
     python) python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv) ;;

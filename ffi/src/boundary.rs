@@ -43,6 +43,7 @@ pub(crate) unsafe fn produce<T>(
     unsafe {
         call(error, || {
             present(out, "out")?;
+            flow::no_outbound::check()?;
             out.write(Box::into_raw(Box::new(body()?)));
             Ok(())
         })

@@ -1,5 +1,6 @@
 """Show a data-entry task once, then run it with a save that is checked against the app's own records."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,9 @@ _LAZY = {
     "NotVerified": "._guarded_save",
     "guarded_save": "._guarded_save",
 }
+
+if os.environ.get("OPENADAPT_NO_OUTBOUND"):
+    import_module(".no_outbound", __name__)._on_import()
 
 
 def __getattr__(name: str) -> object:

@@ -12,7 +12,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if stream is not None:
             stream.flush()
-    return _native.main(sys.argv[1:] if argv is None else argv)
+    words = sys.argv[1:] if argv is None else argv
+    if list(words[:2]) == ["service", "run"] and "--allow-outbound" not in words:
+        # The service turns the mode on by itself, and its plugins run here.
+        from .no_outbound import _install
+
+        _install()
+    return _native.main(words)
 
 
 if __name__ == "__main__":

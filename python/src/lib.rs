@@ -11,6 +11,7 @@ mod first_run;
 mod guard;
 mod host;
 mod jit;
+mod no_outbound;
 mod repair;
 mod seals;
 mod tutorial;
@@ -50,6 +51,7 @@ mod _native {
         crate::guard::register(module)?;
         crate::host::register(module)?;
         crate::jit::register(module)?;
+        crate::no_outbound::register(module)?;
         crate::repair::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;

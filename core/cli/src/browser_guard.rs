@@ -78,6 +78,7 @@ pub fn main(Verb::Guard(args): Verb) -> Outcome {
     (options.observe_only, options.no_teach) = (args.observe_only, args.no_teach);
     (options.timeout, options.attach_wait) = (args.timeout, args.attach_wait);
     options.grant = args.approver_policy;
+    crate::no_outbound::warn_if_attached(true);
     let signals = Signals::catch()?;
     let run = guard_browser(&options, &|| signals.raised(), &|news| warn!("guard: {news}"))?;
     say!("{}", if args.json { run.to_json() } else { run.summary() });

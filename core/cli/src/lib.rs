@@ -16,6 +16,7 @@ mod console;
 mod demo;
 mod doctor;
 mod mend;
+mod no_outbound;
 mod reconcile;
 mod record;
 mod repair;
@@ -130,6 +131,9 @@ enum Verb {
     Mend(mend::Verb),
     /// Say what this computer can drive, and what is missing
     Doctor(doctor::Args),
+    /// Keep the allow list of no-outbound mode
+    #[command(subcommand)]
+    NoOutbound(no_outbound::Command),
     /// Lend this desktop to a run or a recording on another computer
     #[command(disable_help_flag = true)]
     Relay {
@@ -173,7 +177,11 @@ pub fn main(args: Vec<OsString>) -> u8 {
     };
     // Scripts written for the reference look for a run's refusal on standard output.
     let is_a_run = matches!(verb, Verb::Run(_) | Verb::Replay(_));
+    let mode = openadapt_flow::no_outbound::check();
     let outcome = match verb {
+        // It comes first, since it may be needed to make the allow file.
+        Verb::NoOutbound(command) => no_outbound::main(command),
+        _ if mode.is_err() => mode.map(|()| REFUSED).map_err(Into::into),
         Verb::Record(args) => record::main(args),
         Verb::SignIn(args) => sign_in::main(args),
         Verb::Compile(args) => compile::main(args),
@@ -213,6 +221,9 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Tutorial(args) => tutorial::main(args),
         Verb::DemoRecord(args) => tutorial::record(&args),
     };
+    if is_a_run && matches!(outcome, Ok(STOPPED)) {
+        no_outbound::tell_refusals();
+    }
     outcome.unwrap_or_else(|why| {
         let why = why.to_string();
         let message = format!("{name} REFUSED: {}.", why.trim_end_matches('.'));

@@ -72,6 +72,7 @@ pub fn main(args: Args) -> Outcome {
     (options.params, options.secrets, options.verify) = (args.param, args.secret, args.verify);
     (options.browser_cdp_endpoint, options.browser_page_url) =
         (args.browser_cdp_endpoint, args.browser_page_url);
+    crate::no_outbound::warn_if_attached(options.browser_cdp_endpoint.is_some());
     (options.headless, options.session) = (args.headless, args.session);
     let signals = Signals::catch()?;
     options.window = args.window.options();

@@ -30,6 +30,7 @@ pub fn main(args: Args) -> Outcome {
     let mut probe = args.until_cmd.as_deref().map(Probe::new).transpose()?;
     let mut options = SignInOptions::new(args.url, args.session);
     (options.headless, options.browser_cdp_endpoint) = (args.headless, args.browser_cdp_endpoint);
+    crate::no_outbound::warn_if_attached(options.browser_cdp_endpoint.is_some());
     let signals = Signals::catch()?;
     let window = SignIn::start(&options)?;
     say!("Sign in at {}. Then close the tab, or press Ctrl-C here.", options.url);

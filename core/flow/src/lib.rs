@@ -43,6 +43,7 @@ mod healed;
 #[doc(hidden)]
 pub mod host;
 pub mod mend;
+pub mod no_outbound;
 mod record;
 pub mod repair;
 mod result;

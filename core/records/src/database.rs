@@ -63,6 +63,7 @@ pub(crate) struct Database {
 impl Database {
     pub fn open(config: &SourceConfig, driver: Driver) -> Result<Self> {
         let settings = Settings::new(config, driver)?;
+        settings.allowed_addresses()?;
         if let Some(sql) = &config.sql_query {
             let names = config.sql_query_params.keys().map(|name| (name.clone(), String::new())).collect();
             placeholders::bind(sql, &names, driver)?;

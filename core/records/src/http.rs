@@ -13,7 +13,7 @@ use serde_json::Value;
 use std::cell::Cell;
 use std::io::Read;
 use std::time::{Duration, Instant};
-use url::{Host, Origin, Url};
+use url::{Origin, Url};
 
 const MOST_BYTES: u64 = 256 << 20;
 const MOST_REDIRECTS: usize = 5;
@@ -25,7 +25,7 @@ pub(crate) struct Http {
     headers: HeaderMap,
     timeout: Duration,
     trust: Trust,
-    loopback: bool,
+    url: Url,
     /// Built at the first read, which runs off the caller's runtime.
     client: Option<Client>,
     transport: Option<Transport>,
@@ -50,6 +50,8 @@ pub(crate) struct Page {
 
 impl Http {
     pub fn new(url: &Url, accept: &'static str, config: &SourceConfig) -> Result<Self> {
+        // Now, so that no save leaves whose read-back would be refused.
+        oaf_outbound::route(url).map_err(|why| invalid(why.0))?;
         let mut headers = HeaderMap::new();
         headers.insert(header::ACCEPT, HeaderValue::from_static(accept));
         headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
@@ -66,7 +68,7 @@ impl Http {
             headers,
             timeout: config::timeout(config),
             trust: if url.scheme() == "https" { Trust::of(config)? } else { Trust::Nobody },
-            loopback: is_loopback(url),
+            url: url.clone(),
             client: None,
             transport: config.transport.clone(),
             last_status: Cell::new(0),
@@ -82,6 +84,8 @@ impl Http {
     }
 
     pub fn session(&mut self, params: &Params) -> Result<Session<'_>> {
+        // A host may have turned the mode on since the client was built.
+        oaf_outbound::route(&self.url).map_err(|why| invalid(why.0))?;
         let client = match self.client.clone() {
             Some(client) => client,
             None => self.connect()?,
@@ -96,13 +100,9 @@ impl Http {
     }
 
     fn connect(&self) -> Result<Client> {
-        let builder = Client::builder()
-            .tls_backend_preconfigured(self.trust.builder()?.with_no_client_auth())
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("openadapt-flow/", env!("CARGO_PKG_VERSION")))
-            // An idle connection would block a server that handles one at a time, and may be stale.
-            .pool_max_idle_per_host(0);
-        let builder = if self.loopback { builder.no_proxy() } else { builder };
+        let builder = oaf_outbound::http::client(&self.url, self.trust.builder()?.with_no_client_auth());
+        // An idle connection would block a server that handles one at a time, and may be stale.
+        let builder = builder.map_err(|why| invalid(why.0))?.pool_max_idle_per_host(0);
         builder.build().map_err(|error| invalid(format!("HTTP could not be set up: {}", root_cause(&error))))
     }
 }
@@ -236,15 +236,6 @@ pub(crate) fn shown(url: &str) -> String {
     match (url.split_once("://"), url.rsplit_once('@')) {
         (Some((scheme, _)), Some((_, rest))) => format!("{scheme}://{rest}"),
         _ => url.to_owned(),
-    }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

@@ -11,7 +11,6 @@ use oaf_model::canon;
 use oaf_store::files;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls_platform_verifier::BuilderVerifierExt;
 use serde::{Deserialize, Serialize};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -54,6 +53,7 @@ pub fn request(seal: &Path, url: &str, certificates: &Path) -> Result<Stamp> {
         reqwest::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(
             || Refusal::new("timestamp_failed", "the authority's address must start with http(s)://"),
         )?;
+    oaf_outbound::route(&url).map_err(|why| Refusal::new("held_no_outbound", why.0))?;
     let nonce = u64::from_be_bytes(files::random()?);
     let reply = post(&url, token::query(&imprint, nonce)?);
     // Credentials in the address stay off disk and out of messages.
@@ -121,20 +121,7 @@ fn load_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 fn post(url: &reqwest::Url, query: Vec<u8>) -> std::result::Result<Vec<u8>, Box<dyn std::error::Error>> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly everywhere")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls =
-        rustls::ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-    // Plain HTTP must not depend on the system having certificates.
-    let tls = match url.scheme() {
-        "https" => tls.with_platform_verifier()?,
-        _ => tls.with_root_certificates(rustls::RootCertStore::empty()),
-    };
-    let client = reqwest::blocking::Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
-        .redirect(reqwest::redirect::Policy::none());
-    let local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    let client = if local { client.no_proxy() } else { client }.build()?;
+    let client = oaf_outbound::http::client(url, oaf_outbound::http::system_tls(url)?)?.build()?;
     let request = client.post(url.clone()).header("Content-Type", "application/timestamp-query");
     let response = request.timeout(DEADLINE).body(query).send().map_err(|error| {
         let error = error.without_url();

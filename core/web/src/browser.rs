@@ -9,6 +9,7 @@ pub(crate) mod frames;
 use crate::cdp::{BROWSER, Cdp, Failure, Reply, lock};
 use crate::events::{Attached, Event, Target};
 use crate::launch::{Process, launch};
+use crate::sender::refusal;
 use crate::tabs::{Phase, Tab, Tabs};
 use crate::transport::{self, Link};
 use crate::{BrowserOptions, WebError};
@@ -106,6 +107,11 @@ impl Connection {
             )));
         }
         Ok(connection)
+    }
+
+    /// False of a browser that was launched before a host turned no-outbound mode on.
+    pub fn is_as_confined_as_asked(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| process.proxy.is_some()) || !oaf_outbound::is_on()
     }
 
     pub fn hand_over(&mut self) -> Self {
@@ -239,6 +245,15 @@ impl Browser {
             None => Some((BROWSER.to_owned(), Event::Closed)),
         };
         let Some((session, mut event)) = received else { return };
+        // All that can be done in someone else's browser. Our own is confined below its pages.
+        if let Event::Paused(paused) = &event
+            && !self.launched
+            && !paused.is_response()
+            && self.purpose != Purpose::Run
+            && oaf_outbound::check_url(&paused.request.url).is_err()
+        {
+            return self.cdp.tell(&session, refusal(paused, network::ErrorReason::BlockedByClient));
+        }
         if self.purpose != Purpose::Guard {
             let Some(said) = event.for_our_script() else { return };
             event = said;

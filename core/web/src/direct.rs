@@ -19,9 +19,13 @@ impl Transport for Http {
     fn send(&mut self, call: &Call) -> Result<Reply, Delivery> {
         let unsent = |error| not_sent(&root_cause(error));
         let url = Url::parse(&call.url).map_err(|_| not_sent("its address cannot be read"))?;
+        oaf_outbound::route(&url).map_err(|why| not_sent(&why.0))?;
         let client = match self.0.take().filter(|(origin, _)| *origin == url.origin()) {
             Some((_, client)) => client,
-            None => http_client(&url).connect_timeout(CONNECT_LIMIT).build().map_err(unsent)?,
+            None => {
+                let builder = http_client(&url).map_err(|why| not_sent(&why))?;
+                builder.connect_timeout(CONNECT_LIMIT).build().map_err(unsent)?
+            }
         };
         self.0 = Some((url.origin(), client.clone()));
         let method = call.method.parse().map_err(|_| not_sent("its method is not valid"))?;

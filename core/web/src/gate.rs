@@ -7,7 +7,7 @@ pub(crate) use saving::{await_clean_up, give_saving_input};
 use crate::browser::{Browser, Listener};
 use crate::cdp::{BROWSER, lock};
 use crate::events::{self, Event, Paused};
-use crate::sender::{Save, refusal};
+use crate::sender::{Save, not_sent, refusal};
 use crate::transport::spawn;
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::ContinueRequestParams;
 use chromiumoxide_cdp::cdp::browser_protocol::network::ErrorReason;
@@ -101,6 +101,12 @@ impl Gate {
     }
 
     fn send_save(&self, browser: &Arc<Browser>, paused: Paused) {
+        // The browser would fail it too, but its failure would not prove that nothing left.
+        if let Err(why) = oaf_outbound::check_url(&paused.request.url) {
+            browser.cdp.tell(BROWSER, refusal(&paused, ErrorReason::BlockedByClient));
+            self.state().delivery = Some(not_sent(&why.0));
+            return;
+        }
         let (body, whole) = browser.whole_body(&paused.request);
         let ours = whole && self.sender == SaveSender::Engine;
         let (tell, paused_again) = mpsc::channel();

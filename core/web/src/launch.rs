@@ -1,5 +1,6 @@
 //! Starts a browser of our own, which ends when we do.
 
+use crate::confine::{self, Proxy};
 use crate::profile::Profile;
 use crate::transport::Link;
 use crate::{WebError, find_browser};
@@ -84,6 +85,8 @@ pub(crate) struct Process {
     #[cfg(windows)]
     _job: Option<std::os::windows::io::OwnedHandle>,
     profile: Profile,
+    /// Under no-outbound mode, its only way out.
+    pub proxy: Option<Proxy>,
     /// Keeps the thread that started the browser alive.
     _parent: mpsc::Sender<()>,
 }
@@ -108,7 +111,11 @@ pub(crate) fn launch(headed: bool) -> Result<(Process, Link), WebError> {
     })?;
 
     let mut command = Command::new(&program);
-    command.args(FLAGS).arg(format!("--disable-features={}", DISABLED_FEATURES.join(",")));
+    let proxy = oaf_outbound::policy()?.map(Proxy::start).transpose()?;
+    let disabled =
+        [DISABLED_FEATURES, if proxy.is_some() { confine::DISABLED_FEATURES } else { &[] }].concat();
+    command.args(FLAGS).arg(format!("--disable-features={}", disabled.join(",")));
+    command.args(proxy.iter().flat_map(Proxy::flags));
     command.arg(format!("--user-data-dir={}", profile.path().display()));
     if !headed {
         command.args(["--headless", "--disable-gpu", "--hide-scrollbars", "--mute-audio"]);
@@ -139,6 +146,7 @@ pub(crate) fn launch(headed: bool) -> Result<(Process, Link), WebError> {
         _job: os::job_of(&child),
         child,
         profile,
+        proxy,
         _parent: parent,
     };
     Ok((process, link))

@@ -6,6 +6,7 @@
 mod anchors;
 mod browser;
 mod cdp;
+mod confine;
 mod direct;
 mod events;
 mod find;
@@ -62,6 +63,13 @@ pub struct BrowserOptions {
     pub session: Option<Jar>,
 }
 
+impl BrowserOptions {
+    /// Whether the browser is someone else's.
+    pub fn is_attached(&self) -> bool {
+        self.cdp_endpoint.is_some() || self.relay.is_some()
+    }
+}
+
 /// Names the cause and, where there is one, the fix.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
@@ -70,5 +78,11 @@ pub struct WebError(pub String);
 impl From<cdp::Failure> for WebError {
     fn from(failure: cdp::Failure) -> Self {
         Self(failure.to_string())
+    }
+}
+
+impl From<oaf_outbound::Error> for WebError {
+    fn from(refusal: oaf_outbound::Error) -> Self {
+        Self(refusal.0)
     }
 }

@@ -90,6 +90,12 @@ impl Browser {
             reply => reply?,
         };
         if let Some(error) = reply["errorText"].as_str().filter(|error| !error.is_empty()) {
+            if error.contains("ERR_SOCKS") {
+                // A redirect may have been refused, and only the error page knows where it led.
+                let unreachable = |tabs: &crate::tabs::Tabs| tabs.by_session(&session)?.unreachable.clone();
+                let last = self.wait(REQUEST_WAIT, unreachable).unwrap_or_else(|_| url.to_owned());
+                return Err(no_answer(&last, "a network error"));
+            }
             return Err(no_answer(url, error));
         }
         self.wait(LOAD_LIMIT, |tabs| {
@@ -194,11 +200,15 @@ impl Tab {
 
 /// The query is left out, since it may hold a record's values.
 fn no_answer(url: &str, why: &str) -> Failure {
+    if let Err(refusal) = oaf_outbound::check_url(url) {
+        return Failure::App(refusal.0);
+    }
     let address = url.split(['?', '#']).next().unwrap_or_default();
     Failure::App(format!("the app did not answer at {address} ({why})"))
 }
 
 pub(crate) fn check_address(url: &str) -> Result<Url, Failure> {
+    oaf_outbound::check_url(url).map_err(|refusal| Failure::App(refusal.0))?;
     Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "file")).ok_or_else(|| {
         Failure::App(format!("{url} is not a web address; give one that starts with http:// or https://"))
     })

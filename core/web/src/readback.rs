@@ -63,6 +63,9 @@ impl PageReader {
     /// Checks the config and takes the credentials from the environment. No browser starts yet.
     pub fn open(config: &UiReadback) -> Result<Self> {
         check(config)?;
+        for url in [&config.record_url, &config.sign_in.url] {
+            oaf_outbound::check_url(url).map_err(|why| invalid(why.0))?;
+        }
         let secret = |key: &str, variable: &str| {
             std::env::var(variable).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
                 invalid(format!("the environment variable that `sign_in.{key}` names is not set; set it"))

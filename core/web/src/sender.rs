@@ -11,7 +11,7 @@
 use crate::browser::Browser;
 use crate::cdp::{BROWSER, Failure};
 use crate::events::Paused;
-use crate::transport::{block_on, http_client, loopback, root_cause};
+use crate::transport::{block_on, http_client, root_cause};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
@@ -114,8 +114,8 @@ impl Save {
     pub async fn exchange(&self, url: Url, limit: Duration) -> Result<FulfillRequestParams, Delivery> {
         let unsent = |error| not_sent(&root_cause(error));
         let unknown = |why: String| Delivery::Unknown { why: format!("the save got no whole reply ({why})") };
-        let client =
-            http_client(&url).connect_timeout(CONNECT_LIMIT).timeout(limit).build().map_err(unsent)?;
+        let client = http_client(&url).map_err(|why| not_sent(&why))?;
+        let client = client.connect_timeout(CONNECT_LIMIT).timeout(limit).build().map_err(unsent)?;
         let method = self.paused.request.method.parse().map_err(|_| not_sent("its method is not valid"))?;
         let request = client.request(method, url.clone()).headers(self.headers(&url));
         let request = request.body(self.body.clone()).build().map_err(unsent)?;
@@ -167,7 +167,7 @@ impl Save {
         if !self.languages.is_empty() {
             add("accept-language", &accept_language(&self.languages));
         }
-        if url.scheme() == "https" || loopback(url).is_some() {
+        if url.scheme() == "https" || oaf_outbound::loopback(url).is_some() {
             let (mode, destination) = match (self.paused.is_navigation(), self.in_main_frame) {
                 (true, true) => ("navigate", "document"),
                 (true, false) => ("navigate", "iframe"),

@@ -59,6 +59,9 @@ impl From<Failure> for SurfaceError {
 impl WebSurface {
     /// Launches a browser or attaches to one. The app is not contacted until `open`.
     pub fn start(options: &BrowserOptions) -> Result<Self, WebError> {
+        if let Some(policy) = oaf_outbound::policy()?.filter(|_| options.is_attached()) {
+            policy.check_attach()?;
+        }
         let gate = Arc::new(Gate::new(options.save_sender));
         let browser = Connection::start(options, Purpose::Run, gate.clone())?;
         if browser.launched {

@@ -2,8 +2,9 @@
 
 use crate::WebError;
 use futures_util::{SinkExt, StreamExt};
+use oaf_outbound::loopback;
 use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::thread;
@@ -13,7 +14,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use url::{Host, Url};
+use url::Url;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 /// The most that Chromium itself will send.
@@ -82,22 +83,8 @@ pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> Result<T, String> {
     Ok(result)
 }
 
-/// The addresses of a host that is this machine, found without asking a name server.
-pub(crate) fn loopback(url: &Url) -> Option<Vec<SocketAddr>> {
-    let addresses: Vec<IpAddr> = match url.host()? {
-        Host::Domain(name) if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") => {
-            vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
-        }
-        Host::Ipv4(address) if address.is_loopback() => vec![address.into()],
-        Host::Ipv6(address) if address.is_loopback() => vec![address.into()],
-        _ => return None,
-    };
-    let port = url.port_or_known_default()?;
-    Some(addresses.into_iter().map(|address| SocketAddr::new(address, port)).collect())
-}
-
-/// A client that follows no redirect, tries nothing twice, and reaches this machine directly.
-pub(crate) fn http_client(url: &Url) -> reqwest::ClientBuilder {
+/// A client that follows no redirect, tries nothing twice, and goes only where no-outbound mode lets it.
+pub(crate) fn http_client(url: &Url) -> Result<reqwest::ClientBuilder, String> {
     // An error only says that a provider is installed already.
     #[allow(deprecated, reason = "the other provider needs a C toolchain of its own")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -108,14 +95,14 @@ pub(crate) fn http_client(url: &Url) -> reqwest::ClientBuilder {
         .http1_only()
         .http1_title_case_headers()
         .pool_max_idle_per_host(0);
-    if let (Some(addresses), Some(host)) = (loopback(url), url.host_str()) {
+    if let (Some(addresses), Some(host)) = (oaf_outbound::route(url).map_err(|why| why.0)?, url.host_str()) {
         builder = builder.no_proxy().resolve_to_addrs(host, &addresses);
         if url.scheme() == "http" {
             // Reading the system's certificates takes time, and fails where there are none.
             builder = builder.tls_certs_only([]);
         }
     }
-    builder
+    Ok(builder)
 }
 
 /// The innermost cause, which says more than "error sending request" and holds no address.
@@ -209,7 +196,7 @@ async fn connect(endpoint: &str) -> Result<WebSocketStream<TcpStream>, WebError>
 async fn socket_path(mut url: Url) -> Result<String, String> {
     let _ = url.set_scheme("http");
     url.set_path("/json/version");
-    let client = http_client(&url).build().map_err(root_cause)?;
+    let client = http_client(&url)?.build().map_err(root_cause)?;
     let body = client.get(url).send().await.map_err(root_cause)?.bytes().await.map_err(root_cause)?;
     let version: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
     let socket = version["webSocketDebuggerUrl"].as_str().and_then(|socket| Url::parse(socket).ok());

@@ -42,7 +42,8 @@ impl Standby {
         let fits = (launched.headed, launched.viewport, launched.save_sender)
             == (wanted.headed, wanted.viewport, wanted.save_sender);
         let has_a_tab = spare.connection.look(|tabs| tabs.active().is_some_and(|tab| !tab.crashed));
-        (fits && has_a_tab && spare.connection.pages().is_ok()).then_some(spare)
+        (fits && has_a_tab && spare.connection.is_as_confined_as_asked() && spare.connection.pages().is_ok())
+            .then_some(spare)
     }
 
     /// Destroys all that the run left in the browser, and keeps it. Failing that, the browser ends.

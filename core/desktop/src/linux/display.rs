@@ -10,7 +10,8 @@ use std::time::Duration;
 use x11rb::connection::Connection;
 use x11rb::errors::{ConnectionError, ReplyError, ReplyOrIdError};
 use x11rb::protocol::xproto::{ConnectionExt, ImageFormat, ImageOrder};
-use x11rb::reexports::x11rb_protocol::{parse_display::parse_display, xauth::get_auth};
+use x11rb::reexports::x11rb_protocol::parse_display::{ConnectAddress, parse_display};
+use x11rb::reexports::x11rb_protocol::xauth::{Family, get_auth};
 use x11rb::rust_connection::{DefaultStream, PollMode, RustConnection, Stream};
 use x11rb::utils::RawFdContainer;
 
@@ -58,6 +59,20 @@ impl Drop for HangUp {
     }
 }
 
+/// A socket, with the family and address by which `XAUTHORITY` knows its server.
+type Connected = (DefaultStream, (Family, Vec<u8>));
+
+fn connect(address: &ConnectAddress<'_>) -> oaf_outbound::Result<Option<Connected>> {
+    let allowed = match *address {
+        ConnectAddress::Hostname(host, port) => oaf_outbound::resolve(host, port)?,
+        _ => None,
+    };
+    let Some(allowed) = allowed else { return Ok(DefaultStream::connect(address).ok()) };
+    Ok(allowed.iter().find_map(|one| {
+        DefaultStream::connect(&ConnectAddress::Hostname(&one.ip().to_string(), one.port())).ok()
+    }))
+}
+
 pub struct Display {
     pub x: RustConnection<TimedStream>,
     pub root: u32,
@@ -74,7 +89,12 @@ impl Display {
             ))
         };
         let parsed = parse_display(Some(&name)).map_err(|error| closed(&error))?;
-        let found = parsed.connect_instruction().find_map(|address| DefaultStream::connect(&address).ok());
+        let mut found = None;
+        for address in parsed.connect_instruction() {
+            if found.is_none() {
+                found = connect(&address).map_err(|why| closed(&why))?;
+            }
+        }
         let (stream, (family, address)) = found.ok_or_else(|| closed(&"no X server answers there"))?;
         let (method, secret) = get_auth(family, &address, parsed.display).ok().flatten().unwrap_or_default();
         let stream = TimedStream { stream, limit: limit.and_then(|limit| limit.try_into().ok()) };

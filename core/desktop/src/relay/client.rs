@@ -7,7 +7,7 @@ use crate::{Deed, Desk, Frame, Heard, Point, Rect, Result, Stroke, View, Window,
 use oaf_model::screen::Uid;
 use serde::de::DeserializeOwned;
 use std::io;
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -53,6 +53,7 @@ impl Client {
             broken("the relay's address must be HOST:PORT, perhaps after http://, https:// or plain://, and no more")
         })?;
         let failed = |why: String| broken(format!("the relay at {url} cannot be used: {why}"));
+        oaf_outbound::resolve(host, port).map_err(|why| failed(why.0))?;
         let (socket, address) = dial(host, port).map_err(|why| {
             failed(format!("{}; start `openadapt-flow relay` on that computer", in_words(&why)))
         })?;
@@ -93,7 +94,7 @@ fn split(url: &str) -> Option<(Option<bool>, &str, u16)> {
 
 fn dial(host: &str, port: u16) -> io::Result<(TcpStream, SocketAddr)> {
     let mut failure = io::ErrorKind::NotFound.into();
-    for address in (host, port).to_socket_addrs()?.take(4) {
+    for address in oaf_outbound::addresses(host, port)?.into_iter().take(4) {
         match TcpStream::connect_timeout(&address, wire::GREETING_TIME) {
             Ok(socket) => return Ok((socket, address)),
             Err(why) => failure = why,

@@ -86,6 +86,11 @@ impl Run {
         };
         let mut browser = browser(options, workflow, &deployment)?;
         browser.relay = host.and_then(|host| host.relay.clone());
+        if window.is_none() {
+            // A host's own screen is opened by the host.
+            let is_ours_to_open = host.is_none() || browser.is_attached();
+            crate::no_outbound::admit(is_ours_to_open.then_some(url.as_str()), &browser)?;
+        }
         let path = |given: &Option<PathBuf>, deployed: &Option<String>| {
             given.clone().or(deployed.clone().map(PathBuf::from))
         };

@@ -39,6 +39,7 @@ impl<'a> Mysql<'a> {
     pub fn begin(settings: &Settings, runtime: &'a Runtime) -> Result<Self> {
         let options = OptsBuilder::default()
             .ip_or_hostname(&settings.host)
+            .resolved_ips(settings.allowed_addresses()?)
             .tcp_port(settings.port)
             .socket(Some(&settings.host).filter(|host| host.starts_with('/')))
             .prefer_socket(false)

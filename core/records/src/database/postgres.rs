@@ -47,7 +47,13 @@ pub(super) struct Postgres<'a> {
 impl<'a> Postgres<'a> {
     pub fn begin(settings: &Settings, runtime: &'a Runtime) -> Result<Self> {
         let mut config = Config::new();
-        config.host(&settings.host).port(settings.port).dbname(&settings.database);
+        match settings.allowed_addresses()? {
+            Some(addresses) => {
+                addresses.into_iter().for_each(|one| _ = config.host(&settings.host).hostaddr(one))
+            }
+            None => _ = config.host(&settings.host),
+        }
+        config.port(settings.port).dbname(&settings.database);
         config.application_name("openadapt-flow");
         settings.user.as_ref().map(|user| config.user(user));
         settings.password.as_ref().map(|password| config.password(password));

@@ -99,6 +99,15 @@ impl Settings {
         Ok(Self { driver, host, port, database, user, password, options, trust, client_certificate })
     }
 
+    /// Under no-outbound mode, the only addresses to connect to.
+    pub fn allowed_addresses(&self) -> Result<Option<Vec<IpAddr>>> {
+        if self.host.starts_with('/') {
+            return Ok(None);
+        }
+        let found = oaf_outbound::resolve(&self.host, self.port).map_err(|why| invalid(why.0))?;
+        Ok(found.map(|found| found.iter().map(|address| address.ip()).collect()))
+    }
+
     pub fn identity(&self) -> String {
         let is_own_socket = self.host.starts_with('/') && self.host != POSTGRES_SOCKETS;
         let is_here = matches!(self.host.as_str(), "127.0.0.1" | "::1" | POSTGRES_SOCKETS);

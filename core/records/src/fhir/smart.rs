@@ -127,7 +127,7 @@ fn only_reads(scope: &str) -> bool {
 
 fn private_url(text: &str, what: &str) -> Result<Url> {
     let url = http::parse_url(text, what)?;
-    if url.scheme() != "https" && !http::is_loopback(&url) {
+    if url.scheme() != "https" && oaf_outbound::loopback(&url).is_none() {
         return Err(invalid(format!("{what} must use https, because it is sent SMART credentials")));
     }
     Ok(url)

@@ -5,7 +5,6 @@ use crate::files::env;
 use reqwest::Url;
 use reqwest::blocking::Client;
 use reqwest::header::HeaderValue;
-use rustls_platform_verifier::BuilderVerifierExt;
 use serde_json::Value;
 use std::io::Read;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -27,7 +26,6 @@ const INTERRUPTED: &str = "the run was interrupted";
 pub(super) struct Api {
     url: Url,
     key: HeaderValue,
-    is_local: bool,
 }
 
 struct Failure {
@@ -53,15 +51,14 @@ impl Api {
         let base = setting(base_url, "ANTHROPIC_BASE_URL").unwrap_or_else(|| BASE_URL.to_owned());
         let base = base.trim_end_matches('/');
         let url = Url::parse(&format!("{}/v1/messages", base.strip_suffix("/v1").unwrap_or(base))).ok();
-        let is_local = url.as_ref().and_then(Url::host_str).is_some_and(|host| {
-            host == "localhost"
-                || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        let url = url.filter(|url| {
+            url.scheme() == "https" || (url.scheme() == "http" && oaf_outbound::loopback(url).is_some())
         });
-        let url = url.filter(|url| url.scheme() == "https" || (url.scheme() == "http" && is_local));
         let url = url.ok_or_else(|| {
             invalid("the model's base URL must begin with https://, or with http:// on this computer")
         })?;
-        Ok(Self { url, key, is_local })
+        oaf_outbound::route(&url).map_err(invalid)?;
+        Ok(Self { url, key })
     }
 
     pub fn send(&self, body: &Value, canceled: &dyn Fn() -> bool) -> std::result::Result<Value, String> {
@@ -153,20 +150,7 @@ impl Api {
     }
 
     fn client(&self) -> std::result::Result<Client, Box<dyn std::error::Error>> {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly everywhere")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = rustls::ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()?;
-        let tls = match self.url.scheme() {
-            "https" => tls.with_platform_verifier()?,
-            _ => tls.with_root_certificates(rustls::RootCertStore::empty()),
-        };
-        let builder = Client::builder()
-            .tls_backend_preconfigured(tls.with_no_client_auth())
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("openadapt-flow/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_LIMIT)
-            .timeout(REPLY_LIMIT);
-        Ok(if self.is_local { builder.no_proxy() } else { builder }.build()?)
+        let builder = oaf_outbound::http::client(&self.url, oaf_outbound::http::system_tls(&self.url)?)?;
+        Ok(builder.connect_timeout(CONNECT_LIMIT).timeout(REPLY_LIMIT).build()?)
     }
 }
