@@ -2,8 +2,6 @@
 
 import asyncio
 import inspect
-import json
-import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import closing, suppress
@@ -88,13 +86,11 @@ def replay(
     """A rehearsal: it saves, but reads nothing back. A run that stops is a report, not an exception."""
     if not Path(bundle).exists():
         raise FileNotFoundError(f"there is no bundle at {bundle}")
-    with tempfile.TemporaryDirectory() as folder:
-        values = Path(folder, "params.json")
-        values.write_text(json.dumps(_cells.texts(params)))
-        flags = [f"--run-dir={run_dir}", f"--params-file={values}", *([f"--url={url}"] if url else [])]
-        # A refusal writes no report, and an earlier run's must not pass for this one's.
-        _command("replay", *flags, "--", str(bundle), fine=(0, 1))
-    return RunReport.model_validate_json(Path(run_dir, "report.json").read_bytes())
+    values = [f"--param={name}={value}" for name, value in _cells.texts(params).items()]
+    flags = [f"--run-dir={run_dir}", *values, *([f"--url={url}"] if url else [])]
+    # A refusal writes no report, and an earlier run's must not pass for this one's.
+    _command("replay", *flags, "--", str(bundle), fine=(0, 1))
+    return RunReport.model_validate_json(_native.read_private(Path(run_dir, "report.json")))
 
 
 def run(

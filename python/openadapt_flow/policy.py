@@ -50,7 +50,9 @@ def evaluate_policy(
     """Judges the workflow as it is in memory. The keyword changes nothing."""
     with TemporaryDirectory() as folder:
         workflow.model_copy(deep=True).save(folder)
-        text, violations = _native.certify_bundle(folder, policy.source)
+        text, violations = _native.with_key(
+            workflow._key, lambda: _native.certify_bundle(folder, policy.source)
+        )
     found = json.loads(violations)
     report = CertifyReport(
         policy_name=policy.name,

@@ -19,7 +19,10 @@ Reader = Callable[[], Iterable[Mapping[str, object]]]
 
 
 class Recorder:
-    """`system_of_record_reader` lists the store's records, for `compile_recording(mine_effects=True)`."""
+    """`system_of_record_reader` lists the store's records, for `compile_recording(mine_effects=True)`.
+
+    With `encryption_key` the recording is sealed, and none of it reaches the disk unencrypted.
+    """
 
     def __init__(
         self,
@@ -31,24 +34,28 @@ class Recorder:
         settle_interval_s: float = 0.1,
         settle_stable_frames: int = 2,
         settle_timeout_s: float = 3.0,
+        encryption_key: str | None = None,
         **others: object,
     ) -> None:
         _keywords.check(
             "Recorder",
             others,
             harmless="network_capture surface_id surface_kind page_backend_factory capture_hover",
-            refused={"encryption_key": None, "finalize_on_finish": True},
+            refused={"finalize_on_finish": True},
         )
         self._backend, self._out, self.event_count = backend, Path(out_dir), 0
         self._recorder: Any
         if PageBridge.reaches(getattr(backend, "page", None)):
             pause_s = min(settle_interval_s * (settle_stable_frames - 1), settle_timeout_s)
-            self._recorder = _PageRecorder(backend, self._out, app_url, system_of_record_reader, pause_s)
+            self._recorder = _PageRecorder(
+                backend, self._out, app_url, system_of_record_reader, pause_s, encryption_key
+            )
         else:
             settling = (settle_interval_s, settle_stable_frames, settle_timeout_s)
-            self._recorder = _native.BackendRecorder(
-                backend, out_dir, app_url, system_of_record_reader, *settling
+            start = partial(
+                _native.BackendRecorder, backend, out_dir, app_url, system_of_record_reader, *settling
             )
+            self._recorder = _native.with_key(encryption_key, start)
 
     def click(self, x: int, y: int) -> None:
         self._record(self._recorder.click, x, y, False)
@@ -112,14 +119,14 @@ class _PageRecorder:
     """The backend makes the inputs, and the engine hears them in the page as it would a person's."""
 
     def __init__(
-        self, backend: Any, out: Path, url: str | None, reader: Reader | None, pause_s: float
+        self, backend: Any, out: Path, url: str | None, reader: Reader | None, pause_s: float, key: str | None
     ) -> None:
         self._backend, self._pause_s, self._bridge = backend, pause_s, PageBridge(backend.page)
         self._jobs = queue.SimpleQueue[Callable[[], None]]()
         source = reader and home_source(_Records(reader), self._bridge)
         start = partial(_native.ScriptRecorder, self._bridge.relay, url or backend.page.url, out, source)
         try:
-            self._native = self._bridge.wait(in_thread(start))
+            self._native = self._bridge.wait(in_thread(lambda: _native.with_key(key, start)))
         except BaseException:
             self._bridge.close()
             raise

@@ -107,7 +107,9 @@ def evaluate_run_gate(
     has_a_source = effect_verifier is not None
     # Only the regulated profile asks for encryption.
     asked = "regulated" if require_encryption else profile.value
-    gates = _native.admit_bundle(bundle_dir, asked, policy, [digest, *pins], has_a_source)
+    gates = _native.with_key(
+        workflow._key, lambda: _native.admit_bundle(bundle_dir, asked, policy, [digest, *pins], has_a_source)
+    )
     return RunGateReport(
         workflow_name=workflow.name,
         policy_name=policy,

@@ -51,8 +51,12 @@ fn save_workflow(
     origin: Option<PathBuf>,
     workflow: &str,
     reseal: bool,
+    encrypt: bool,
 ) -> PyResult<String> {
     py.detach(|| {
+        if encrypt {
+            program::encrypt(&dir).map_err(raised)?;
+        }
         Ok(program::save(&dir, origin.as_deref(), parsed(workflow)?, reseal).map_err(raised)?.to_string())
     })
 }

@@ -7,6 +7,7 @@ mod branches;
 mod clients;
 mod effects;
 mod emit;
+mod encryption;
 mod first_run;
 mod guard;
 mod host;
@@ -46,6 +47,7 @@ mod _native {
         crate::backend::register(module)?;
         crate::effects::register(module)?;
         crate::emit::register(module)?;
+        crate::encryption::register(module)?;
         crate::tutorial::register(module)?;
         crate::first_run::register(module)?;
         crate::guard::register(module)?;

@@ -76,7 +76,7 @@ impl Card {
     /// This card with what the bundle's card file says, if there is one. The error is for the operator.
     pub fn described(&self, bundle: &Path) -> Result<Self, String> {
         let (path, mut card) = (bundle.join(CARD_FILE), self.clone());
-        if !path.exists() {
+        if !oaf_store::files::exists(&path) {
             return Ok(card);
         }
         let document = openadapt_flow::read_document(&path).map_err(|why| why.to_string())?;

@@ -39,7 +39,7 @@ impl Entry {
     }
 
     pub fn is_encrypted(&self) -> bool {
-        !self.dir.join(MARKERS[0]).exists() && !bundle::is_composed(&self.dir)
+        oaf_store::vault::is_sealed(&self.dir)
     }
 }
 
@@ -60,7 +60,7 @@ pub fn discover(options: &Production, log: Log) -> Result<Vec<Entry>, String> {
         match deployment(&config) {
             Ok(deployment) => entry.deployment = deployment,
             Err(why) if options.run.config.is_some() => return Err(why),
-            Err(why) if config.exists() => entry.workflow = entry.workflow.and(Err(why)),
+            Err(why) if files::exists(&config) => entry.workflow = entry.workflow.and(Err(why)),
             Err(_) => {}
         }
         entry.approval_mode =

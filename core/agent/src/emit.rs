@@ -135,20 +135,20 @@ fn copy_bundle(from: &Path, workflow: &Workflow, to: &Path) -> io::Result<()> {
         return Err(in_the_way(to, "is not a copy of this workflow"));
     }
     let wanted = bundle::contents(&source).map_err(cannot)?;
-    if to.exists() && bundle::contents(to).is_ok_and(|old| old == wanted) {
+    let encrypted = oaf_store::vault::is_sealed(&source);
+    if to.exists()
+        && oaf_store::vault::is_sealed(to) == encrypted
+        && bundle::contents(to).is_ok_and(|old| old == wanted)
+    {
         return Ok(());
     }
-    put(&wanted, to).map_err(cannot)
+    put(&wanted, to, encrypted).map_err(cannot)
 }
 
-fn put(contents: &[(PathBuf, Vec<u8>)], to: &Path) -> io::Result<()> {
+fn put(contents: &[(PathBuf, Vec<u8>)], to: &Path, encrypted: bool) -> io::Result<()> {
     files::create_dir(files::parent(to))?;
     let staged = tempfile::tempdir_in(files::parent(to))?;
-    for (name, bytes) in contents {
-        let path = staged.path().join("copy").join(name);
-        files::create_dir(files::parent(&path))?;
-        files::replace(&path, bytes)?;
-    }
+    bundle::write_files(&staged.path().join("copy"), contents, encrypted).map_err(io::Error::other)?;
     let mut aside = (1..).map(|number| PathBuf::from(format!("{}.previous-{number}", to.display())));
     if let Some(aside) = aside.find(|path| !path.exists()).filter(|_| to.exists()) {
         fs::rename(to, aside)?;

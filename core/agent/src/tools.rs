@@ -219,7 +219,7 @@ pub fn with_protected(service: &Service, mut result: Value) -> Value {
         result["protected"] = json!({
             "run_dir": dir.to_string_lossy(),
             "report": openadapt_flow::read_document(dir.join("report.json")).ok(),
-            "detail": std::fs::read_to_string(dir.join(REFUSAL_FILE)).ok(),
+            "detail": openadapt_flow::host::program::read_private(&dir.join(REFUSAL_FILE)).ok(),
         });
     }
     result

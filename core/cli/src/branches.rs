@@ -164,8 +164,7 @@ fn induce(args: InduceArgs) -> Outcome {
             "uncertainties": induction.doubts,
             "held_out": Vec::from_iter(induction.held_out.iter().map(|(it, covered)| json!({"recording": it.to_string_lossy(), "covered": covered}))),
         });
-        std::fs::write(path, format!("{report:#}\n"))
-            .map_err(|why| format!("cannot write {}: {why}", path.display()))?;
+        openadapt_flow::host::program::write_output(path, &format!("{report:#}\n"))?;
     }
     let Some(draft) = induction.draft else {
         show_doubts("induce", &induction.doubts);

@@ -27,7 +27,7 @@ pub struct Args {
 pub fn main(args: &Args) -> Outcome {
     let out = folder(args.out.as_deref(), "openadapt-demo")?;
     openadapt_flow::find_browser()?;
-    std::fs::create_dir_all(&out).map_err(|why| format!("cannot make {}: {why}", out.display()))?;
+    openadapt_flow::host::program::create_private_dir(&out)?;
     let signals = Signals::catch()?;
     let database = out.join("clinic.db");
     let clinic = Clinic::start(&database, 0)?;
@@ -79,7 +79,10 @@ pub fn main(args: &Args) -> Outcome {
         ),
     ];
     let page = out.join("index.html");
-    std::fs::write(&page, openadapt_flow::side_by_side("Two saves that look alike", intro, &runs))?;
+    openadapt_flow::host::program::write_private(
+        &page,
+        &openadapt_flow::side_by_side("Two saves that look alike", intro, &runs),
+    )?;
     say!("\nBoth runs side by side: {}", page.display());
     let has_a_display = cfg!(any(windows, target_os = "macos"))
         || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());

@@ -15,6 +15,7 @@ mod compose;
 mod console;
 mod demo;
 mod doctor;
+mod encryption;
 mod mend;
 mod no_outbound;
 mod reconcile;
@@ -143,6 +144,8 @@ enum Verb {
     /// Save by the request that the app itself sends, with no browser
     #[command(subcommand)]
     Api(api::Command),
+    #[command(flatten)]
+    Encryption(encryption::Verb),
     /// Seal a report or a file, or check a seal
     LocalSeal(seal::Args),
     /// List or answer requests for approval
@@ -214,6 +217,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Doctor(args) => doctor::main(&args),
         Verb::Relay { args } => Ok(oaf_desktop::relay::main(args)),
         Verb::Api(command) => api::main(command),
+        Verb::Encryption(verb) => encryption::main(verb),
         Verb::LocalSeal(args) => seal::main(&args),
         Verb::ItemApproval(verb) => approval::item_approval(verb),
         Verb::Jit(verb) => approval::jit(verb),

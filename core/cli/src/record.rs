@@ -44,6 +44,9 @@ pub struct Args {
     /// Which of its tabs to use, when several show the app
     #[arg(long, value_name = "URL", requires = "browser_cdp_endpoint")]
     browser_page_url: Option<String>,
+    /// Write it unencrypted, though $OPENADAPT_RECORDING_KEY or $OPENADAPT_BUNDLE_KEY is set
+    #[arg(long)]
+    no_encrypt: bool,
     #[command(flatten)]
     window: WindowFlags,
     #[command(flatten)]
@@ -54,7 +57,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[allow(dead_code, reason = "accepted so that existing command lines work")]
 struct Unneeded {
-    #[arg(long, hide = true, value_parser = ["demo", "standard"])]
+    #[arg(long, hide = true, value_parser = ["demo", "standard", "regulated"])]
     profile: Option<String>,
     #[arg(long, hide = true)]
     identifier: Vec<String>,
@@ -62,8 +65,6 @@ struct Unneeded {
     task: Option<String>,
     #[arg(long, hide = true)]
     capture_network: bool,
-    #[arg(long, hide = true)]
-    no_encrypt: bool,
 }
 
 pub fn main(args: Args) -> Outcome {
@@ -74,6 +75,7 @@ pub fn main(args: Args) -> Outcome {
         (args.browser_cdp_endpoint, args.browser_page_url);
     crate::no_outbound::warn_if_attached(options.browser_cdp_endpoint.is_some());
     (options.headless, options.session) = (args.headless, args.session);
+    options.encrypt = !args.no_encrypt;
     let signals = Signals::catch()?;
     options.window = args.window.options();
     let begin = |what: &str, how_to_end: &str| {

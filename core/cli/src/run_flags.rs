@@ -44,8 +44,6 @@ struct Needless {
     #[arg(long, hide = true)]
     durable: bool,
     #[arg(long, hide = true)]
-    allow_unencrypted: bool,
-    #[arg(long, hide = true)]
     approve_unverified_writes: bool,
     #[arg(long, hide = true)]
     no_auto_repair: bool,
@@ -64,6 +62,8 @@ struct Lacking {
     qualification_authority_file: Option<PathBuf>,
     #[arg(long, hide = true)]
     strict_templates: bool,
+    #[arg(long, hide = true)]
+    allow_unencrypted: bool,
     #[arg(long, hide = true)]
     approver_webhook: Option<String>,
 }
@@ -105,8 +105,17 @@ impl ReferenceFlags {
         if let Some((_, why)) = refused.into_iter().find(|(given, _)| *given) {
             return Err(why.into());
         }
+        if lacking.allow_unencrypted && options.profile == Some(openadapt_flow::Profile::Regulated) {
+            let why =
+                "--allow-unencrypted cannot weaken a named profile, and regulated requires encrypted bundles";
+            return Err(AtGate(Gate::Encryption, why).into());
+        }
+        let is_plain = !openadapt_flow::encryption::is_sealed(&options.bundle);
         let pictures = options.bundle.join("templates").read_dir();
-        if lacking.strict_templates && pictures.is_ok_and(|mut pictures| pictures.next().is_some()) {
+        if lacking.strict_templates
+            && is_plain
+            && pictures.is_ok_and(|mut pictures| pictures.next().is_some())
+        {
             return Err(AtGate(
                 Gate::Encryption,
                 "--strict-templates refuses this bundle's unencrypted pictures",

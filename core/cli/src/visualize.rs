@@ -37,9 +37,7 @@ pub fn main(args: &Args) -> Outcome {
     {
         return Err(format!("{} is a file of the bundle; choose another --out", out.display()).into());
     }
-    let written =
-        out.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(out, text));
-    written.map_err(|why| format!("cannot write {}: {why}", out.display()))?;
+    openadapt_flow::host::program::write_output(out, &text)?;
     say!("Wrote {}.", out.display());
     Ok(DONE)
 }

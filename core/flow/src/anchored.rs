@@ -44,7 +44,7 @@ pub fn draft_deployment(bundle: impl AsRef<Path>, out: impl AsRef<Path>) -> Resu
          runtime:\n  profile: standard\n  approval_mode: each_item\n\
          policy:\n  policy: clinical-write\n"
     );
-    let written = std::fs::create_dir_all(oaf_store::files::parent(out))
+    let written = oaf_store::files::create_dir(oaf_store::files::parent(out))
         .and_then(|()| oaf_store::files::create(out, text.as_bytes()));
     match written.map_err(|why| invalid(format!("cannot write {}: {why}", out.display())))? {
         true => Ok(()),

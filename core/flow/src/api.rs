@@ -105,7 +105,7 @@ pub fn show(folder: &Path) -> Result<Listing> {
         return Ok(listing);
     }
     let (path, again) = (folder.join(API_PROPOSAL), "run `api propose BUNDLE --recording DIR`");
-    if !path.exists() {
+    if !oaf_store::files::exists(&path) {
         listing.not_proposed_because.push(format!("the bundle has no {API_PROPOSAL}; {again}"));
         return Ok(listing);
     }

@@ -57,7 +57,7 @@ impl RunOptions {
     pub fn check_approvers(&self) -> Result<Vec<String>> {
         let workflow = bundle::read(&self.bundle).map_err(|why| invalid(why).at(Gate::Bundle))?.workflow;
         let config = self.config.clone().unwrap_or_else(|| self.bundle.join(bundle::DEPLOY));
-        let deployment = match self.config.is_some() || config.exists() {
+        let deployment = match self.config.is_some() || oaf_store::files::exists(&config) {
             true => files::read(&config, parse::deployment)?.0,
             false => Deployment::default(),
         };

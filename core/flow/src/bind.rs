@@ -23,6 +23,7 @@ pub struct BoundChecks {
     anchored: Option<(Value, BTreeMap<String, Vec<u8>>)>,
     coverage: Vec<Coverage>,
     binding_sha256: String,
+    encrypted: bool,
 }
 
 impl BoundChecks {
@@ -35,7 +36,7 @@ impl BoundChecks {
             .apply(&old)
             .map_err(|problems| invalid(format!("{}: {}", path.display(), problems.join("; "))))?;
         let deploy = folder.join(bundle::DEPLOY);
-        let (mut deployment, text) = match old.is_anchored() && !deploy.exists() {
+        let (mut deployment, text) = match old.is_anchored() && !oaf_store::files::exists(&deploy) {
             true => Default::default(),
             false => files::read(&deploy, |bytes| Ok((parse::deployment(bytes)?.0, bytes.to_vec())))?,
         };
@@ -47,7 +48,8 @@ impl BoundChecks {
         // It pins the old bundle, so it would refuse the new one.
         deployment.bundle_digest = None;
         let deploy_text = (deployment == as_it_was).then_some(text);
-        Ok(Self { workflow, deployment, deploy_text, anchored, coverage, binding_sha256 })
+        let encrypted = oaf_store::vault::is_sealed(folder);
+        Ok(Self { workflow, deployment, deploy_text, anchored, coverage, binding_sha256, encrypted })
     }
 
     /// One for each parameter.
@@ -74,9 +76,9 @@ impl BoundChecks {
             Some((raw, templates)) => {
                 let deploy =
                     self.deploy_text.is_none().then(|| parse::deployment_yaml(&self.deployment).into_bytes());
-                bundle::write_anchored(out, raw.clone(), templates, deploy)
+                bundle::write_anchored(out, raw.clone(), templates, deploy, self.encrypted)
             }
-            None => bundle::write(out, &self.workflow, &self.deployment)
+            None => bundle::write_as(out, &self.workflow, &self.deployment, self.encrypted)
                 .map(|written| written.digest().to_owned()),
         };
         let digest = digest.map_err(invalid)?;

@@ -75,7 +75,9 @@ pub fn induce(options: &InduceOptions) -> Result<Induction> {
     let tried = folders.iter().enumerate().filter(|_| *held_out);
     let held_out = tried.map(|(at, folder)| (folder.clone(), is_covered(at))).collect();
     let first = recordings.into_iter().next().map(|(_, recording)| recording).unwrap_or_default();
-    Ok(Induction { draft: Some(Draft::of(program, first, name, out)), doubts: Vec::new(), held_out })
+    let mut draft = Draft::of(program, first, name, out);
+    draft.encrypted = folders.iter().any(|it| oaf_store::vault::is_sealed(it));
+    Ok(Induction { draft: Some(draft), doubts: Vec::new(), held_out })
 }
 
 /// The recording, and what messages call it.

@@ -50,6 +50,8 @@ pub struct Draft {
     /// For a task that was shown in a browser, from which a direct request may be proposed.
     recording: Option<Recording>,
     out: PathBuf,
+    /// It comes from a sealed recording.
+    pub(crate) encrypted: bool,
 }
 
 impl Draft {
@@ -66,7 +68,8 @@ impl Draft {
             recording = oaf_store::recording::read(&options.recording).map_err(invalid)?;
             program(&mut recording, options)?
         };
-        Ok(Self { anchored, ..Self::of(workflow, recording, &options.name, &options.out) })
+        let encrypted = oaf_store::vault::is_sealed(&options.recording);
+        Ok(Self { anchored, encrypted, ..Self::of(workflow, recording, &options.name, &options.out) })
     }
 
     /// For the app and the record source of `recording`.
@@ -86,7 +89,7 @@ impl Draft {
             ..Deployment::default()
         };
         let recording = Some(recording).filter(|shown| !shown.exchanges.is_empty());
-        Self { workflow, deployment, anchored: None, recording, out: out.to_owned() }
+        Self { workflow, deployment, anchored: None, recording, out: out.to_owned(), encrypted: false }
     }
 
     /// What each step does, in plain words. Each that saves says so.
@@ -138,9 +141,11 @@ impl Draft {
     pub fn accept(self) -> Result<PathBuf> {
         if let Some(Compiled { raw, templates, .. }) = self.anchored {
             let deploy = oaf_model::parse::deployment_yaml(&self.deployment).into_bytes();
-            oaf_store::bundle::write_anchored(&self.out, raw, &templates, Some(deploy)).map_err(invalid)?;
+            oaf_store::bundle::write_anchored(&self.out, raw, &templates, Some(deploy), self.encrypted)
+                .map_err(invalid)?;
         } else {
-            oaf_store::bundle::write(&self.out, &self.workflow, &self.deployment).map_err(invalid)?;
+            oaf_store::bundle::write_as(&self.out, &self.workflow, &self.deployment, self.encrypted)
+                .map_err(invalid)?;
             if let Some(recording) = &self.recording {
                 // The bundle is whole without it, and `api show` says how to make one.
                 let _ = crate::api::write_proposal(&self.out, &self.workflow, recording);

@@ -89,7 +89,7 @@ impl Admission {
             gates.push((Gate::RecordCheck, lack.map(str::to_owned)));
         }
         if self.profile == Profile::Regulated {
-            gates.push((Gate::Encryption, Some("this release does not encrypt bundles".to_owned())));
+            gates.push((Gate::Encryption, crate::encryption::refusal(bundle.as_ref())));
         }
         gates
     }

@@ -161,6 +161,9 @@ impl GuardedSave {
             ..Notes::default()
         };
         let mut guard = self.guard(task, ledger, notes)?;
+        if oaf_store::vault::Key::current().is_some() {
+            oaf_store::vault::protect(&self.folder.guard(guard.id()))?;
+        }
         guard.check_screen(&Observation::of(screen_text))?;
         let reading = guard.read().map_err(|why| guard.refuse("refused_baseline", why))?;
         guard.notes.record = RecordPrint::take(&guard.check, &task.record, &reading);

@@ -46,7 +46,8 @@ pub(crate) fn save(
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
         let (deployment, _) = files::read(&config, parse::deployment)?;
         let healed = repair::apply(workflow, report.results.iter().filter_map(|result| result.heal.as_ref()));
-        bundle::write(dir, &healed, &deployment).map_err(invalid)
+        bundle::write_as(dir, &healed, &deployment, oaf_store::vault::is_sealed(&options.bundle))
+            .map_err(invalid)
     };
     if let Err(why) = write() {
         return Some(format!("no repaired bundle was written to {}: {why}", dir.display()));

@@ -34,6 +34,7 @@ mod deploy;
 mod desktop;
 pub mod doctor;
 pub mod effects;
+pub mod encryption;
 mod error;
 mod files;
 pub mod first_run;

@@ -58,6 +58,7 @@ pub fn probe_candidate(
     let (_, probed) = probe_bundle(&options, Some(&store.prior_bundle(&candidate)), hooks)?;
     if probed.stop.is_none() {
         let scratch = Scratch::new()?;
+        crate::encryption::protect_if(oaf_store::vault::is_sealed(&options.bundle), &scratch.join("probe"))?;
         write_evidence(&scratch.join("probe"), &probed, &candidate.proposed_content_digest)?;
         // One that is approved takes no more evidence, and may be probed all the same.
         let _ = store.add_evidence(id, &scratch.join("probe"));

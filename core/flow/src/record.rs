@@ -11,6 +11,7 @@ use crate::{clock, files};
 use oaf_engine::teach::Notebook;
 use oaf_model::recording::{Meta, RECORDING_FORMAT, Recording, StoreLog};
 use oaf_model::verify;
+use oaf_store::vault::Key;
 use oaf_web::{BrowserOptions, Happening, Relay};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -38,9 +39,15 @@ pub struct RecordOptions {
     pub browser_page_url: Option<String>,
     /// For a [`WindowRecorder`], which takes an empty `url`.
     pub window: crate::WindowOptions,
+    /// Seal the recording if `OPENADAPT_RECORDING_KEY` or `OPENADAPT_BUNDLE_KEY` is set.
+    pub encrypt: bool,
 }
 
 impl RecordOptions {
+    fn key(&self) -> Option<Key> {
+        if self.encrypt { Key::for_recordings() } else { Key::given() }
+    }
+
     pub fn new(url: impl Into<String>, out: impl Into<PathBuf>) -> Self {
         Self { url: url.into(), out: out.into(), ..Self::default() }
     }
@@ -53,6 +60,7 @@ pub struct Recorder {
     pub(crate) watcher: Watcher,
     store: Option<StoreLog>,
     out: PathBuf,
+    key: Option<Key>,
     began: Instant,
     open: bool,
     script: Option<script::Script>,
@@ -98,6 +106,7 @@ impl Recorder {
             watcher,
             store,
             out: options.out.clone(),
+            key: options.key(),
             began,
             open: true,
             script: None,
@@ -170,12 +179,12 @@ impl Recorder {
     }
 
     pub(crate) fn write(self) -> Result<Recorded> {
-        let Self { browser, notebook, watcher, store, out, script, .. } = self;
+        let Self { browser, notebook, watcher, store, out, key, script, .. } = self;
         let meta =
             Meta { viewport: browser.viewport(), app_url: browser.start_url().to_owned(), ..Meta::default() };
         let warning = watcher.finish();
         browser.close();
-        keep(notebook, meta, store, warning, out, |recording| {
+        keep(notebook, meta, store, warning, out, key, |recording| {
             script.map_or(Ok(()), |script| script.annotate(recording))
         })
     }
@@ -188,6 +197,7 @@ pub(crate) fn keep(
     store: Option<StoreLog>,
     warning: Option<String>,
     out: PathBuf,
+    key: Option<Key>,
     annotate: impl FnOnce(&mut Recording) -> Result<()>,
 ) -> Result<Recorded> {
     let meta = Meta {
@@ -212,7 +222,7 @@ pub(crate) fn keep(
     }
     let mut recording = notebook.finish(meta, store);
     annotate(&mut recording)?;
-    oaf_store::recording::write(&out, &recording).map_err(invalid)?;
+    oaf_store::recording::write_with(&out, &recording, key.as_ref()).map_err(invalid)?;
     Ok(Recorded { path: out, inputs: recording.events.len(), warnings })
 }
 

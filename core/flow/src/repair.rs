@@ -212,9 +212,15 @@ impl RepairStore {
     }
 
     /// The candidate's file alone decides what runs, so a crash between the two writes does no harm.
+    fn is_encrypted(&self, one: &Candidate) -> bool {
+        oaf_store::vault::is_sealed(&self.proposed_bundle(one))
+    }
+
     fn keep(&self, one: &Candidate) -> Result<()> {
-        self.shelf.write(&format!("{CANDIDATES}/{}.json", one.candidate_id), json!(one)).map_err(invalid)?;
-        self.pointer()?.map_or(Ok(()), |pointer| self.shelf.write(ACTIVE, json!(pointer)).map_err(invalid))
+        let name = format!("{CANDIDATES}/{}.json", one.candidate_id);
+        self.shelf.write(&name, json!(one), self.is_encrypted(one)).map_err(invalid)?;
+        self.pointer()?
+            .map_or(Ok(()), |pointer| self.shelf.write(ACTIVE, json!(pointer), false).map_err(invalid))
     }
 }
 

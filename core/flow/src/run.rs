@@ -34,6 +34,7 @@ use oaf_model::{Params, canon};
 use oaf_store::bundle::Bundle;
 use oaf_store::ledger::SqliteLedger;
 use oaf_store::run_folder::RunFolder;
+use oaf_store::vault;
 use oaf_web::{BrowserOptions, WebSurface};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -109,6 +110,11 @@ impl Run {
         &self.warnings
     }
 
+    /// Whether its folder is to be encrypted.
+    pub(crate) fn is_private(&self) -> bool {
+        self.bundle.is_encrypted()
+    }
+
     /// What each step will do, in plain words.
     pub fn steps(&self) -> Vec<String> {
         self.bundle.workflow.steps.iter().map(oaf_engine::graph::words).collect()
@@ -138,6 +144,8 @@ impl Run {
         for run in self.children.iter().chain(self.children.is_empty().then_some(&self)) {
             run.approval(&run_dir, &hooks)?;
         }
+        let is_private = self.is_private() || vault::is_sealed(&run_dir);
+        is_private.then(|| vault::check_protect(&run_dir)).transpose().map_err(invalid)?;
         let ledger_path = ledger;
         let mut ledger = SqliteLedger::open(&ledger_path).map_err(unavailable)?;
         let open = if self.options.may_correct { Attempt::open_corrected } else { Attempt::open };
@@ -145,7 +153,8 @@ impl Run {
         if !self.resumed.from_a_pause {
             attempt.mark_as_a_plain_retry();
         }
-        let (folder, live) = RunFolder::create(&run_dir)
+        let (folder, live) = (if is_private { vault::protect(&run_dir) } else { Ok(()) })
+            .and_then(|()| RunFolder::create(&run_dir))
             .map_err(invalid)
             .and_then(|folder| Ok((folder, manifest.begin(&run_dir)?)))
             .inspect_err(|why| attempt.stop(&mut ledger, Stop::new(StopKind::Platform, why.to_string())))?;
@@ -157,6 +166,7 @@ impl Run {
             None => self.perform(&mut sitting, attempt),
         };
         report.started_at = started_at;
+        sitting.warnings.extend(vault::encrypt_downloads(&sitting.run_dir).err().map(|why| why.0));
         sitting.warnings.extend(crate::repair::record(&self.options.repair, &report, &sitting.run_dir));
         report.workflow_contract_sha256 = Some(self.bundle.contract_sha256);
         report.parameter_schema_sha256 = Some(self.bundle.parameter_schema_sha256);

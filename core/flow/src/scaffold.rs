@@ -69,7 +69,7 @@ struct Proposal {
 
 /// Never writes over a file that says something else.
 pub fn scaffold_verifier(options: &ScaffoldOptions) -> Result<Scaffolded> {
-    let (recording, folder) = match options.source.join("events.jsonl").exists() {
+    let (recording, folder) = match oaf_store::files::exists(&options.source.join("events.jsonl")) {
         true => (Some(&options.source), options.bundle.as_ref()),
         false => (options.recording.as_ref(), Some(&options.source)),
     };
@@ -303,7 +303,7 @@ fn yaml(document: &Value, left_to_do: &[String]) -> String {
 
 fn write(folder: &Path, texts: &[(PathBuf, String)]) -> Result<()> {
     let differs = |(path, text): &&(PathBuf, String)| {
-        path.exists()
+        oaf_store::files::exists(path)
             && oaf_store::files::read(path, parse::MAX_BYTES).ok().as_deref() != Some(text.as_bytes())
     };
     if let Some((path, _)) = texts.iter().find(differs) {
@@ -313,8 +313,8 @@ fn write(folder: &Path, texts: &[(PathBuf, String)]) -> Result<()> {
         )));
     }
     texts.iter().try_for_each(|(path, text)| {
-        let written =
-            std::fs::create_dir_all(folder).and_then(|()| oaf_store::files::create(path, text.as_bytes()));
+        let written = oaf_store::files::create_dir(folder)
+            .and_then(|()| oaf_store::files::create(path, text.as_bytes()));
         written.map(drop).map_err(|why| invalid(format!("cannot write {}: {why}", path.display())))
     })
 }

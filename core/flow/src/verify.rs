@@ -21,7 +21,7 @@ use oaf_engine::verify::baseline::{self, Origin};
 use oaf_engine::verify::receipt::{self, Attestation, Execution, Facts};
 use oaf_model::Params;
 use oaf_model::report::Judgement;
-use oaf_store::files as disk;
+use oaf_store::{files as disk, vault};
 use serde_json::{Value, json};
 pub(crate) use source::Patience;
 use source::{Sources, is_about_the_store};
@@ -229,7 +229,13 @@ impl Verifier {
     ) -> Result<Baseline> {
         verdict::only_replaces_a_baseline(out)?;
         let json = baseline::write(execution, &self.origin(queries, params), reading, self.now());
-        write_private(out, json.as_bytes())?;
+        if vault::Key::current().is_some() {
+            let written =
+                disk::create_dir(disk::parent(out)).and_then(|()| vault::write_file(out, json.as_bytes()));
+            written.map_err(disk::cannot("write", out)).map_err(invalid)?;
+        } else {
+            write_private(out, json.as_bytes())?;
+        }
         // The marker was about the file that this one has replaced.
         let _ = std::fs::remove_file(used_marker(out));
         Ok(Baseline { json, execution_id: execution.id.clone(), problem: reading.err().map(str::to_owned) })

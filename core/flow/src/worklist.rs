@@ -217,6 +217,7 @@ impl Worklist {
             .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
         self.sample.check_approval(&dir, &hooks)?;
         self.remember(&mut SqliteLedger::open(&self.sample.ledger_path()?).map_err(unavailable)?)?;
+        crate::encryption::protect_if(self.sample.is_private(), &dir)?;
         let mut result = ListResult::begin(
             &self.name,
             &dir,

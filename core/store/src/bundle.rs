@@ -9,6 +9,7 @@ pub use continued::{CONTINUES, continuing};
 pub use pinned::{VARIANT_SET, pin, write_process, write_variants};
 
 use crate::files::{self, cannot};
+use crate::vault::{self, Key, Kind};
 use crate::{StoreError, check_format, folder};
 use oaf_engine::anchored;
 use oaf_model::config::Deployment;
@@ -25,7 +26,6 @@ pub const API_PROPOSAL: &str = "api_proposal.json";
 const WORKFLOW: &str = "workflow.json";
 const MANIFEST: &str = "manifest.json";
 const TEMPLATES: &str = "templates";
-const ENCRYPTED: &str = "it is encrypted, which this release cannot read";
 const MAX_TEMPLATE_DEPTH: usize = 8;
 
 /// A bundle whose digest has been checked.
@@ -39,6 +39,11 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// Whether any of its programs is encrypted.
+    pub fn is_encrypted(&self) -> bool {
+        self.programs().iter().any(|it| it.manifest.as_ref().is_some_and(|manifest| manifest.encrypted))
+    }
+
     /// The programs that are run: its own, or each child's.
     pub fn programs(&self) -> Vec<&Workflow> {
         self.composed.as_ref().map_or_else(|| vec![&self.workflow], |it| it.programs.iter().collect())
@@ -47,12 +52,26 @@ impl Bundle {
 
 /// Whether [`write`] would accept `dir`: it is new, empty, or an earlier bundle of ours.
 pub fn check_target(dir: &Path) -> Result<(), StoreError> {
+    if dir.exists() {
+        vault::check(dir)?;
+    }
     if is_ours(dir) { folder::check_writable(&dir.join("..")) } else { folder::check_free(dir) }
 }
 
 /// Writes the bundle, and returns the workflow with its manifest. An earlier bundle that holds
 /// anything of the user's is kept beside it; see [`previous_copies`].
 pub fn write(dir: &Path, workflow: &Workflow, deployment: &Deployment) -> Result<Workflow, StoreError> {
+    write_as(dir, workflow, deployment, false)
+}
+
+/// The same, sealed if it is to be `encrypted` or takes the place of one that is.
+pub fn write_as(
+    dir: &Path,
+    workflow: &Workflow,
+    deployment: &Deployment,
+    encrypted: bool,
+) -> Result<Workflow, StoreError> {
+    let encrypted = encrypted || vault::is_sealed(dir);
     let mut workflow = Workflow {
         schema_version: SCHEMA_VERSION,
         program_format: workflow.least_format(),
@@ -65,6 +84,7 @@ pub fn write(dir: &Path, workflow: &Workflow, deployment: &Deployment) -> Result
             compiler_version: oaf_model::VERSION.to_owned(),
             created_at: workflow.created_at.clone(),
         },
+        encrypted,
         ..Manifest::default()
     });
     let deploy = parse::deployment_yaml(deployment).into_bytes();
@@ -74,22 +94,33 @@ pub fn write(dir: &Path, workflow: &Workflow, deployment: &Deployment) -> Result
         (WORKFLOW, files::pretty(&workflow)?),
     ];
     if !is_ours(dir) {
-        return folder::write(dir, &contents).map(|()| workflow);
+        return write_files(dir, &contents, encrypted).map(|()| workflow);
     }
     let dir = &dir.canonicalize().map_err(cannot("replace", dir))?;
     let nothing_to_keep = read(dir)
         .is_ok_and(|old| old.workflow.steps.iter().all(|step| step.api_binding.is_none()))
-        && folder::names(dir)?
+        && vault::names(dir)?
             .iter()
             .all(|name| [DEPLOY, MANIFEST, WORKFLOW, API_PROPOSAL].contains(&name.as_str()))
         && files::read(&dir.join(DEPLOY), parse::MAX_BYTES).is_ok_and(|old| old == deploy);
     let aside = previous_names(dir).find(|path| !path.exists()).unwrap_or_default();
-    folder::swap(dir, &contents, &aside)?;
+    let key = encrypted.then(Key::required).transpose()?;
+    folder::swap(dir, &contents, key.as_ref().map(|key| (Kind::Bundle, key)), &aside)?;
     if nothing_to_keep {
         // The new bundle is in place, so a leftover copy is no failure.
         let _ = std::fs::remove_dir_all(aside);
     }
     Ok(workflow)
+}
+
+/// Writes a bundle's files, by their paths, into a new or empty folder.
+pub fn write_files(
+    dir: &Path,
+    contents: &[(impl AsRef<Path>, Vec<u8>)],
+    encrypted: bool,
+) -> Result<(), StoreError> {
+    let key = encrypted.then(Key::required).transpose()?;
+    folder::write(dir, contents, key.as_ref().map(|key| (Kind::Bundle, key)))
 }
 
 /// Writes a bundle in the reference's own format, and returns its digest. An earlier bundle of ours is kept beside it.
@@ -98,7 +129,9 @@ pub fn write_anchored(
     mut raw: Value,
     templates: &BTreeMap<String, Vec<u8>>,
     deploy: Option<Vec<u8>>,
+    encrypted: bool,
 ) -> Result<String, StoreError> {
+    let encrypted = encrypted || vault::is_sealed(dir);
     let file_hashes = templates.iter().map(|(name, bytes)| (name.clone(), canon::sha256(bytes))).collect();
     let created_at = raw["created_at"].as_str().unwrap_or_default().to_owned();
     let manifest = Manifest {
@@ -106,7 +139,7 @@ pub fn write_anchored(
         content_digest: content_digest(&raw, &file_hashes),
         file_hashes,
         provenance: Provenance { compiler_version: oaf_model::VERSION.to_owned(), created_at },
-        encrypted: false,
+        encrypted,
     };
     raw["manifest"] = json!(manifest);
     if is_ours(dir) {
@@ -114,18 +147,11 @@ pub fn write_anchored(
         let aside = previous_names(dir).find(|path| !path.exists()).unwrap_or_default();
         std::fs::rename(dir, aside).map_err(cannot("replace", dir))?;
     }
-    folder::check_free(dir)?;
     // The workflow comes last, so a folder that has one is whole.
-    let named = [(MANIFEST, files::pretty(&manifest)?), (WORKFLOW, files::pretty(&raw)?)];
-    let own =
-        deploy.iter().map(|bytes| (DEPLOY, bytes)).chain(named.iter().map(|(name, bytes)| (*name, bytes)));
-    for (name, bytes) in templates.iter().map(|(name, bytes)| (name.as_str(), bytes)).chain(own) {
-        let path = dir.join(name);
-        files::create_dir(files::parent(&path))
-            .and_then(|()| files::replace(&path, bytes))
-            .map_err(cannot("write", &path))?;
-    }
-    Ok(manifest.content_digest)
+    let mut contents: Vec<_> = templates.iter().map(|(name, bytes)| (name.as_str(), bytes.clone())).collect();
+    contents.extend(deploy.map(|bytes| (DEPLOY, bytes)));
+    contents.extend([(MANIFEST, files::pretty(&manifest)?), (WORKFLOW, files::pretty(&raw)?)]);
+    write_files(dir, &contents, encrypted).map(|()| manifest.content_digest)
 }
 
 /// The files that a bundle's digest covers beside its workflow.
@@ -157,14 +183,18 @@ pub fn read(dir: &Path) -> Result<Bundle, StoreError> {
 
 /// The same, with `bytes` in place of the folder's own `workflow.json`.
 pub fn read_with(dir: &Path, bytes: &[u8]) -> Result<Bundle, StoreError> {
-    let Sealed { mut raw, manifest, hashes } = unseal(dir, bytes)?;
+    let Sealed { mut raw, mut manifest, hashes } = unseal(dir, bytes)?;
+    manifest.encrypted = vault::is_sealed(dir);
     let mut workflow = if anchored::is_anchored(&raw) {
         // Only what the digest covers is read, so a template's name cannot lead out of the bundle.
         let covered = |name: &str| {
             hashes.contains_key(name).then(|| files::read(&dir.join(name), parse::MAX_BYTES).ok())?
         };
         let salt = std::env::var(anchored::SALT_VARIABLE).unwrap_or_default();
-        anchored::lower(&raw, &|name| covered(name).unwrap_or_default(), &salt)
+        let mut program = raw.clone();
+        // The reference's note that its files were encrypted says nothing about the steps.
+        program.as_object_mut().and_then(|members| members.remove("encrypted"));
+        anchored::lower(&program, &|name| covered(name).unwrap_or_default(), &salt)
             .map_err(cannot("use the bundle", dir))?
     } else {
         let workflow = parse::file(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?;
@@ -189,25 +219,23 @@ pub fn read_sealed(dir: &Path) -> Result<Sealed, StoreError> {
 
 fn workflow_bytes(dir: &Path) -> Result<Vec<u8>, StoreError> {
     let path = dir.join(WORKFLOW);
-    if !path.exists() {
+    if !files::exists(&path) {
+        vault::check(dir)?;
         let why = match dir {
             _ if !dir.exists() => "there is no such folder",
             _ if dir.is_file() => "it is a file; give the folder that holds workflow.json",
-            _ if dir.join("events.jsonl").exists() => "it is a recording; compile it first",
+            _ if files::exists(&dir.join("events.jsonl")) => "it is a recording; compile it first",
             _ if is_composed(dir) => "it is made of others, so name one of those",
-            _ if dir.join("workflow.json.enc").exists() => ENCRYPTED,
             _ => "it has no workflow.json",
         };
         return Err(StoreError(format!("{} is not a bundle: {why}", dir.display())));
     }
-    match files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))? {
-        sealed if sealed.starts_with(b"OAFLOW-SEALED") => Err(cannot("read", dir)(ENCRYPTED)),
-        bytes => Ok(bytes),
-    }
+    files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))
 }
 
 fn unseal(dir: &Path, bytes: &[u8]) -> Result<Sealed, StoreError> {
     let mut raw = parse::document(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?;
+    vault::check(dir)?;
     let is_ours = !anchored::is_anchored(&raw);
     if is_ours {
         check_format(dir, "bundle", &raw["program_format"], NEWEST_PROGRAM_FORMAT)?;
@@ -323,7 +351,7 @@ pub(crate) fn hash_files(
     if folder.matches('/').count() >= MAX_TEMPLATE_DEPTH {
         return Err(cannot("read", &dir.join(folder))("folders are nested too deeply"));
     }
-    for name in folder::names(&dir.join(folder))? {
+    for name in vault::names(&dir.join(folder))? {
         let relative = format!("{folder}/{name}");
         let path = dir.join(&relative);
         if path.is_dir() && !path.is_symlink() {

@@ -2,6 +2,7 @@
 
 use crate::bundle::{self, DEPLOY};
 use crate::files::{self, cannot};
+use crate::vault::{self, Key, Kind};
 use crate::{StoreError, folder};
 use oaf_model::parse;
 use oaf_model::workflow::SCHEMA_VERSION;
@@ -45,21 +46,25 @@ pub fn seal(dir: &Path, workflow: &mut Value) -> Result<(), StoreError> {
 }
 
 /// Writes the workflow to `dir`, with whichever templates and deploy file of `origin` are not there yet.
+/// It is sealed if `origin` is.
 pub fn write(
     dir: &Path,
     origin: Option<&Path>,
     workflow: &mut Value,
     reseal: bool,
 ) -> Result<(), StoreError> {
-    if !dir.join(WORKFLOW).exists() && dir.join("events.jsonl").exists() {
+    if !files::exists(&dir.join(WORKFLOW)) && files::exists(&dir.join("events.jsonl")) {
         return Err(StoreError(format!("{} is a recording; save the bundle elsewhere", dir.display())));
     }
     folder::check_writable(dir)?;
+    if origin.is_some_and(vault::is_sealed) {
+        encrypt(dir)?;
+    }
     files::create_dir(dir).map_err(cannot("create", dir))?;
     if let Some(origin) = origin {
         for name in templates(origin)?.into_keys().chain([DEPLOY.to_owned()]) {
             let (from, to) = (origin.join(&name), dir.join(&name));
-            if from.exists() && !to.exists() {
+            if files::exists(&from) && !files::exists(&to) {
                 let bytes = files::read(&from, parse::MAX_BYTES).map_err(cannot("read", &from))?;
                 let copied = files::create_dir(files::parent(&to)).and_then(|()| files::replace(&to, &bytes));
                 copied.map_err(cannot("write", &to))?;
@@ -69,6 +74,9 @@ pub fn write(
     if reseal {
         seal(dir, workflow)?;
     }
+    if vault::is_sealed(dir) && workflow["manifest"].is_object() {
+        workflow["manifest"]["encrypted"] = true.into();
+    }
     // The workflow holds the manifest that counts, so a crash between the two leaves a whole bundle.
     for (name, content) in [(WORKFLOW, &*workflow), (MANIFEST, &workflow["manifest"])] {
         let path = dir.join(name);
@@ -77,6 +85,15 @@ pub fn write(
         }
     }
     Ok(())
+}
+
+/// Seals the bundle in `dir`, or a new or empty folder for one.
+pub fn encrypt(dir: &Path) -> Result<(), StoreError> {
+    match files::exists(&dir.join(WORKFLOW)) {
+        true => vault::seal_in_place(dir),
+        false if vault::is_sealed(dir) && vault::names(dir)?.is_empty() => vault::check(dir),
+        false => folder::check_free(dir).and_then(|()| vault::begin(dir, Kind::Bundle, &Key::required()?)),
+    }
 }
 
 fn templates(dir: &Path) -> Result<BTreeMap<String, String>, StoreError> {

@@ -1,6 +1,6 @@
 //! Private, atomic files. On Unix, everything made here is owner-only from the moment it exists.
 
-use crate::StoreError;
+use crate::{StoreError, vault};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -22,8 +22,17 @@ pub fn create_dir(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-/// Reads a file, and refuses one of more than `limit` bytes without reading it all.
+/// Whether it is there, as it is or encrypted.
+pub fn exists(path: &Path) -> bool {
+    path.exists() || vault::holds(path)
+}
+
+/// Reads a file, and opens it if it is encrypted. Refuses one of more than `limit` bytes without reading it all.
 pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    vault::read(path, limit)
+}
+
+pub(crate) fn read_stored(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     // Opening a pipe would wait for ever.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not an ordinary file"));
@@ -36,22 +45,26 @@ pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Writes or replaces a file. A reader sees the old bytes or the new, never a part.
+/// Writes or replaces a file, encrypted if its folder is sealed. A reader sees the old bytes or the new, never a part.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    staged(path, bytes)?.persist(path)?;
-    sync_dir(parent(path));
-    Ok(())
+    vault::write(path, bytes, true).map(drop)
 }
 
 /// Writes a whole file unless one is there. Of any number of racing callers, one gets `true`.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
-    let created = match staged(path, bytes)?.persist_noclobber(path) {
+    vault::write(path, bytes, false)
+}
+
+/// Writes exactly these bytes.
+pub(crate) fn put(path: &Path, bytes: &[u8], replace: bool) -> io::Result<bool> {
+    let staged = staged(path, bytes)?;
+    let written = match if replace { staged.persist(path) } else { staged.persist_noclobber(path) } {
         Ok(()) => true,
-        Err(lost) if lost.error.kind() == io::ErrorKind::AlreadyExists => false,
+        Err(lost) if !replace && lost.error.kind() == io::ErrorKind::AlreadyExists => false,
         Err(failed) => return Err(failed.error),
     };
     sync_dir(parent(path));
-    Ok(created)
+    Ok(written)
 }
 
 /// Indented JSON with a final line break.

@@ -2,13 +2,16 @@
 
 use crate::StoreError;
 use crate::files::{self, cannot};
+use crate::vault::{self, Key, Kind};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
-/// File names and contents. The file that marks the folder as complete comes last.
-pub type Contents = [(&'static str, Vec<u8>)];
+/// Paths and contents. The file that marks the folder as complete comes last.
+pub type Contents<Name> = [(Name, Vec<u8>)];
+/// What the folder is and the key to seal it with, unless it is to be plain.
+pub type Sealing<'a> = Option<(Kind, &'a Key)>;
 
 /// The names in a folder; none if it does not exist.
 pub fn names(dir: &Path) -> Result<Vec<String>, StoreError> {
@@ -30,6 +33,7 @@ pub fn check_free(dir: &Path) -> Result<(), StoreError> {
     if !names(dir)?.is_empty() {
         return Err(StoreError(format!("{} is not empty; choose a new folder or empty it", dir.display())));
     }
+    vault::check_outside_a_set(dir)?;
     check_writable(dir)
 }
 
@@ -41,24 +45,23 @@ pub fn check_writable(dir: &Path) -> Result<(), StoreError> {
 }
 
 /// Writes a new or empty folder.
-pub fn write(dir: &Path, contents: &Contents) -> Result<(), StoreError> {
+pub fn write(dir: &Path, contents: &Contents<impl AsRef<Path>>, sealing: Sealing) -> Result<(), StoreError> {
     check_free(dir)?;
     if !dir.is_dir() {
-        return move_in(stage(dir, contents)?, dir);
+        return move_in(stage(dir, contents, sealing)?, dir);
     }
     // An empty folder may be a mount point or the working directory, so it is filled, not replaced.
-    for (name, bytes) in contents {
-        let path = dir.join(name);
-        if !files::create(&path, bytes).map_err(cannot("write", &path))? {
-            return Err(StoreError(format!("another process is writing to {}", dir.display())));
-        }
-    }
-    Ok(())
+    fill(dir, contents, sealing).map_err(cannot("write to", dir))
 }
 
 /// Replaces `dir`, after moving it to `aside`.
-pub fn swap(dir: &Path, contents: &Contents, aside: &Path) -> Result<(), StoreError> {
-    let staged = stage(dir, contents)?;
+pub fn swap(
+    dir: &Path,
+    contents: &Contents<impl AsRef<Path>>,
+    sealing: Sealing,
+    aside: &Path,
+) -> Result<(), StoreError> {
+    let staged = stage(dir, contents, sealing)?;
     fs::rename(dir, aside).map_err(cannot("replace", dir))?;
     move_in(staged, dir).inspect_err(|_| drop(fs::rename(aside, dir)))
 }
@@ -72,17 +75,30 @@ pub fn numbered(prefix: PathBuf) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-fn stage(dir: &Path, contents: &Contents) -> Result<TempDir, StoreError> {
+fn stage(dir: &Path, contents: &Contents<impl AsRef<Path>>, sealing: Sealing) -> Result<TempDir, StoreError> {
     let parent = files::parent(dir);
     files::create_dir(parent).map_err(cannot("create", parent))?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let staged = builder.tempdir_in(parent).map_err(cannot("write", dir))?;
-    for (name, bytes) in contents {
-        files::replace(&staged.path().join(name), bytes).map_err(cannot("write", dir))?;
-    }
+    fill(staged.path(), contents, sealing).map_err(cannot("write", dir))?;
     Ok(staged)
+}
+
+fn fill(dir: &Path, contents: &Contents<impl AsRef<Path>>, sealing: Sealing) -> std::io::Result<()> {
+    if let Some((kind, key)) = sealing {
+        let named = contents.iter().map(|(name, bytes)| (vault::slashed(name.as_ref()), bytes.as_slice()));
+        return vault::fill(dir, &named.collect::<Vec<_>>(), kind, key);
+    }
+    for (name, bytes) in contents {
+        let path = dir.join(name);
+        files::create_dir(files::parent(&path))?;
+        if !files::create(&path, bytes)? {
+            return Err(std::io::Error::other("another process is writing there"));
+        }
+    }
+    Ok(())
 }
 
 fn move_in(mut staged: TempDir, dir: &Path) -> Result<(), StoreError> {

@@ -12,6 +12,7 @@ pub mod recording;
 pub mod repairs;
 pub mod reservations;
 pub mod run_folder;
+pub mod vault;
 pub mod view;
 
 /// Says which file, what is wrong and what to do.

@@ -1,6 +1,7 @@
 //! The recording folder.
 
 use crate::files::{self, cannot};
+use crate::vault::{self, Key, Kind};
 use crate::{StoreError, check_format, folder};
 use oaf_engine::anchored::compile::Demonstration;
 use oaf_model::parse;
@@ -26,6 +27,11 @@ pub fn check_target(dir: &Path) -> Result<(), StoreError> {
 }
 
 pub fn write(dir: &Path, recording: &Recording) -> Result<(), StoreError> {
+    write_with(dir, recording, None)
+}
+
+/// The same, sealed if there is a `key`.
+pub fn write_with(dir: &Path, recording: &Recording, key: Option<&Key>) -> Result<(), StoreError> {
     let mut contents = vec![
         (EVENTS, to_lines(&recording.events)?),
         (SCREENS, to_lines(&recording.screens)?),
@@ -38,12 +44,13 @@ pub fn write(dir: &Path, recording: &Recording) -> Result<(), StoreError> {
         if recording.meta.window.is_some() { NEWEST_RECORDING_FORMAT } else { RECORDING_FORMAT };
     let meta = Meta { recording_format, ..recording.meta.clone() };
     contents.push((META, files::pretty(&meta)?));
-    folder::write(dir, &contents)
+    folder::write(dir, &contents, key.map(|key| (Kind::Recording, key)))
 }
 
 pub fn read(dir: &Path) -> Result<Recording, StoreError> {
+    vault::check(dir)?;
     let path = dir.join(META);
-    if !path.exists() {
+    if !files::exists(&path) {
         let why = if dir.exists() { "it has no meta.json" } else { "there is no such folder" };
         return Err(StoreError(format!("{} is not a recording: {why}", dir.display())));
     }
@@ -55,7 +62,7 @@ pub fn read(dir: &Path) -> Result<Recording, StoreError> {
         events: from_lines(&dir.join(EVENTS))?,
         screens: from_lines(&dir.join(SCREENS))?,
         exchanges: from_lines(&dir.join(REQUESTS))?,
-        store: store.exists().then(|| document(&store)).transpose()?,
+        store: files::exists(&store).then(|| document(&store)).transpose()?,
     };
     let (events, screens) = (recording.events.len(), recording.screens.len());
     if screens < events {
@@ -72,6 +79,7 @@ pub fn is_anchored(dir: &Path) -> bool {
 }
 
 pub fn read_anchored(dir: &Path) -> Result<Demonstration<'_>, StoreError> {
+    vault::check(dir)?;
     Ok(Demonstration {
         meta: document(&dir.join(META))?,
         events: from_lines(&dir.join(EVENTS))?,
@@ -79,6 +87,11 @@ pub fn read_anchored(dir: &Path) -> Result<Demonstration<'_>, StoreError> {
             files::read(&frame(dir, event, when), MAX_FRAME_BYTES).unwrap_or_default()
         }),
     })
+}
+
+/// Has the frames and whatever follows them encrypted. `dir` is new or empty.
+pub fn begin_sealed(dir: &Path, key: &Key) -> Result<(), StoreError> {
+    vault::begin(dir, Kind::Recording, key)
 }
 
 /// `when` is `before` or `after`.

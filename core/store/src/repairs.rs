@@ -1,7 +1,7 @@
 //! The folder of a repair store. Bundles and evidence are named by their hash, and each document holds its own.
 
 use crate::files::{self, Lock, cannot};
-use crate::{StoreError, bundle, folder, observation};
+use crate::{StoreError, bundle, folder, observation, vault};
 use hmac::{Hmac, KeyInit, Mac};
 use oaf_model::observation::Observation;
 use oaf_model::{canon, parse};
@@ -59,12 +59,12 @@ impl Shelf {
     }
 
     /// `document` is an object.
-    pub fn write(&self, name: &str, mut document: Value) -> Result<(), StoreError> {
+    pub fn write(&self, name: &str, mut document: Value, encrypted: bool) -> Result<(), StoreError> {
         let path = self.0.join(name);
         document[CHECKSUM] = hash(&document).into();
         let bytes = files::pretty(&document)?;
         parse::document(&bytes).map_err(cannot("write", &path))?;
-        files::replace(&path, &bytes).map_err(cannot("write", &path))
+        put(&path, &bytes, encrypted)
     }
 
     pub fn bundle(&self, sha256: &str) -> PathBuf {
@@ -74,6 +74,7 @@ impl Shelf {
     /// Refuses a copy that has changed.
     pub fn checked_bundle(&self, sha256: &str) -> Result<(PathBuf, Files), StoreError> {
         let dir = self.bundle(sha256);
+        vault::check(&dir)?;
         match files_of(&dir) {
             Ok(files) if files_sha256(&files) == sha256 => Ok((dir, files)),
             _ => Err(StoreError(format!(
@@ -85,18 +86,17 @@ impl Shelf {
     }
 
     /// Replaces a copy that has changed.
-    pub fn put_bundle(&self, contents: &Files) -> Result<(), StoreError> {
+    pub fn put_bundle(&self, contents: &Files, encrypted: bool) -> Result<(), StoreError> {
         let sha256 = files_sha256(contents);
-        if self.checked_bundle(&sha256).is_ok() {
+        let dir = self.bundle(&sha256);
+        if self.checked_bundle(&sha256).is_ok() && (!encrypted || vault::is_sealed(&dir)) {
             return Ok(());
         }
-        let dir = self.bundle(&sha256);
         let put = || {
             let staged = tempfile::tempdir_in(self.0.join(BUNDLES))?;
-            for (name, bytes) in contents {
-                let path = staged.path().join("copy").join(name);
-                files::create_dir(files::parent(&path)).and_then(|()| files::replace(&path, bytes))?;
-            }
+            let contents: Vec<_> = contents.iter().map(|(name, bytes)| (name, bytes.clone())).collect();
+            bundle::write_files(&staged.path().join("copy"), &contents, encrypted)
+                .map_err(std::io::Error::other)?;
             if dir.exists() {
                 std::fs::rename(&dir, staged.path().join("changed"))?;
             }
@@ -106,11 +106,11 @@ impl Shelf {
     }
 
     /// Returns its hash.
-    pub fn put_evidence(&self, evidence: &Observation) -> Result<String, StoreError> {
+    pub fn put_evidence(&self, evidence: &Observation, encrypted: bool) -> Result<String, StoreError> {
         let bytes = observation::to_bytes(evidence)?;
         let sha256 = canon::sha256(&bytes);
         let path = self.0.join(EVIDENCE).join(format!("{sha256}.json"));
-        files::replace(&path, &bytes).map(|()| sha256).map_err(cannot("write", &path))
+        put(&path, &bytes, encrypted).map(|()| sha256)
     }
 
     pub fn evidence(&self, sha256: &str) -> Result<Observation, StoreError> {
@@ -122,9 +122,8 @@ impl Shelf {
 }
 
 pub fn files_of(bundle: &Path) -> Result<Files, StoreError> {
-    let name = |path: PathBuf| path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
     let contents = bundle::contents(bundle).map_err(cannot("read", bundle))?;
-    Ok(contents.into_iter().map(|(path, bytes)| (name(path), bytes)).collect())
+    Ok(contents.into_iter().map(|(path, bytes)| (vault::slashed(&path), bytes)).collect())
 }
 
 /// Unlike a bundle's digest, this covers its deploy file too.
@@ -145,6 +144,11 @@ pub fn own_mark(document: &Value, make: bool) -> Result<String, StoreError> {
     let key = files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))?;
     let mac = Hmac::<sha2::Sha256>::new_from_slice(&key).map_err(cannot("use", &path))?;
     Ok(hex::encode(mac.chain_update(canon::utf8(document)).finalize().into_bytes()))
+}
+
+fn put(path: &Path, bytes: &[u8], encrypted: bool) -> Result<(), StoreError> {
+    let write = if encrypted { vault::write_file } else { files::replace };
+    write(path, bytes).map_err(cannot("write", path))
 }
 
 fn hash(document: &Value) -> String {

@@ -40,6 +40,7 @@ impl RunFolder {
         if path.as_os_str().is_empty() {
             return Err(StoreError("the run folder's name is empty".to_owned()));
         }
+        crate::vault::check_outside_a_set(path)?;
         let path = path.to_owned();
         files::create_dir(&path).map_err(cannot("create the run folder", &path))?;
         folder::check_writable(&path)?;
@@ -117,7 +118,7 @@ impl RunFolder {
         let (copied, moved): (Vec<_>, Vec<_>) =
             names.into_iter().partition(|name| pause.iter().any(|(next, _)| next == name));
         for name in copied.into_iter().chain(report.is_file().then_some(REPORT_JSON)) {
-            files::replace(&earlier.join(name), &fs::read(self.path.join(name))?)?;
+            files::replace(&earlier.join(name), &files::read(&self.path.join(name), usize::MAX >> 1)?)?;
         }
         moved.iter().try_for_each(|name| fs::rename(self.path.join(name), earlier.join(name)))
     }

@@ -176,6 +176,10 @@ pub fn verify(target: &Path, seal: Option<&Path>, registry: &Registry) -> Result
 /// In pieces, since an export may be larger than memory.
 fn digest(path: &Path) -> Result<String> {
     let hash = || -> std::io::Result<String> {
+        // A seal is of what the file says, so it holds for an encrypted copy and a plain one alike.
+        if oaf_store::vault::is_sealed(path) {
+            return files::read(path, usize::MAX >> 1).map(canon::sha256);
+        }
         if !path.metadata()?.is_file() {
             return Err(std::io::Error::other("it is not an ordinary file"));
         }

@@ -2,6 +2,7 @@
 
 import json
 from enum import Enum
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -286,6 +287,9 @@ class Workflow(Model):
     _always_written = ("schema_version",)
     _never_written_empty = ("program_format", "traffic", "notes", "banners", "window", "for_each")
     _folder: Path | None = PrivateAttr(None)
+    _key: str | None = PrivateAttr(None)
+    # What the file says for `encrypted`, where that differs from the truth: the digest covers it.
+    _as_stored: dict[str, bool] | None = PrivateAttr(None)
 
     @classmethod
     def load(
@@ -296,16 +300,14 @@ class Workflow(Model):
         verify_integrity: bool = True,
         key: str | None = None,
     ) -> "Workflow":
-        """Reads a bundle. `key` is for an encrypted one, which this release cannot read."""
+        """Reads a bundle. A sealed one opens with `key`, or else with `OPENADAPT_BUNDLE_KEY`."""
         folder = Path(bundle_dir).absolute()
-        if not (folder / "workflow.json").exists():
-            if (folder / "workflow.json.enc").exists():
-                raise NotImplementedError(f"{bundle_dir} is encrypted, which this release cannot read")
+        if not (folder / "workflow.json").exists() and not _native.is_sealed(folder):
             raise FileNotFoundError(f"{bundle_dir} is not a bundle: it has no workflow.json")
-        text = _native.read_workflow(folder)
+        text = _native.with_key(key, lambda: _native.read_workflow(folder))
         if verify_integrity:
             try:
-                _native.check_bundle_digest(folder)
+                _native.with_key(key, lambda: _native.check_bundle_digest(folder))
             except ValueError as error:
                 raise BundleIntegrityError(str(error)) from None
         if validate:
@@ -314,7 +316,7 @@ class Workflow(Model):
             workflow = cls.model_validate_json(text)
         except ValidationError as error:
             raise BundleValidationError(f"{bundle_dir}: {error}") from None
-        workflow._folder = folder
+        workflow._is_from(folder, key)
         return workflow
 
     def save(
@@ -325,15 +327,36 @@ class Workflow(Model):
         encrypt: bool = False,
         key: str | None = None,
     ) -> Path:
-        """Writes and reseals `workflow.json`. A new folder also gets the templates and `deploy.yaml`."""
-        if encrypt or key is not None:
-            raise NotImplementedError("this release cannot encrypt a bundle, so nothing was written")
+        """Writes and reseals `workflow.json`. A new folder also gets the templates and `deploy.yaml`.
+
+        The bundle is encrypted with `encrypt` or a `key`, and whenever this workflow came from one that is.
+        """
         folder, text = Path(bundle_dir), self._json()
         _validate(text)
-        manifest = json.loads(_native.save_workflow(folder, self._folder, text, seal_manifest))
+        encrypt, key = encrypt or key is not None, key or self._key
+        save = partial(_native.save_workflow, folder, self._folder, text, seal_manifest, encrypt)
+        manifest = json.loads(_native.with_key(key, save))
         self.manifest = manifest and BundleManifest.model_validate(manifest)
-        self._folder = folder.absolute()
-        return folder / "workflow.json"
+        self._is_from(folder.absolute(), key)
+        written = folder / "workflow.json"
+        return written if written.exists() else folder / "workflow.json.enc"
+
+    def _is_from(self, folder: Path, key: str | None) -> None:
+        is_sealed = _native.is_sealed(folder)
+        self._folder, self._key = folder, key if is_sealed else None
+        if self.encrypted != is_sealed and self._as_stored is None:
+            self._as_stored = self.model_dump(include={"encrypted"}, exclude_unset=True)
+        if self._as_stored is not None:
+            self.encrypted = is_sealed
+        if self.manifest:
+            self.manifest.encrypted = is_sealed
+
+    def _json(self) -> str:
+        if self._as_stored is None:
+            return super()._json()
+        members = json.loads(super()._json())
+        members.pop("encrypted", None)
+        return json.dumps(members | self._as_stored)
 
     def __eq__(self, other: object) -> bool:
         """The folder that it came from makes no difference."""

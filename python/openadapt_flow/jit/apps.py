@@ -104,7 +104,5 @@ def _source(verifier: Any, cache_dir: Path) -> str:
         )
     text = json.dumps({"schema_version": "openadapt.verify/v1", "verifier": json.loads(config)})
     path = cache_dir / "sources" / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.yaml"
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    staged = path.with_suffix(f".{os.urandom(4).hex()}")
-    staged.write_text(text, "utf-8")
-    return str(staged.replace(path))
+    _native.write_private(path, text)
+    return str(path)

@@ -37,7 +37,7 @@ class SignedAdmissionPolicy(BaseModel):
             raise AuthorityError(f"{path} is no signed admission policy: {why}") from None
 
     def save(self, path: Path | str) -> Path:
-        Path(path).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
+        _native.write_private(path, self.model_dump_json(indent=2) + "\n")
         return Path(path)
 
 

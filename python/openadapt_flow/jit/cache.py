@@ -58,7 +58,7 @@ def _result(text: str) -> JitResult:
     read = json.loads(text)
     result = JitResult(**read | {name: Path(read[name]) for name in ("run_dir", "inbox_item") if read[name]})
     if result.run_dir and (report := result.run_dir / "report.json").is_file():
-        result.report = RunReport.model_validate_json(report.read_bytes())
+        result.report = RunReport.model_validate_json(_native.read_private(report))
     return result
 
 

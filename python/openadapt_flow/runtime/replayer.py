@@ -20,7 +20,7 @@ HARMLESS = """vision grounder allow_model_grounding api_steps settle_readiness_t
 REFUSED = {
     **dict.fromkeys(
         """identity_vlm known_ids state_verifier effect_compensator web_form_actuator
-        checkpoint_key remote_delivery_run_id managed_dispatch_binding production_qualification_guard
+        remote_delivery_run_id managed_dispatch_binding production_qualification_guard
         qualification_campaign_guard interstitials qualification_fault_driver
         qualification_environment_observer approval_gate surface_backends attended_draft_by draft_key_dir
         layout_drift secret_env_overrides""".split()  # noqa: SIM905
@@ -50,12 +50,13 @@ class Replayer:
         require_settled: bool = False,
         idempotency_ledger: Any = None,
         api_actuator: ApiActuator | None = None,
+        checkpoint_key: str | None = None,
         **others: object,
     ) -> None:
         _keywords.check("Replayer", others, harmless=HARMLESS, refused=REFUSED)
         if not isinstance(api_actuator, ApiActuator | None):
             raise TypeError("api_actuator must be an ApiActuator, since the engine itself sends the save")
-        self.api_actuator = api_actuator
+        self.api_actuator, self._key = api_actuator, checkpoint_key
         self.backend, self.effect_verifier = backend, effect_verifier
         self.governed_authorization, self.idempotency_ledger = governed_authorization, idempotency_ledger
 
@@ -96,6 +97,10 @@ class Replayer:
                 ]
             ),
         )
+        if self._key and not _native.is_sealed(bundle_dir):
+            raise ValueError(
+                "checkpoint_key needs a sealed bundle, whose runs are encrypted; save it with `key`"
+            )
         leave = self.governed_authorization
         request_id = getattr(leave, "authorization_id", None) if idempotency_key is None else idempotency_key
         request = {
@@ -104,6 +109,7 @@ class Replayer:
             "request_id": request_id,
             "url": self._start_url(execution_origin, execution_entry_url),
             "run_dir": run_dir,
+            "key": workflow._key or self._key,
             "policy": None,
             "refusal": None,
             "save_healed_to": save_healed_to,
@@ -144,7 +150,7 @@ class Replayer:
             self._run(request | own, program, params if is_covered else None)
 
         rows = {name: [_cells.texts(row) for row in rows] for name, rows in worklists.items()}
-        return _native.replay_rows(request, program, rows, run_row)
+        return _native.with_key(request["key"], lambda: _native.replay_rows(request, program, rows, run_row))
 
     def _run(self, request: dict[str, Any], workflow: str, row: Mapping[str, str] | None = None) -> str:
         leave, authorization = self.governed_authorization, None
@@ -159,7 +165,10 @@ class Replayer:
         if not PageBridge.reaches(page):
             request["canceled"] = lambda: False
             source = source_of(self.effect_verifier, None)
-            return _native.replay_workflow(request, workflow, self.backend, source, authorization)
+            return _native.with_key(
+                request["key"],
+                lambda: _native.replay_workflow(request, workflow, self.backend, source, authorization),
+            )
         with closing(PageBridge(page)) as bridge, bridge.leaving_dialogs_open():
             request["canceled"] = bridge.canceled.is_set
             arguments = (
@@ -169,7 +178,11 @@ class Replayer:
                 source_of(self.effect_verifier, bridge),
                 authorization,
             )
-            return bridge.wait(in_thread(lambda: _native.replay_workflow(*arguments)))
+            return bridge.wait(
+                in_thread(
+                    lambda: _native.with_key(request["key"], lambda: _native.replay_workflow(*arguments))
+                )
+            )
 
     def _start_url(self, origin: str | None, entry_url: str | None) -> str | None:
         """The page's own address, unless it is blank, as after a run that had to discard it."""

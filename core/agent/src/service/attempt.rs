@@ -106,6 +106,10 @@ impl Service {
                     .with("failed_checks", [why.gate().map_or("other", Gate::code)]),
                 _ => Reason::PlatformError.into(),
             };
+            if order.entry.is_encrypted() {
+                // It fails only with no key, and then the cause is that alone.
+                let _ = oaf_store::vault::protect(&self.runs_dir.join(record.run_id()));
+            }
             self.note_refusal(record, &why, ending)
         })
     }

@@ -207,6 +207,6 @@ impl Ear {
         };
         let (spec, viewport) = lock(&window).led.finish();
         let meta = Meta { viewport, window: Some(spec), ..Meta::default() };
-        keep(notebook, meta, store, watcher.finish(), out, |_| Ok(()))
+        keep(notebook, meta, store, watcher.finish(), out, None, |_| Ok(()))
     }
 }

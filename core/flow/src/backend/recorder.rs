@@ -6,6 +6,7 @@ use crate::error::{Result, invalid, unavailable};
 use oaf_model::Params;
 use oaf_model::records::Record;
 use oaf_store::recording;
+use oaf_store::vault::Key;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -22,6 +23,7 @@ pub enum Act {
 
 pub struct BackendRecorder {
     out: PathBuf,
+    key: Option<Key>,
     app_url: Option<String>,
     settling: Settling,
     began: Instant,
@@ -35,8 +37,11 @@ impl BackendRecorder {
     pub fn new(out: impl Into<PathBuf>, app_url: Option<String>, settling: Settling) -> Result<Self> {
         let out = out.into();
         recording::check_target(&out).map_err(invalid)?;
+        let key = Key::given();
+        key.iter().try_for_each(|key| recording::begin_sealed(&out, key)).map_err(invalid)?;
         Ok(Self {
             out,
+            key,
             app_url,
             settling,
             began: Instant::now(),
@@ -88,7 +93,8 @@ impl BackendRecorder {
         event["t"] = json!(self.began.elapsed().as_millis() as f64 / 1000.0);
         event.as_object_mut().into_iter().for_each(|members| members.retain(|_, member| !member.is_null()));
         for (when, png) in [("before", before), ("after", after)] {
-            recording::write_frame(&self.out, number as u64, when, &png).map_err(invalid)?;
+            Key::scoped(self.key.clone(), || recording::write_frame(&self.out, number as u64, when, &png))
+                .map_err(invalid)?;
         }
         if let Act::Type { text, param: Some(param) } = act {
             self.params.insert(param.clone(), text.clone());
@@ -104,7 +110,8 @@ impl BackendRecorder {
                 "id": clock::random_hex::<16>()?, "created_at": clock::now(), "app_url": self.app_url,
                 "viewport": backend.viewport().map_err(unavailable)?, "params": self.params, "secret_params": [],
             });
-            recording::write_anchored(&self.out, &meta, &self.events).map_err(invalid)?;
+            Key::scoped(self.key.clone(), || recording::write_anchored(&self.out, &meta, &self.events))
+                .map_err(invalid)?;
             self.is_finished = true;
         }
         Ok(self.out.clone())

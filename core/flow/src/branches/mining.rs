@@ -112,7 +112,7 @@ pub fn mine(options: &MineOptions) -> Result<Mining> {
         let mut candidate_id = None;
         if folders.len() >= *min_support && !disputed {
             let proposed = out.join(format!("branch-{number}"));
-            pupil.write(&program, &proposed)?;
+            pupil.write(&program, &proposed, folders.iter())?;
             let evidence = folders.iter().take(MOST_EVIDENCE).cloned().collect();
             candidate_id = Some(pupil.register(&proposed, store, Source::Mined, evidence)?.candidate_id);
         }
@@ -123,7 +123,7 @@ pub fn mine(options: &MineOptions) -> Result<Mining> {
 }
 
 fn find(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
-    if folder.join("meta.json").is_file() {
+    if oaf_store::files::exists(&folder.join("meta.json")) {
         found.push(folder.to_owned());
         let too_many = || invalid(format!("there are more than the limit of {MOST_RECORDINGS} recordings"));
         return (found.len() <= MOST_RECORDINGS).then_some(()).ok_or_else(too_many);
@@ -132,7 +132,9 @@ fn find(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
         .map_err(|why| invalid(format!("cannot read {}: {why}", folder.display())))?;
     let mut inner: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     inner.retain(|path| {
-        depth < MOST_DEPTH && path.is_dir() && (!path.is_symlink() || path.join("meta.json").is_file())
+        depth < MOST_DEPTH
+            && path.is_dir()
+            && (!path.is_symlink() || oaf_store::files::exists(&path.join("meta.json")))
     });
     inner.sort();
     inner.iter().try_for_each(|path| find(path, depth + 1, found))

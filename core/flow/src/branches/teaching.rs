@@ -69,8 +69,15 @@ impl Pupil {
         Ok(Self { folder: folder.to_owned(), program: read.workflow, deployment })
     }
 
-    pub fn write(&self, program: &Workflow, out: &Path) -> Result<()> {
-        bundle::write(out, program, &self.deployment).map(drop).map_err(invalid)
+    /// It is sealed if the bundle is, or any of the `lessons` that it was learned from.
+    pub fn write<'a>(
+        &'a self,
+        program: &Workflow,
+        out: &Path,
+        lessons: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<()> {
+        let encrypted = lessons.chain([&self.folder]).any(|it| oaf_store::vault::is_sealed(it));
+        bundle::write_as(out, program, &self.deployment, encrypted).map(drop).map_err(invalid)
     }
 
     pub fn register(
@@ -145,7 +152,7 @@ pub fn teach(options: &TeachOptions) -> Result<Taught> {
         Err(doubts) => return Ok(Taught { doubts, ..Taught::default() }),
     };
     let added = [added, allowed].concat();
-    pupil.write(&program, out)?;
+    pupil.write(&program, out, examples.iter().map(|(_, fix)| fix))?;
     let Some(store) = store else { return Ok(Taught { added, ..Taught::default() }) };
     let runs = cases.iter().filter(|(_, _, view, _)| view.is_some()).map(|(run, ..)| (*run).clone());
     let evidence = runs.chain(examples.iter().map(|(_, fix)| fix.clone())).collect();

@@ -168,8 +168,10 @@ impl Log {
     /// A log that cannot be written must not end the guarding.
     fn event(&mut self, mut event: Value) {
         event["t"] = (ms(self.began.elapsed()).round() / 1000.0).into();
-        let file =
-            std::fs::File::options().create(true).append(true).open(self.out.join("guard_events.jsonl"));
+        let mut options = std::fs::File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.create(true).append(true).open(self.out.join("guard_events.jsonl"));
         let _ = file.and_then(|mut file| file.write_all(format!("{event}\n").as_bytes()));
     }
 

@@ -35,7 +35,7 @@ pub(crate) fn read(bundle: &Path, workflow: &Workflow, keys: Option<&Path>) -> R
             "an agent showed this program, and it is not admitted: {why}. To admit it: {command}"
         ))
     };
-    if !bundle.join(FILE).exists() {
+    if !oaf_store::files::exists(&bundle.join(FILE)) {
         return Err(refuse("it is still a draft"));
     }
     let admission = crate::read_document(bundle.join(FILE)).map_err(|why| refuse(&why.to_string()))?;

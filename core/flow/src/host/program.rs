@@ -40,6 +40,11 @@ pub fn save(dir: &Path, origin: Option<&Path>, mut workflow: Value, reseal: bool
     Ok(workflow.get_mut("manifest").map(Value::take).unwrap_or_default())
 }
 
+/// Has the bundle in `dir`, or the one that is about to be saved there, encrypted.
+pub fn encrypt(dir: &Path) -> Result<()> {
+    edit::encrypt(dir).map_err(invalid)
+}
+
 /// The workflow as it would be saved in `dir`, without saving it.
 pub fn sealed(dir: &Path, mut workflow: Value) -> Result<Value> {
     move_checks_off_implied_steps(&mut workflow);
@@ -47,10 +52,28 @@ pub fn sealed(dir: &Path, mut workflow: Value) -> Result<Value> {
     Ok(workflow)
 }
 
+/// Reads a file of a run folder, sealed or not.
+pub fn read_private(path: &Path) -> Result<String> {
+    let bytes = files::read(path, parse::MAX_BYTES).map_err(cannot("read", path)).map_err(invalid)?;
+    String::from_utf8(bytes).map_err(invalid)
+}
+
 /// Writes a file that only its owner can read, whole or not at all.
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let written = files::create_dir(files::parent(path)).and_then(|()| files::replace(path, text.as_bytes()));
     written.map_err(cannot("write", path)).map_err(invalid)
+}
+
+/// The same for a path that a user named, which may be a pipe or a device such as `/dev/stdout`.
+pub fn write_output(path: &Path, text: &str) -> Result<()> {
+    match path.symlink_metadata().is_ok_and(|found| !found.is_file()) && path.exists() {
+        true => std::fs::write(path, text).map_err(cannot("write", path)).map_err(invalid),
+        false => write_private(path, text),
+    }
+}
+
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    files::create_dir(path).map_err(cannot("make", path)).map_err(invalid)
 }
 
 /// A step that a run passes over cannot save. A check that a script gave to one is meant for the save before

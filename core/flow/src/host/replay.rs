@@ -104,7 +104,7 @@ impl Replay {
 fn deployment(options: &RunOptions) -> Result<Deployment> {
     let mut kept = Deployment::default();
     let path = options.bundle.join(bundle::DEPLOY);
-    if path.exists() {
+    if oaf_store::files::exists(&path) {
         let (written, _) = files::read(&path, parse::deployment)?;
         (kept.backend.url, kept.fence, kept.runtime.ledger) =
             (written.backend.url, written.fence, written.runtime.ledger);
@@ -131,6 +131,7 @@ fn admit_params_of_checks(workflow: &mut Workflow) {
 
 fn refuse(options: &RunOptions, workflow_name: String, step_id: &str, why: &str) -> Result<Prepared> {
     let run_dir = options.run_dir.clone().map_or_else(RunFolder::default_path, Ok).map_err(invalid)?;
+    crate::encryption::protect_if(oaf_store::vault::is_sealed(&options.bundle), &run_dir)?;
     let report = Report {
         report_format: REPORT_FORMAT,
         workflow_name,

@@ -170,7 +170,10 @@ impl HeldPage {
         let (deployment, _) =
             crate::files::read(&self.options.bundle.join(bundle::DEPLOY), oaf_model::parse::deployment)?;
         let (mut registration, evidence) = (Registration::new(dir.join("proposed")), dir.join("probe"));
-        let written = bundle::write(&registration.proposed, &program, &deployment).map_err(invalid)?;
+        let encrypted = oaf_store::vault::is_sealed(&self.options.bundle);
+        crate::encryption::protect_if(encrypted, &evidence)?;
+        let written =
+            bundle::write_as(&registration.proposed, &program, &deployment, encrypted).map_err(invalid)?;
         write_evidence(&evidence, &probed, written.digest())?;
         let stopped = self.run_dir.clone().filter(|run| run.join(observation::FILE).is_file());
         registration.evidence = stopped.into_iter().chain([evidence]).collect();

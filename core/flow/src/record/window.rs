@@ -90,6 +90,7 @@ impl WindowRecorder {
         shown.events.into_iter().for_each(|(event, screen)| notebook.did(event, screen));
         notebook.place_changes_at(&changed_at);
         let meta = Meta { viewport: shown.size, window: Some(shown.window), ..Meta::default() };
-        keep(notebook, meta, store, watcher.finish(), options.out, |_| Ok(()))
+        let key = options.key();
+        keep(notebook, meta, store, watcher.finish(), options.out, key, |_| Ok(()))
     }
 }

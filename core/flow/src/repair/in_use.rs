@@ -180,13 +180,14 @@ impl RepairStore {
         }
         let Some(&last) = repairs.last() else { return Ok(()) };
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(DEPLOY));
-        let own = config.exists().then(|| files::read(&config, parse::deployment)).transpose()?;
+        let has_one = oaf_store::files::exists(&config);
+        let own = has_one.then(|| files::read(&config, parse::deployment)).transpose()?;
         let own = Deployment { deploy_format: 0, ..own.unwrap_or_default().0 };
         // A copy's deploy file is the repair's own, which has no say in who approves it.
         let approvers = (!is_a_copy || options.config.is_some()).then(|| own.approvers.clone());
         repairs.iter().try_for_each(|one| self.check_approval(one, approvers.as_ref()))?;
         if repairs.iter().all(|one| !one.changes_deployment) {
-            options.config = options.config.take().or(config.exists().then_some(config));
+            options.config = options.config.take().or(has_one.then_some(config));
         } else if options.config.is_some() {
             options.repair.warning =
                 Some("--config is used in place of the repair's own deploy file".to_owned());
@@ -194,6 +195,12 @@ impl RepairStore {
             return Err(invalid(format!(
                 "{} was edited after a repair that brings its own, so one of the two would be ignored; give the one to use with --config",
                 config.display()
+            )));
+        }
+        if oaf_store::vault::is_sealed(&options.bundle) && !self.is_encrypted(last) {
+            return Err(invalid(format!(
+                "this bundle is sealed and its repair {} is not; `seal` the repaired bundle, and run that",
+                last.candidate_id
             )));
         }
         options.bundle = self.proposed_bundle(last);

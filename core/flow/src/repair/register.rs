@@ -13,7 +13,7 @@ use oaf_model::workflow::Workflow;
 use oaf_model::{canon, parse};
 use oaf_store::bundle::{self, CONTINUES, DEPLOY};
 use oaf_store::repairs::{Files, Shelf, files_of, files_sha256};
-use oaf_store::{observation, recording};
+use oaf_store::{observation, recording, vault};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -121,9 +121,11 @@ impl RepairStore {
         new.candidate_id = format!("rc-{:.12}", canon::sha256(format!("{}{}", pair(&new), earlier.len())));
         let open = earlier.into_iter().find(|it| !matches!(it.state, State::Rejected | State::RolledBack));
         let mut one = open.unwrap_or(new);
-        [prior_files, proposed_files].iter().try_for_each(|it| self.shelf.put_bundle(it)).map_err(invalid)?;
+        let encrypted = folders.iter().chain([&prior_dir, &asked.proposed]).any(|it| vault::is_sealed(it));
+        self.shelf.put_bundle(&prior_files, vault::is_sealed(&prior_dir)).map_err(invalid)?;
+        self.shelf.put_bundle(&proposed_files, encrypted).map_err(invalid)?;
         if State::BEFORE_APPROVAL.contains(&one.state) {
-            evidence.iter().try_for_each(|screens| self.attach(&mut one, screens))?;
+            evidence.iter().try_for_each(|screens| self.attach(&mut one, screens, encrypted))?;
         }
         self.keep(&one).map(|()| one)
     }
@@ -133,12 +135,13 @@ impl RepairStore {
         let screens = screens_of(folder)?;
         self.change(id, |one| {
             one.expect(State::BEFORE_APPROVAL, "given more evidence")?;
-            self.attach(one, &screens)
+            self.attach(one, &screens, vault::is_sealed(folder))
         })
     }
 
-    fn attach(&self, one: &mut Candidate, screens: &Observation) -> Result<()> {
-        let sha256 = self.shelf.put_evidence(screens).map_err(invalid)?;
+    fn attach(&self, one: &mut Candidate, screens: &Observation, is_sealed: bool) -> Result<()> {
+        let sha256 =
+            self.shelf.put_evidence(screens, is_sealed || self.is_encrypted(one)).map_err(invalid)?;
         if one.evidence.contains(&sha256) {
             return Ok(());
         }
@@ -233,7 +236,7 @@ fn screens_of(folder: &Path) -> Result<Observation> {
     if folder.join(observation::FILE).exists() {
         return observation::read(folder).map_err(invalid);
     }
-    if !folder.join("meta.json").exists() {
+    if !oaf_store::files::exists(&folder.join("meta.json")) {
         return Err(invalid(format!(
             "{} has no screens; give the folder of a run that stopped on a screen or healed, or of a recording",
             folder.display()

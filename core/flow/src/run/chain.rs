@@ -80,7 +80,7 @@ impl Run {
     }
 
     fn check_as(&mut self, name: &str, composed: &Composed) -> Result<()> {
-        let Some(store) = self.source.as_deref_mut().filter(|_| self.profile == Profile::Standard) else {
+        let Some(store) = self.source.as_deref_mut().filter(|_| self.profile != Profile::Demo) else {
             return Err(invalid("each child's save must be confirmed, so use the standard profile"));
         };
         let workflow = &self.bundle.workflow;

@@ -44,7 +44,10 @@ impl Run {
         let config = options.config.clone().unwrap_or_else(|| options.bundle.join(bundle::DEPLOY));
         let (mut deployment, warnings) = match host {
             Some(host) => (host.deployment.clone(), Vec::new()),
-            None if workflow.is_anchored() && options.config.is_none() && !config.exists() => {
+            None if workflow.is_anchored()
+                && options.config.is_none()
+                && !oaf_store::files::exists(&config) =>
+            {
                 Default::default()
             }
             None => files::read(&config, parse::deployment)?,
@@ -70,6 +73,11 @@ impl Run {
         } else {
             options.profile.or(deployment.runtime.profile).unwrap_or_default()
         };
+        if let Some(why) =
+            crate::encryption::refusal(&options.bundle).filter(|_| profile == Profile::Regulated)
+        {
+            return Err(invalid(why).at(Gate::Encryption));
+        }
         let mut params = if options.replay { workflow.params.clone() } else { Params::new() };
         params.extend(options.params.clone());
         let secret = |name: &str| {
@@ -80,9 +88,8 @@ impl Run {
         let source = if options.replay && options.source == Default::default() {
             None
         } else {
-            let gate = if profile == Profile::Regulated { Gate::Encryption } else { Gate::RecordCheck };
             record_source(workflow, &deployment, &config, profile, &inputs, supplied)
-                .map_err(|why| why.at(gate))?
+                .map_err(|why| why.at(Gate::RecordCheck))?
         };
         let mut browser = browser(options, workflow, &deployment)?;
         browser.relay = host.and_then(|host| host.relay.clone());
@@ -253,11 +260,6 @@ fn record_source(
             .then(|| format!("{} names no record source under `effects`", config.display()))
     };
     match (profile, lack) {
-        (Profile::Regulated, _) => {
-            return Err(invalid(
-                "the regulated profile needs an encrypted bundle, which this release does not make; use standard",
-            ));
-        }
         (Profile::Demo, Some(_)) => return Ok(None),
         (_, Some(lack)) => return Err(invalid(lack)),
         (_, None) => {}
@@ -268,6 +270,9 @@ fn record_source(
         (written.sql_query, written.sql_query_params) = Default::default();
     }
     let mut source = supplied.map_or_else(|| files::open_source(&written), Ok)?;
+    if profile == Profile::Regulated && source.tier() > 2 {
+        return Err(invalid("the regulated profile needs a record source apart from the run's own screen"));
+    }
     preflight(workflow, source.as_mut(), inputs).map_err(invalid)?;
     Ok(Some(source))
 }

@@ -162,7 +162,10 @@ impl Undos {
         let rows = undo::untouched_rows(&written, source.as_mut(), &self.params)
             .map_err(|stop| invalid(stop.reason))?;
         let program = undo::aim(&self.task, self.undo(&offer.undo_id)?, &offer.values, written, &rows);
-        bundle::write(&self.folder(offer).join("program"), &program, &deployment).map(drop).map_err(invalid)
+        let encrypted = oaf_store::vault::is_sealed(&self.bundle);
+        bundle::write_as(&self.folder(offer).join("program"), &program, &deployment, encrypted)
+            .map(drop)
+            .map_err(invalid)
     }
 }
 

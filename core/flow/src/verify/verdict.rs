@@ -142,6 +142,11 @@ pub(super) fn only_replaces_a_baseline(path: &Path) -> Result<()> {
     if found.is_file() {
         let _ = std::fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
     }
+    if oaf_store::vault::is_encrypted(&start) {
+        let opened = oaf_store::files::read(path, super::MOST_BASELINE_BYTES);
+        start = opened.map_err(oaf_store::files::cannot("replace", path)).map_err(invalid)?;
+        start.truncate(256);
+    }
     if (found.is_file() && found.len() == 0)
         || String::from_utf8_lossy(&start).contains("\"baseline_read_at\"")
     {

@@ -53,6 +53,7 @@ pub fn replay_rows(
     let dir = options.run_dir.clone().map_or_else(RunFolder::default_path, Ok).map_err(invalid)?;
     super::results::check_target(&dir.join(super::results::CSV), &options.bundle)?;
     super::results::check_folder(&dir, &options.bundle)?;
+    crate::encryption::protect_if(oaf_store::vault::is_sealed(&options.bundle), &dir)?;
     let mut result = ListResult::begin(&whole.name, &dir, None, rows, list.warnings.clone())?;
     let mut queue = Queue::new(&list, &planned, false);
     while let Some(at) = queue.take() {

@@ -71,7 +71,10 @@ pub struct ListResult {
 pub(super) fn check_target(results: &Path, list: &Path) -> Result<()> {
     let (ours, mut start) = (spreadsheet([COLUMNS.map(String::from).into()]), Vec::new());
     let ours = ours.trim_end().as_bytes();
-    if results.is_file() {
+    if results.is_file() && oaf_store::vault::is_sealed(results) {
+        start = files::read(results, usize::MAX >> 1).map_err(cannot("read", results)).map_err(invalid)?;
+        start.truncate(ours.len());
+    } else if results.is_file() {
         let _ = std::fs::File::open(results)
             .and_then(|file| file.take(ours.len() as u64).read_to_end(&mut start));
     }

@@ -5,6 +5,7 @@ use super::{Event, Worklist};
 use crate::error::{Result, unavailable};
 use crate::{Approver, Hooks, Progress, Proposal, Run, RunOptions, RunResult, WarmBrowser};
 use oaf_engine::worklist::Queue;
+use oaf_store::vault::Key;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -46,7 +47,8 @@ pub(super) fn run(
         let mut workers = Vec::new();
         for worker in 0..list.workers.min(due) {
             let ((jobs, taken), outbox, is_canceled) = (channel(), outbox.clone(), &is_canceled);
-            let work = move || work(worker, &taken, &outbox, picture, is_canceled);
+            let key = Key::given();
+            let work = move || Key::scoped(key, || work(worker, &taken, &outbox, picture, is_canceled));
             match std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, work) {
                 Ok(_) => workers.push(jobs),
                 Err(why) => queue.end(format!("a worker could not start: {why}")),

@@ -3,7 +3,7 @@
 use super::pinned::{self, PROCESS, VARIANT_SET};
 use super::{Bundle, hash, parameter_schema};
 use crate::files::{self, cannot};
-use crate::{StoreError, folder};
+use crate::{StoreError, folder, vault};
 use oaf_engine::chain;
 use oaf_model::composition::Composition;
 use oaf_model::parse;
@@ -27,12 +27,12 @@ pub struct Composed {
 }
 
 pub fn is_composed(dir: &Path) -> bool {
-    [COMPOSITION, PROCESS, VARIANT_SET].iter().any(|name| dir.join(name).is_file())
-        && !dir.join(super::WORKFLOW).exists()
+    [COMPOSITION, PROCESS, VARIANT_SET].iter().any(|name| files::exists(&dir.join(name)))
+        && !files::exists(&dir.join(super::WORKFLOW))
 }
 
 pub(super) fn read(dir: &Path) -> Result<Bundle, StoreError> {
-    let bundle = if dir.join(COMPOSITION).is_file() {
+    let bundle = if files::exists(&dir.join(COMPOSITION)) {
         copies(dir, file(&dir.join(COMPOSITION))?)
     } else if dir.join(PROCESS).is_file() {
         pinned::process(dir, &file(&dir.join(PROCESS))?)
@@ -92,12 +92,8 @@ pub fn write_composed(dir: &Path, plan: Composition, children: &[PathBuf]) -> Re
         copies.extend(files.into_iter().map(|(name, bytes)| (Path::new(&child.bundle).join(name), bytes)));
     }
     // The plan comes last, so a folder that has one is whole.
-    for (name, bytes) in copies.into_iter().chain([(COMPOSITION.into(), files::pretty(&plan)?)]) {
-        let path = dir.join(name);
-        files::create_dir(files::parent(&path))
-            .and_then(|()| files::replace(&path, &bytes))
-            .map_err(cannot("write", &path))?;
-    }
+    copies.push((COMPOSITION.into(), files::pretty(&plan)?));
+    super::write_files(dir, &copies, children.iter().any(|child| vault::is_sealed(child)))?;
     read(dir)
 }
 
@@ -108,12 +104,12 @@ pub fn contents(dir: &Path) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
         if folder.components().count() > MOST_DEPTH {
             return Err(io::Error::other("its folders are nested too deeply"));
         }
-        for entry in dir.join(&folder).read_dir()? {
-            let entry = entry?;
-            let name = folder.join(entry.file_name());
-            match entry.file_type()?.is_dir() {
+        for name in vault::names(&dir.join(&folder)).map_err(io::Error::other)? {
+            let name = folder.join(name);
+            let path = dir.join(&name);
+            match path.is_dir() && !path.is_symlink() {
                 true => folders.push(name),
-                false => found.push((name, files::read(&entry.path(), parse::MAX_BYTES)?)),
+                false => found.push((name, files::read(&path, parse::MAX_BYTES)?)),
             }
         }
     }

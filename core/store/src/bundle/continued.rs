@@ -20,7 +20,7 @@ pub fn continuing(prior: &Workflow) -> Result<Vec<u8>, StoreError> {
 
 pub(super) fn apply(dir: &Path, workflow: &mut Workflow) -> Result<(), StoreError> {
     let path = dir.join(CONTINUES);
-    if !path.exists() {
+    if !files::exists(&path) {
         return Ok(());
     }
     let bytes = files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))?;

@@ -25,7 +25,7 @@ impl Live {
         let live = Self { _lock: Lock::take(&mark)?, path: mark };
         let write = || {
             let mut staged = tempfile::NamedTempFile::new_in(files::parent(file))?;
-            staged.write_all(bytes)?;
+            staged.write_all(&crate::vault::stored(file, bytes)?)?;
             Ok(staged.into_temp_path().persist(file)?)
         };
         write().inspect_err(|_: &io::Error| drop(fs::remove_file(&live.path))).map(|()| live)
