@@ -194,7 +194,7 @@ def test_a_held_page_takes_a_repair_over_its_socket(user, claim):
 
 @slow
 def test_only_an_agent_that_was_granted_the_screen_sees_it_and_shows_a_repair(user, claim):
-    operator, access = Operator(user, claim.task), grant(user.cwd / "access.json", "scrubbed_only")
+    operator, access = Operator(user, claim.task), grant(user.cwd / "access.json", "off")
     with unwritten(claim.desk, "folded"), operator.serve("--repair-access", access) as agent:
         assert "needs_repair" not in agent.run("claim-0001", VALUES)
         agent.error("get_repair_screen", repair_token="0" * 48)

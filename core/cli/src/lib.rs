@@ -20,6 +20,7 @@ mod mend;
 mod no_outbound;
 mod reconcile;
 mod record;
+mod redact;
 mod repair;
 mod resume;
 mod run;
@@ -130,6 +131,8 @@ enum Verb {
     Variants(variants::Verb),
     #[command(flatten)]
     Mend(mend::Verb),
+    #[command(flatten)]
+    Redact(redact::Verb),
     /// Say what this computer can drive, and what is missing
     Doctor(doctor::Args),
     /// Keep the allow list of no-outbound mode
@@ -214,6 +217,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Process(args) => compose::process(&args),
         Verb::Variants(verb) => variants::main(verb),
         Verb::Mend(verb) => mend::main(verb),
+        Verb::Redact(verb) => redact::main(verb),
         Verb::Doctor(args) => doctor::main(&args),
         Verb::Relay { args } => Ok(oaf_desktop::relay::main(args)),
         Verb::Api(command) => api::main(command),

@@ -67,6 +67,8 @@ enum Command {
     },
     /// Approve a candidate with your key, or with a yes at this terminal
     Approve(Approve),
+    /// See the redacted screen that an agent asks for, and let it have that one
+    ApproveScreen(crate::redact::ApproveScreen),
     /// Check the approval and both bundles again
     Stage { id: String },
     /// Put a candidate in use, until one bad run or --max-runs verified ones
@@ -165,6 +167,7 @@ fn act(store: &RepairStore, command: Command) -> Outcome {
         }
         Command::Review { id, reviewed_by } => store.review(&id, &name(reviewed_by)).inspect(show)?,
         Command::Campaign { id, kind, evidence } => return campaign(store, &id, kind.as_deref(), &evidence),
+        Command::ApproveScreen(args) => return crate::redact::approve_screen(&args),
         Command::Approve(args) => approve(store, args)?,
         Command::Stage { id } => store.stage(&id)?,
         Command::Canary { id, max_runs } => store.canary(&id, max_runs)?,

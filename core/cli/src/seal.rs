@@ -1,6 +1,7 @@
 //! `local-seal`: seal a report or a file, check a seal, and manage the keys that a reader trusts.
 
 use crate::{DONE, Outcome, STOPPED};
+use openadapt_flow::redact;
 use openadapt_flow::trust::{self, Keys, Refusal, Sealer};
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,12 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Seal a run folder's report
-    Run { run_dir: PathBuf },
+    Run {
+        run_dir: PathBuf,
+        /// Even if it holds a token or a password
+        #[arg(long)]
+        allow_unredacted: bool,
+    },
     /// Seal any file
     File {
         path: PathBuf,
@@ -92,7 +98,18 @@ enum KeyAction {
 pub fn main(args: &Args) -> Outcome {
     let sealer = || Sealer::find(args.home.as_deref(), args.key.as_deref());
     Ok(match &args.action {
-        Action::Run { run_dir } => print("not sealed", sealer()?.seal_run(run_dir)),
+        Action::Run { run_dir, allow_unredacted } => {
+            // What cannot be read is for the seal to report.
+            let secrets = redact::secrets_in_report(run_dir).unwrap_or_default();
+            let sealed = match secrets.first().filter(|_| !allow_unredacted) {
+                Some(at) => Err(Refusal::new(
+                    "unredacted",
+                    format!("the report has a secret at {at}; run redact-report, or give --allow-unredacted"),
+                )),
+                None => sealer()?.seal_run(run_dir),
+            };
+            print("not sealed", sealed)
+        }
         Action::File { path, kind, run_id, out } => {
             let sealed = sealer()?.seal_file(path, kind, run_id.as_deref(), out.as_deref());
             print("not sealed", sealed.map(|out| out.display().to_string()))

@@ -46,6 +46,7 @@ pub mod host;
 pub mod mend;
 pub mod no_outbound;
 mod record;
+pub mod redact;
 pub mod repair;
 mod result;
 mod run;

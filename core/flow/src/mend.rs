@@ -6,12 +6,14 @@
 
 mod held;
 mod patch;
+mod shared;
 #[cfg(unix)]
 mod socket;
 mod unaided;
 
 pub use held::{Click, HeldPage};
 pub use patch::{export_patch, import_patch};
+pub use shared::{Preview, RedactedScreen};
 
 use crate::error::{Result, invalid, unavailable};
 use crate::repair::RepairStore;

@@ -26,8 +26,14 @@ impl RunResult {
         picture: Option<Vec<u8>>,
         pause: &[(&str, Vec<u8>)],
     ) -> Self {
-        let sealed = folder
-            .write_then(&report, picture.as_deref(), pause, || crate::trust::seal_report(folder.path()));
+        let picture = picture.and_then(|png| crate::redact::picture_to_keep(&report, png));
+        let page = crate::redact::page_to_keep(&report, picture.as_deref());
+        let sealed = folder.write_then(&report, picture.as_deref(), pause, || {
+            let path = folder.path().join(REPORT_HTML);
+            let failed = page.and_then(|page| oaf_store::files::replace(&path, page.as_bytes()).err());
+            crate::trust::seal_report(folder.path())
+                .or(failed.map(|why| format!("{REPORT_HTML} is not redacted: {why}")))
+        });
         let is_kept = sealed.is_ok();
         let warning = sealed.unwrap_or_else(|why| Some(format!("the report was not written: {why}")));
         let warnings = warning.into_iter().collect();

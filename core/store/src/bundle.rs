@@ -236,6 +236,7 @@ fn workflow_bytes(dir: &Path) -> Result<Vec<u8>, StoreError> {
 fn unseal(dir: &Path, bytes: &[u8]) -> Result<Sealed, StoreError> {
     let mut raw = parse::document(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?;
     vault::check(dir)?;
+    crate::sanitized::refuse(dir, &raw)?;
     let is_ours = !anchored::is_anchored(&raw);
     if is_ours {
         check_format(dir, "bundle", &raw["program_format"], NEWEST_PROGRAM_FORMAT)?;

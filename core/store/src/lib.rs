@@ -13,6 +13,7 @@ pub mod repairs;
 pub mod reservations;
 pub mod run_folder;
 pub mod vault;
+pub mod sanitized;
 pub mod view;
 
 /// Says which file, what is wrong and what to do.

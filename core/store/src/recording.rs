@@ -55,6 +55,7 @@ pub fn read(dir: &Path) -> Result<Recording, StoreError> {
         return Err(StoreError(format!("{} is not a recording: {why}", dir.display())));
     }
     let meta: Value = document(&path)?;
+    crate::sanitized::refuse(dir, &meta)?;
     check_format(dir, "recording", &meta["recording_format"], NEWEST_RECORDING_FORMAT)?;
     let store = dir.join(STORE);
     let recording = Recording {
@@ -80,6 +81,7 @@ pub fn is_anchored(dir: &Path) -> bool {
 
 pub fn read_anchored(dir: &Path) -> Result<Demonstration<'_>, StoreError> {
     vault::check(dir)?;
+    crate::sanitized::refuse(dir, &document(&dir.join(META))?)?;
     Ok(Demonstration {
         meta: document(&dir.join(META))?,
         events: from_lines(&dir.join(EVENTS))?,

@@ -129,6 +129,10 @@ pub fn read(path: &Path) -> Result<Report, StoreError> {
     let path = &if path.is_dir() { path.join(REPORT_JSON) } else { path.to_owned() };
     let bytes = files::read(path, parse::MAX_BYTES).map_err(cannot("read", path))?;
     let mut raw = parse::document(&bytes).map_err(cannot("read", path))?;
+    // A resume or an undo must never go by placeholders.
+    if let Some(original) = crate::sanitized::original_report(path, &raw) {
+        return read(&original);
+    }
     if !raw["workflow_name"].is_string() || !raw["started_at"].is_string() {
         return Err(StoreError(format!("{} is not a run report", path.display())));
     }

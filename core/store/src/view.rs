@@ -5,8 +5,7 @@ pub mod program;
 mod spreadsheet;
 mod text;
 
-pub(crate) use html::page;
-pub use html::{Panel, STYLE, body, readable_time, save_list, side_by_side, value};
+pub use html::{Panel, STYLE, body, page, readable_time, save_list, side_by_side, value};
 pub use spreadsheet::spreadsheet;
 pub use text::explain;
 

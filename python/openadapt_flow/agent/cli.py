@@ -22,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     verb, *rest = (sys.argv[1:] if argv is None else argv) or [""]
     if verb in _VERBS:
         return flow([*_VERBS[verb], *rest])
+    if [verb, *rest[:1]] == ["repair", "approve-screen"]:
+        return flow([verb, *rest])
     if verb in ("-h", "--help"):
         print(_USAGE, end="")
         return 0

@@ -161,6 +161,13 @@ impl Stuck {
         Ok(listing)
     }
 
+    /// The page as it is now, and the values that the run knows, its secrets among them: what a redactor needs.
+    pub fn screen_and_values(&mut self) -> Result<(&Screen, Vec<&String>), String> {
+        self.observe()?;
+        let Inputs { params, secrets, facts, .. } = &self.inputs;
+        Ok((&self.screen, params.values().chain(secrets.values()).chain(facts.values()).collect()))
+    }
+
     /// A PNG, unless the page prints a secret.
     pub fn picture(&mut self) -> Result<Vec<u8>, String> {
         self.observe()?;

@@ -173,7 +173,9 @@ fn describe(tree: &Tree, at: usize, control: &Control, known: &[(String, String)
     let is_of_a_form = takes_text
         && tree.closest(at, &ROW_ROLES).is_none_or(|row| tree.text(row).len() <= control.name.len() + 4);
     let name = &control.name;
-    if !name.is_empty() && (whole || (is_plain(name) && (!in_a_list || is_of_a_form || is_generic(name)))) {
+    // A link or a button may be named after a person.
+    let is_impersonal = is_plain(name) && (takes_text || crate::redact::for_a_model(name) == *name);
+    if !name.is_empty() && (whole || (is_impersonal && (!in_a_list || is_of_a_form || is_generic(name)))) {
         node["name"] = json!(name.chars().take(LONGEST_NAME).collect::<String>());
     }
     let field = tree.control(at).map(|control| &control.field);

@@ -5,6 +5,7 @@ use crate::clock::SystemClock;
 use crate::error::{Result, invalid};
 use crate::repair::{Candidate, Registration, RepairStore, Source};
 use crate::{Hooks, Run, RunOptions, RunResult};
+use oaf_engine::first_run::Refs;
 use oaf_engine::run::{Offer, STORE_CHANGED, Stuck};
 use oaf_model::workflow::Workflow;
 use oaf_store::{bundle, observation};
@@ -23,6 +24,8 @@ pub struct HeldPage {
     pub(super) run_dir: Option<PathBuf>,
     pub(super) actions_left: usize,
     is_mended: bool,
+    /// Set while the last text that was given out is a redacted one.
+    pub(super) redacted_refs: Option<Refs>,
 }
 
 /// Where an agent clicks.
@@ -67,6 +70,7 @@ impl HeldPage {
             run_dir,
             actions_left: MOST_ACTIONS,
             is_mended: false,
+            redacted_refs: None,
         }
     }
 
@@ -82,6 +86,7 @@ impl HeldPage {
 
     /// The page as lines of text, in which each control has a ref. It shows the record.
     pub fn text(&mut self) -> Result<String> {
+        self.redacted_refs = None;
         self.stuck.listing().map(|listing| listing.text).map_err(invalid)
     }
 
@@ -90,8 +95,11 @@ impl HeldPage {
         let uid = match click {
             Click::At(point) => self.stuck.control_at(*point).map_err(invalid)?,
             Click::Ref(reference) => {
-                let mut controls = self.stuck.listing().map_err(invalid)?.controls.into_iter();
-                let named = controls.find(|control| control.reference == *reference);
+                let listing = match self.redacted_refs {
+                    Some(_) => self.redacted_listing()?.0,
+                    None => self.stuck.listing().map_err(invalid)?,
+                };
+                let named = listing.controls.into_iter().find(|control| control.reference == *reference);
                 named.ok_or_else(|| invalid("that ref is not on the page as it is now"))?.uid
             }
         };

@@ -4,6 +4,7 @@
 use super::held::shown_by;
 use super::{Click, HeldPage, Scratch};
 use crate::error::{Result, invalid, unavailable};
+use crate::redact::Scrub;
 use crate::repair::RepairStore;
 use crate::{Hooks, clock};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -56,7 +57,12 @@ impl HeldPage {
     }
 
     fn answer(&mut self, request: &Value, store: &RepairStore, canceled: &dyn Fn() -> bool) -> Result<Value> {
+        let is_redacted = request["scrubbed"] == true || Scrub::from_env() == Scrub::On;
         Ok(match request["op"].as_str().unwrap_or_default() {
+            "screenshot" if is_redacted => {
+                json!({"png_base64": BASE64_STANDARD.encode(self.redacted()?.png)})
+            }
+            "text" if is_redacted => json!({"text": self.redacted_listing()?.0.text}),
             "screenshot" => json!({"png_base64": BASE64_STANDARD.encode(self.picture()?)}),
             "viewport" => {
                 let png = self.picture()?;

@@ -4,6 +4,7 @@ use super::ClaudeAgent;
 use super::api::Api;
 use crate::error::Result;
 use crate::files::env;
+use crate::redact::for_a_model;
 use oaf_engine::run::Grounder;
 use serde_json::json;
 
@@ -39,9 +40,11 @@ impl<'a> ClaudeGrounder<'a> {
 
 impl Grounder for ClaudeGrounder<'_> {
     fn propose(&mut self, wanted: &str, candidates: &[String]) -> std::result::Result<Option<usize>, String> {
-        let numbered =
-            candidates.iter().zip(1..).map(|(control, number)| json!({"number": number, "control": control}));
-        let question = json!({"wanted": wanted, "candidates": numbered.collect::<Vec<_>>()});
+        let numbered = candidates
+            .iter()
+            .zip(1..)
+            .map(|(control, number)| json!({"number": number, "control": for_a_model(control)}));
+        let question = json!({"wanted": for_a_model(wanted), "candidates": numbered.collect::<Vec<_>>()});
         let body = json!({
             "model": self.model,
             "max_tokens": MOST_TOKENS,
