@@ -4,6 +4,7 @@ use crate::boundary::{Outcome, Version, options, produce};
 use crate::host::{Host, oaf_host};
 use crate::result::oaf_result;
 use crate::status::{OAF_INVALID_INPUT, OAF_UNAVAILABLE, oaf_error, oaf_status};
+use flow::intake::Sources;
 use flow::{Attestation, Params, Verifier, VerifyConfig};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -36,6 +37,9 @@ struct VerdictOptions {
     approver: Option<Value>,
     remediates: Option<String>,
     correlation_id: Option<String>,
+    provenance: Option<Value>,
+    #[serde(default)]
+    sources: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -103,11 +107,13 @@ pub unsafe extern "C" fn oaf_verify_run(
             let mut by = Attestation::new(given.run_record, given.authorization_ref);
             (by.approver, by.remediates, by.correlation_id) =
                 (given.approver, given.remediates, given.correlation_id);
-            let verdict = Verifier::new(&config(&given.verify, &host)?, host.source())?.verdict(
-                &given.params,
-                &given.baseline,
-                &by,
-            )?;
+            let mut verifier = Verifier::new(&config(&given.verify, &host)?, host.source())?;
+            let provenance = match given.provenance {
+                Some(Value::String(path)) => Some(flow::read_document(path)?),
+                content => content,
+            };
+            verifier.compare_with(provenance.map(|it| Sources::read(it, &given.sources)).transpose()?);
+            let verdict = verifier.verdict(&given.params, &given.baseline, &by)?;
             // The baseline is spent, so the verdict must reach the caller even if its file cannot be written.
             let written = verdict.write(&given.out);
             let warnings: Vec<_> = written

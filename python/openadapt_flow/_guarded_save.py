@@ -218,7 +218,7 @@ class guarded_save:
     def _steps(self, approver: Callable[[Proposal], bool] | None) -> Generator[_Step, Any, None]:
         """The way to the permit, written once for both kinds of `with`."""
         saves = yield _Step(lambda: replace(self._open(), approver=approver))
-        signed = yield _Step(lambda: saves._saves().needs_signed_answer(self.task._json()))
+        signed = yield _Step(lambda: saves._saves().needs_signed_answer(self.task._given()))
         if signed and self._screenshot_png is None:
             raise GuardRefused("screenshot_required", "a person approves this save; give screenshot_png")
         text = (yield _callers(self._screen_text)) or ""

@@ -107,6 +107,16 @@ class GuardTask:
     def authorization(self) -> str:
         return self.authorization_ref or self.task_id
 
+    def _given(self) -> tuple[str, _native.Sources | None]:
+        if self.provenance is None:
+            return self._json(), None
+        from .provenance import _sources
+
+        try:
+            return self._json(), _sources(self.provenance, self.documents, None)
+        except ValueError as error:
+            raise GuardRefused("task_invalid", str(error)) from None
+
     def _json(self) -> str:
         members = {name: value for name, value in vars(self).items() if name != "documents"}
         try:
@@ -120,12 +130,19 @@ class GuardTask:
 def load_task(path: str | Path) -> GuardTask:
     """Reads an `openadapt.guard-task/v1` file."""
     task = json.loads(_native.load_guard_task(path))
+    provenance, documents = None, {}
+    if task["provenance"] is not None:
+        from .provenance import ProvenanceFile, read_sources
+
+        provenance = ProvenanceFile.model_validate(task["provenance"])
+        documents = read_sources(task["sources"] or [])
     return GuardTask(
         task["task_id"],
         task["expected_record"],
         task["intended_fields"],
         task["authorization_ref"] or "",
-        task["provenance"],
+        provenance,
+        documents,
     )
 
 
@@ -237,15 +254,15 @@ class GuardedSave:
         self, task: GuardTask, *, screen_text: str | None, agent_id: str = "unidentified-agent"
     ) -> Guard:
         """Checks that the task is new, that its record is open, and that the store can be read."""
-        return Guard._around(self, task, self._saves().begin(task._json(), screen_text or "", agent_id))
+        return Guard._around(self, task, self._saves().begin(task._given(), screen_text or "", agent_id))
 
     def resume(self, task: GuardTask) -> Guard:
         """The task's guard after a restart. If it had its permit, it can only `confirm`."""
-        return Guard._around(self, task, self._saves().resume(task._json()))
+        return Guard._around(self, task, self._saves().resume(task._given()))
 
     def reconcile(self, task: GuardTask) -> GuardResult:
         """Reads the store again for a task that is not verified. It never frees the task's id."""
-        return _result(self._saves().reconcile(task._json()))
+        return _result(self._saves().reconcile(task._given()))
 
     def settle(self, task_id: str, *, saved: bool, approver_key: str | Path) -> None:
         """Records what a person on the roster found in the app. `saved=False` frees the task's id."""

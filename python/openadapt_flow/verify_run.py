@@ -18,6 +18,7 @@ from . import _native
 
 if TYPE_CHECKING:
     from .deployment import EffectsConfig
+    from .provenance import Extractor
     from .runtime.effects import Effect
 
 __all__ = [
@@ -140,17 +141,22 @@ def verify_run(
     coverage: object | None = None,
     provenance: object | None = None,
     documents: Mapping[str, Any] | None = None,
-    second_extractor: object | None = None,
+    second_extractor: Extractor | None = None,
 ) -> VerifyResult:
     """Reads the store until it confirms the write or the effects' time is up.
 
     `write_attempted` changes nothing: an empty read never proves that no write is on its way.
     """
-    if provenance is not None or documents or second_extractor is not None:
-        raise VerifyRunError(
-            "this release cannot check values against source documents; "
-            "leave out provenance, documents and second_extractor"
-        )
+    sources = None
+    if provenance is not None:
+        from .provenance import _sources
+
+        try:
+            sources = _sources(provenance, documents or {}, second_extractor)
+        except ValueError as error:
+            raise VerifyRunError(str(error)) from None
+    elif documents or second_extractor is not None:
+        raise VerifyRunError("documents and second_extractor need the provenance that cites them")
     if coverage is not None:
         raise VerifyRunError("coverage comes from `qualify`, which this release lacks; leave it out")
     path = private_dir if baseline_path is None else baseline_path
@@ -165,7 +171,7 @@ def verify_run(
         "typed_params": params,
     }
     receipt, write_is_right, reason = cfg._native.verdict(
-        _params(params), _json(attestation), path, baseline_path is not None
+        _params(params), _json(attestation), path, baseline_path is not None, sources
     )
     result = VerifyResult(json.loads(receipt))
     result.write_is_right, result.reason = write_is_right, reason

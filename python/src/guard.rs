@@ -76,26 +76,29 @@ impl GuardedSave {
         py.detach(|| self.saves.task_state(task_id))
     }
 
-    fn needs_signed_answer(&self, py: Python<'_>, task: &str) -> PyResult<bool> {
-        py.detach(|| self.saves.needs_signed_answer(&Task::from_json(task)?)).map_err(raise)
+    fn needs_signed_answer(&self, py: Python<'_>, task: GivenTask) -> PyResult<bool> {
+        py.detach(|| self.saves.needs_signed_answer(&task.read()?)).map_err(raise)
     }
 
-    fn begin(&self, py: Python<'_>, task: String, screen_text: String, agent_id: String) -> PyResult<Guard> {
+    fn begin(
+        &self,
+        py: Python<'_>,
+        task: GivenTask,
+        screen_text: String,
+        agent_id: String,
+    ) -> PyResult<Guard> {
         let saves = self.saves.clone();
-        let guard =
-            interruptible(py, move || saves.begin(&Task::from_json(&task)?, &screen_text, &agent_id))?;
+        let guard = interruptible(py, move || saves.begin(&task.read()?, &screen_text, &agent_id))?;
         Ok(self.handle(guard))
     }
 
-    fn resume(&self, py: Python<'_>, task: &str) -> PyResult<Guard> {
-        py.detach(|| self.saves.resume(&Task::from_json(task)?))
-            .map(|guard| self.handle(guard))
-            .map_err(raise)
+    fn resume(&self, py: Python<'_>, task: GivenTask) -> PyResult<Guard> {
+        py.detach(|| self.saves.resume(&task.read()?)).map(|guard| self.handle(guard)).map_err(raise)
     }
 
-    fn reconcile(&self, py: Python<'_>, task: String) -> PyResult<String> {
+    fn reconcile(&self, py: Python<'_>, task: GivenTask) -> PyResult<String> {
         let saves = self.saves.clone();
-        interruptible(py, move || Ok(saves.reconcile(&Task::from_json(&task)?)?.to_json()))
+        interruptible(py, move || Ok(saves.reconcile(&task.read()?)?.to_json()))
     }
 
     fn settle(&self, py: Python<'_>, task_id: &str, saved: bool, approver_key: PathBuf) -> PyResult<()> {
@@ -188,6 +191,20 @@ impl Approver for PythonApprover {
             *locked(&self.raised) = Some(error);
             false
         })
+    }
+}
+
+/// A task as JSON, with the second reading of its documents.
+#[derive(FromPyObject)]
+struct GivenTask(String, Option<Py<crate::intake::Sources>>);
+
+impl GivenTask {
+    fn read(&self) -> guard::Result<Task> {
+        let task = Task::from_json(&self.0)?;
+        match &self.1 {
+            Some(sources) => task.with_sources(sources.get().0.clone()),
+            None => Ok(task),
+        }
     }
 }
 

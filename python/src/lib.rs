@@ -11,6 +11,7 @@ mod encryption;
 mod first_run;
 mod guard;
 mod host;
+mod intake;
 mod jit;
 mod no_outbound;
 mod repair;
@@ -54,6 +55,7 @@ mod _native {
         crate::host::register(module)?;
         crate::jit::register(module)?;
         crate::no_outbound::register(module)?;
+        crate::intake::register(module)?;
         crate::repair::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;

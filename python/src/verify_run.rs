@@ -1,5 +1,6 @@
 //! What `openadapt_flow.verify_run` calls. Documents cross as JSON text.
 
+use crate::intake::Sources;
 use openadapt_flow::{Attestation, Error, ErrorKind, Verifier, params_from_json};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -54,11 +55,15 @@ impl VerifyConfig {
         attestation: &str,
         path: PathBuf,
         is_baseline: bool,
+        sources: Option<Py<Sources>>,
     ) -> PyResult<(String, Option<bool>, String)> {
         let by: Attestation = serde_json::from_str(attestation).map_err(refusal)?;
-        let verdict = self.run(py, |verifier| match (params_from_json(params)?, is_baseline) {
-            (params, true) => verifier.verdict(&params, path, &by),
-            (params, false) => verifier.verdict_without_baseline(&params, path, &by),
+        let verdict = self.run(py, |verifier| {
+            verifier.compare_with(sources.map(|sources| sources.get().0.clone()));
+            match (params_from_json(params)?, is_baseline) {
+                (params, true) => verifier.verdict(&params, path, &by),
+                (params, false) => verifier.verdict_without_baseline(&params, path, &by),
+            }
         })?;
         Ok((verdict.receipt().to_string(), verdict.write_is_right(), verdict.summary()))
     }

@@ -16,6 +16,7 @@ mod console;
 mod demo;
 mod doctor;
 mod encryption;
+mod intake;
 mod mend;
 mod no_outbound;
 mod reconcile;
@@ -94,6 +95,8 @@ enum Verb {
     Replay(run::Args),
     /// Make a bundle that runs a program for each row of a list
     ForEach(worklist::ForEachArgs),
+    /// Fill a program's parameters from a PDF, a fax or a mail
+    Intake(intake::Args),
     /// Check a write that your own script or agent makes
     VerifyRun(Box<verify_run::Args>),
     /// Serve workflows to an agent over MCP; with no flags, a sandbox
@@ -200,6 +203,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Run(args) => run::main(args, false),
         Verb::Replay(args) => run::main(args, true),
         Verb::ForEach(args) => worklist::for_each(args),
+        Verb::Intake(args) => intake::main(args),
         Verb::VerifyRun(args) => verify_run::main(*args),
         Verb::Serve(args) => serve::main(*args),
         Verb::EmitSkill(args) => serve::emit_skill(&args),

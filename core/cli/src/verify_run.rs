@@ -2,6 +2,7 @@
 
 use crate::signals::Signals;
 use crate::{DONE, Outcome, STOPPED};
+use openadapt_flow::intake::Sources;
 use openadapt_flow::{Attestation, ErrorKind, Params, Verdict, Verifier, read_document, read_params};
 use std::path::{Path, PathBuf};
 
@@ -37,9 +38,11 @@ pub struct Args {
     /// An id of your own to put in the receipt
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
-    #[arg(long, hide = true)]
+    /// Where the values came from, as `intake` writes it. The record must then agree with its source
+    #[arg(long, value_name = "JSON")]
     provenance: Option<PathBuf>,
-    #[arg(long, hide = true)]
+    /// A document that --provenance cites (repeatable)
+    #[arg(long, value_name = "FILE", requires = "provenance")]
     source: Vec<PathBuf>,
     /// Check this receipt and its seal instead
     #[arg(long, value_name = "JSON", requires = "keys", conflicts_with_all = ["capture_baseline", "baseline"])]
@@ -69,12 +72,6 @@ fn run(args: Args) -> Outcome {
         say!("{check:#}");
         return Ok(if check["ok"] == true { DONE } else { STOPPED });
     }
-    if args.provenance.is_some() || !args.source.is_empty() {
-        return Err(
-            "this release cannot check values against source documents; leave out --provenance and --source"
-                .into(),
-        );
-    }
     let mut verifier = Verifier::load(args.verify.clone().unwrap_or_default(), None)?;
     let params = args.params.as_ref().map(read_params).transpose()?.unwrap_or_default();
     if let Some(out) = &args.capture_baseline {
@@ -102,6 +99,9 @@ fn judge(mut verifier: Verifier, params: &Params, args: Args) -> Outcome {
     if out.ancestors().any(Path::is_file) {
         return Err(format!("--out must be a folder, and {} cannot be one", out.display()).into());
     }
+
+    let provenance = args.provenance.map(read_document).transpose()?;
+    verifier.compare_with(provenance.map(|provenance| Sources::read(provenance, &args.source)).transpose()?);
 
     let signals = Signals::catch()?;
     verifier.cancel_when(move || signals.raised());

@@ -43,6 +43,7 @@ pub mod guard;
 mod healed;
 #[doc(hidden)]
 pub mod host;
+pub mod intake;
 pub mod mend;
 pub mod no_outbound;
 mod record;

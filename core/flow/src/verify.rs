@@ -49,13 +49,15 @@ pub struct Verifier {
     config: VerifyConfig,
     sources: Sources,
     clock: Patience,
+    documents: Option<crate::intake::Sources>,
 }
 
 impl Verifier {
     /// `source`, if given, is read in place of the config's `verifier`, and is taken for the system of record.
     /// A source that cannot be opened is reported by the call that reads it.
     pub fn new(config: &VerifyConfig, source: Option<Box<dyn RecordSource>>) -> Result<Self> {
-        Ok(Self { sources: Sources::open(&config.0, source), config: config.clone(), clock: Patience::new() })
+        let sources = Sources::open(&config.0, source);
+        Ok(Self { sources, config: config.clone(), clock: Patience::new(), documents: None })
     }
 
     /// From a verify.yaml. With a `source` of your own, the file says `verifier: {kind: custom}`.
@@ -75,6 +77,11 @@ impl Verifier {
     /// ends with [`crate::ErrorKind::Canceled`], and its baseline can be used again.
     pub fn cancel_when(&mut self, canceled: impl Fn() -> bool + Send + Sync + 'static) {
         self.clock.canceled = Box::new(canceled);
+    }
+
+    /// From now on a write is verified only if the stored record also agrees with these documents.
+    pub fn compare_with(&mut self, documents: Option<crate::intake::Sources>) {
+        self.documents = documents;
     }
 
     /// Reads the store before the write, into the file `out`. A store that is down or missing is no error: see
@@ -259,6 +266,7 @@ impl Verifier {
             execution,
             attestation,
             judgement: &judgement,
+            source: self.documents.as_ref().map(|it| it.evidence(params, &self.config.0.effects, &judgement)),
             read_at,
             issued_at: self.now(),
             random: [random_hex::<16>()?, random_hex::<16>()?],

@@ -4,6 +4,7 @@ mod desk;
 mod error;
 pub mod image;
 pub mod ocr;
+pub mod paper;
 pub mod phash;
 pub mod template;
 

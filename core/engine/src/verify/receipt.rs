@@ -99,6 +99,8 @@ pub struct Facts<'a> {
     pub execution: &'a Execution,
     pub attestation: &'a Attestation,
     pub judgement: &'a Judgement,
+    /// How the stored record compares with the documents that its values came from, if any did.
+    pub source: Option<Value>,
     /// When the read-back began and ended, in Unix seconds.
     pub read_at: i64,
     pub issued_at: i64,
@@ -129,6 +131,8 @@ pub fn issue(facts: &Facts) -> (Value, String) {
     let executor = attestation.executor_id().unwrap_or("unidentified");
     let self_approved = attestation.approver.as_ref().map(|approver| approver["id"] == executor);
 
+    let source = facts.source.clone().unwrap_or_else(|| json!({"status": "instruction"}));
+
     // There is no "halted before effect": a write that we did not hold back may still land.
     let unsettled = |why: &str| ("reconciliation_required", why.to_owned());
     let (outcome, reason) = match judgement.verdict {
@@ -137,6 +141,14 @@ pub fn issue(facts: &Facts) -> (Value, String) {
             "the store holds these values, but with no usable baseline nothing shows who wrote them",
         ),
         _ if !landed => unsettled("the save shows, but only a read of the system of record can verify it"),
+        _ if source["status"] == "refuted" => {
+            let names = source.get("mismatched_fields").unwrap_or(&source["params_differ_from_provenance"]);
+            unsettled(&format!("the saved record differs from its source document in {names}"))
+        }
+        _ if source["status"] == "not_checked" => unsettled(&format!(
+            "the save landed, but not every value could be compared with its source document: {}",
+            source["fields"]
+        )),
         _ if self_approved == Some(true) => {
             ("rejected_policy", "the save itself is right, but its executor approved it".to_owned())
         }
@@ -148,7 +160,7 @@ pub fn issue(facts: &Facts) -> (Value, String) {
     let verdict = label(if frame == "refuted" { Verdict::Refuted } else { delta });
     let unproven = if delta == Verdict::Refuted { "refuted" } else { "not_checked" };
     let checked =
-        json!({"delta": if landed { "held" } else { unproven }, "frame": frame, "source": "instruction"});
+        json!({"delta": if landed { "held" } else { unproven }, "frame": frame, "source": source["status"]});
     let terms = json!({"verifier_identity": facts.verifier_identity, "effects": config.effects});
     let contract = canon::sha256(canon::utf8(&terms));
     let params = attestation.typed_params.clone().unwrap_or_else(|| json!(facts.params));
@@ -185,7 +197,7 @@ pub fn issue(facts: &Facts) -> (Value, String) {
             "effects": Vec::from_iter(effects.map(|(effect, finding)| effect_row(facts, effect, finding, &params))),
         },
         "frame": frame_evidence(config, judgement, frame),
-        "source": {"status": "instruction"},
+        "source": source,
         "checked": checked,
         "verifier": {"name": "openadapt-flow verify-run", "model_calls": 0},
         "effect_verdict": verdict,

@@ -11,6 +11,7 @@ mod values;
 
 pub use plan::{Listed, Place, Planned, Status, Task, plan, vanished};
 pub use queue::Queue;
+pub use values::Kind;
 
 use crate::inputs::Inputs;
 use crate::text::{count, quoted};
@@ -19,7 +20,6 @@ use oaf_model::workflow::{ParamKind, Workflow};
 use oaf_model::{Params, canon};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
-use values::Kind;
 
 pub const MOST_ROWS: usize = 100_000;
 const PROBLEMS_SHOWN: usize = 20;

@@ -22,8 +22,8 @@ pub(super) struct Column<'a> {
 }
 
 /// What a parameter holds, going by its type and its recorded value.
-#[derive(PartialEq)]
-pub(super) enum Kind {
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
     Text,
     /// A text that was shown as digits alone.
     Digits(String),

@@ -50,6 +50,7 @@ pub(super) fn send(outgoing: Outgoing, mut guard: Guard) -> Sent {
 pub(super) fn observe(outgoing: Outgoing, mut verifier: Verifier, dir: &Path, task: &Task) -> Sent {
     let _ = outgoing.send();
     let began = Instant::now();
+    verifier.compare_with(task.sources.clone());
     let by = Attestation::new(json!({"executor_kind": "agent", "executor_id": AGENT}), task.authorization());
     let Ok(read) = verifier.verdict(&task.params(), dir.join("baseline.json"), &by) else {
         return in_doubt();

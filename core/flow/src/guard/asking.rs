@@ -129,7 +129,7 @@ impl Guard {
         let doubts = Doubts {
             record_unseen: task.record.is_empty(),
             tried_before: self.notes.is_a_retry,
-            values_from_a_document: task.cites_sources(),
+            values_from_a_document: task.is_unconfirmed(),
             standing: is_tracked.then(|| self.track_record().standing_problem()).flatten(),
             ..Doubts::default()
         };
@@ -146,7 +146,10 @@ impl Guard {
         let names = |params: &oaf_model::Params| params.keys().cloned().collect::<Vec<_>>().join(", ");
         let (record, fields) = (names(&self.task.record), names(&self.task.values));
         let (actor, screen) = (actor(&self.notes.agent_id), self.screen_digest(seen));
-        let caution = if self.task.cites_sources() { ". Check the values against their source" } else { "" };
+        let caution = match self.task.unconfirmed().join(", ") {
+            names if names.is_empty() => names,
+            names => format!(". No second reading confirms {names}: check against the source"),
+        };
         self.answers()?.ask(&Question {
             run_id: self.id().to_owned(),
             workflow_name: WORKFLOW.to_owned(),

@@ -313,7 +313,6 @@ impl Guard {
     }
 
     fn view(&self, reason: Option<&str>) -> serde_json::Value {
-        let held: Vec<_> = self.task.values.keys().filter(|_| self.task.cites_sources()).collect();
         json!({
             "schema_version": "openadapt.guarded-save/v1",
             "guard_id": self.id(),
@@ -322,8 +321,8 @@ impl Guard {
             "identity": self.identity,
             "approval_mode": self.owner.approval,
             "approval": self.notes.approval,
-            "source_check": self.task.cites_sources().then_some("hold"),
-            "source_held_fields": held,
+            "source_check": self.task.sources.as_ref().map(crate::intake::Sources::status),
+            "source_held_fields": self.task.unconfirmed(),
             "params_sha256": self.task.params_sha256(),
             "verdict": self.result.as_ref().map(|result| result.verdict().as_str()),
             "outcome": self.result.as_ref().and_then(GuardResult::outcome),

@@ -64,11 +64,25 @@ impl GuardResult {
     /// The intended write is there and right, whatever else changed.
     pub fn write_is_right(&self) -> bool {
         self.judgement.as_ref().is_some_and(|judgement| judgement.write_is_right)
+            && !matches!(self.source_status(), Some("refuted" | "not_checked"))
+    }
+
+    fn source_status(&self) -> Option<&str> {
+        self.receipt.as_ref()?.1["receipt"]["checked"]["source"].as_str()
     }
 
     /// What the read-back found. It may quote record values, so it is not kept on disk.
     pub fn detail(&self) -> &str {
         let judged = self.judgement.as_ref().map(|judgement| judgement.reason.as_str());
+        let of_source = match self.source_status() {
+            Some("refuted") => Some("the saved record differs from its source document"),
+            Some("not_checked") => {
+                Some("the save landed, but it could not be compared with its source document")
+            }
+            _ => None,
+        };
+        let judged =
+            of_source.filter(|_| self.judgement.as_ref().is_some_and(|it| it.write_is_right)).or(judged);
         self.failure.as_ref().map(|(_, why)| why.as_str()).or(judged).unwrap_or_default()
     }
 

@@ -1,6 +1,7 @@
 //! One write that someone wants to make.
 
 use super::{Refusal, Result};
+use crate::intake::Sources;
 use oaf_model::{Params, canon, parse, verify};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -29,6 +30,7 @@ pub struct Task {
     document: Document,
     pub(crate) record: Params,
     pub(crate) values: Params,
+    pub(crate) sources: Option<Sources>,
 }
 
 impl Task {
@@ -50,12 +52,25 @@ impl Task {
         let bytes = oaf_store::files::read(path, parse::MAX_BYTES)
             .map_err(|why| about("task_unreadable", why.to_string()))?;
         let value = parse::document(&bytes).map_err(|why| about("task_unreadable", why.0))?;
-        Self::from_value(value).map_err(|refusal| about(refusal.code, refusal.message))
+        let folder = std::path::absolute(oaf_store::files::parent(path)).map_err(invalid)?;
+        Self::from_value(value, &folder).map_err(|refusal| about(refusal.code, refusal.message))
     }
 
-    /// From the text of such a file.
+    /// From the text of such a file. Its `sources` are found from the working folder.
     pub fn from_json(text: &str) -> Result<Self> {
-        Self::from_value(parse::document(text.as_bytes()).map_err(invalid)?)
+        Self::from_value(parse::document(text.as_bytes()).map_err(invalid)?, Path::new(""))
+    }
+
+    /// Says which documents its values came from, in place of a file's `provenance` and `sources`.
+    pub fn with_sources(mut self, sources: Sources) -> Result<Self> {
+        let differing = sources.0.provenance.differing(&self.params()).join(", ");
+        if !differing.is_empty() {
+            return Err(invalid(format!(
+                "the task and its provenance have different values for {differing}"
+            )));
+        }
+        self.document.provenance = Some(json!(sources.0.provenance));
+        Ok(Self { sources: Some(sources), ..self })
     }
 
     pub fn to_json(&self) -> String {
@@ -88,16 +103,26 @@ impl Task {
         canon::sha256(canon::ascii(&self.typed_params()))
     }
 
-    /// The task says that its values were read from somewhere. Only a person can check that.
-    pub(super) fn cites_sources(&self) -> bool {
-        self.document.provenance.is_some()
+    /// Its values were read from somewhere, and no second reading confirms them. A person must.
+    pub(super) fn is_unconfirmed(&self) -> bool {
+        self.sources.as_ref().is_some_and(|sources| sources.status() == "hold")
     }
 
-    fn from_value(value: Value) -> Result<Self> {
+    pub(super) fn unconfirmed(&self) -> Vec<&str> {
+        self.sources.as_ref().map(Sources::unconfirmed).unwrap_or_default()
+    }
+
+    fn from_value(value: Value, folder: &Path) -> Result<Self> {
         if value["schema_version"] != SCHEMA {
             return Err(invalid(format!("a task needs \"schema_version\": \"{SCHEMA}\"")));
         }
-        Self::checked(parse::typed(value).map_err(invalid)?)
+        let mut task = Self::checked(parse::typed(value).map_err(invalid)?)?;
+        let Some(provenance) = task.document.provenance.clone() else { return Ok(task) };
+        for file in task.document.sources.iter_mut().flatten() {
+            *file = folder.join(&*file).to_string_lossy().into_owned();
+        }
+        let sources = Sources::read(provenance, task.document.sources.as_deref().unwrap_or_default());
+        task.with_sources(sources.map_err(invalid)?)
     }
 
     fn checked(document: Document) -> Result<Self> {
@@ -124,7 +149,7 @@ impl Task {
             }
             values.extend(text_of(name, value)?.map(|text| (name.clone(), text)));
         }
-        Ok(Self { document, record, values })
+        Ok(Self { document, record, values, sources: None })
     }
 }
 

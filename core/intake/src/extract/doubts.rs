@@ -1,0 +1,160 @@
+//! What speaks against a value that has the right label and the right type.
+
+use super::{Field, Fit, Search};
+use crate::dates::DateOrder;
+use crate::labels::{Label, words};
+use crate::pairs::{Pair, Place};
+use crate::values::{Shape, Spec};
+use oaf_engine::text::{has_digit, tidy};
+use std::collections::BTreeSet;
+
+const CORRECTIONS: [&str; 16] = [
+    "corrected",
+    "correction",
+    "correct",
+    "incorrect",
+    "actually",
+    "instead",
+    "wrong",
+    "typo",
+    "mistake",
+    "error",
+    "disregard",
+    "ignore",
+    "updated",
+    "changed",
+    "amended",
+    "revised",
+];
+const LOOSE_ENDS: [&str; 12] =
+    [",", "-", "/", "&", " and", " or", " with", " of", " to", " for", " the", " in"];
+
+impl Search<'_> {
+    /// What puts every value of the document in doubt.
+    pub(crate) fn general_doubt(&self) -> Option<String> {
+        if let Some(what) = self.document.unread.first() {
+            return Some(format!("{what} could not be read, and may say otherwise"));
+        }
+        let differs = |name: &str| {
+            let mut spec = Spec::new(name);
+            spec.aliases.extend((name == "patient name").then(|| "name".to_owned()));
+            let hits = self.hits(&spec);
+            let sure = hits.iter().filter(|(fit, _)| *fit <= Fit::Plain);
+            let places = sure.flat_map(|(_, pair)| pair.places.last().filter(|_| pair.places.len() == 1));
+            let told: Vec<_> =
+                places.filter_map(|place| told_apart(&spec, spec.cut(self.layout.text(place)))).collect();
+            told.iter().any(|one| told.iter().any(|other| !one.is_subset(other) && !other.is_subset(one)))
+        };
+        let numbered =
+            |pair: &Pair| pair.label.is_patients && (pair.label.asks("2") || pair.label.asks("second"));
+        let second = self.layout.pairs.iter().any(numbered).then_some("patient");
+        let what =
+            ["patient name", "dob", "mrn", "patient id"].into_iter().find(|name| differs(name)).or(second)?;
+        Some(format!("the document may be about two patients: it has more than one {what}"))
+    }
+
+    /// A line that speaks of putting this very value right.
+    pub(super) fn correction(&self, spec: &Spec, hits: &[(Fit, &Pair)]) -> Option<String> {
+        let is_own = |at: usize| {
+            hits.iter().any(|(_, pair)| pair.cell == at || pair.places.iter().any(|it| it.cell == at))
+        };
+        let corrects = |(at, cell): &(usize, &crate::document::Cell)| {
+            let lower = cell.text.to_lowercase();
+            let may = lower.contains("should be")
+                || lower.contains("new ")
+                || CORRECTIONS.iter().any(|it| lower.contains(it));
+            let said = if may && !is_own(*at) { words(&cell.text) } else { return false };
+            let has = |word: &str| said.iter().any(|said| said == word);
+            // A fax's small print asks whoever got it in error to phone.
+            let is_small_print = has("received") || has("confidential") || has("intended");
+            let is_news = has("new") && has_digit(&lower) && spec.shape().is_one_word();
+            (is_news || lower.contains("should be") || CORRECTIONS.iter().any(|word| has(word)))
+                && !is_small_print
+                && Label::of(&spec.name).what.iter().any(|word| has(word))
+        };
+        let (_, cell) = self.layout.cells.iter().enumerate().find(corrects)?;
+        Some(format!("line {} may correct it", cell.line + 1))
+    }
+
+    /// Notes why the value may be more, or other, than what stands at `place`.
+    pub(super) fn check_layout(&self, spec: &Spec, pair: &Pair, place: &Place, field: &mut Field) {
+        let (layout, shape) = (self.layout, spec.shape());
+        let (cell, text) = (&layout.cells[place.cell], layout.text(place));
+        let whole = |cell: usize| Place { cell, span: 0..layout.cells[cell].text.len() };
+        let is_last = !cell.text[place.span.end..].contains(char::is_alphanumeric);
+        let is_under = layout.cells[pair.cell].line != cell.line;
+        let could_go_on = |next: &usize| {
+            let more = &layout.cells[*next].text;
+            match shape {
+                Shape::Text => true,
+                Shape::Name => self.read(spec, &whole(*next)).is_ok() || more.contains(','),
+                Shape::Code => has_digit(more) && !more.contains(' '),
+                _ => self.read(spec, &whole(*next)).is_ok(),
+            }
+        };
+        let starts_small = |next: &usize| {
+            let is_open = !shape.is_one_word() && !text.ends_with('.');
+            is_open && layout.is_free(*next) && layout.cells[*next].text.starts_with(char::is_lowercase)
+        };
+        let after = Some(place.cell + 1)
+            .filter(|next| *next < layout.cells.len() && layout.beside(place.cell).is_none());
+        let next = layout.next_line(pair, place.cell).filter(could_go_on).or(after.filter(starts_small));
+        let trailing: Vec<_> = std::iter::successors(layout.beside(place.cell), |at| layout.beside(*at))
+            .take_while(|at| layout.is_free(*at))
+            .collect();
+        // Further cells in pairs are a label that we do not know, and its value.
+        let runs_on = trailing.first().is_some_and(|next| {
+            let is_near = layout.cells[*next].left - cell.right < cell.size * 2.0;
+            let has_a_head = is_under
+                && layout
+                    .over(*next)
+                    .is_some_and(|(over, _)| layout.cells[over].line == layout.cells[pair.cell].line);
+            !has_a_head && could_go_on(next) && (is_near || trailing.len() % 2 == 1)
+        });
+        // Some forms print the label under the line that is written on.
+        let is_a_caption = is_under
+            && !pair.has_colon
+            && layout.over(pair.cell).is_some_and(|(over, by)| {
+                let is_nearer = layout.over(place.cell).is_some_and(|(_, under)| by < under * 0.9);
+                is_nearer && !layout.is_labelled[over] && self.read(spec, &whole(over)).is_ok()
+            });
+        let is_unbounded = match shape {
+            Shape::Text => pair.is_loose || text.replace(".  ", ". ").contains("  "),
+            Shape::Name => text.contains("  ") || (pair.is_loose && text.split(' ').count() != 2),
+            // The word before a bare "Phone" may say whose it is.
+            _ => pair.is_loose && pair.has_colon && pair.label.is_bare() && pair.label.asks_a_contact(),
+        };
+        let told = [("dd/mm", DateOrder::DayFirst), ("mm/dd", DateOrder::MonthFirst)];
+        let told = told.into_iter().find(|(letters, _)| pair.written.to_lowercase().contains(letters));
+        let why = match cell.doubt.or(layout.cells[pair.cell].doubt) {
+            Some(why) => why,
+            None if is_last && next.is_some() => {
+                if let (Some(next), false) = (next, shape.is_one_word()) {
+                    field.value = Some(tidy(&format!("{text} {}", layout.cells[next].text)));
+                }
+                "it may go on in the next line, or that may hold another"
+            }
+            None if LOOSE_ENDS.iter().any(|end| spec.cut(text).ends_with(end)) => "it seems to be cut short",
+            None if is_last && runs_on => "more stands beside it",
+            None if is_a_caption => "its value may stand over the label",
+            None if is_unbounded => "it is not clear where it begins and ends",
+            None if told.zip(spec.date_order).is_some_and(|((_, told), given)| told != given) => {
+                "its label names another date format than the one that was given"
+            }
+            None => return,
+        };
+        field.error = Some(why.to_owned());
+    }
+}
+
+/// The parts of a name, a date or an id, in any order and spelling. `None` if it is not one.
+fn told_apart(spec: &Spec, text: &str) -> Option<BTreeSet<String>> {
+    if spec.shape() == Shape::Date {
+        let orders = [DateOrder::MonthFirst, DateOrder::DayFirst];
+        let days = orders.into_iter().filter_map(|order| crate::dates::read(text, Some(order)).ok());
+        return Some(days.map(|read| read.date.to_string()).collect());
+    }
+    let lower = text.to_lowercase();
+    let parts = lower.split(|c: char| !c.is_alphanumeric()).filter(|part| part.len() > 1 || has_digit(part));
+    spec.misfit(text).is_none().then(|| parts.map(str::to_owned).collect())
+}

@@ -1,0 +1,164 @@
+//! Whose a bare "Name" or "Phone" is, going by the headings and the names above it.
+
+use crate::labels::{Label, Words, is_a_professional, words};
+use crate::pairs::{Layout, Pair};
+
+/// After so many font sizes with nothing in them, a heading no longer holds.
+const FAR: f32 = 9.0;
+const FAREWELLS: [&str; 9] =
+    ["thank", "regards", "kind regards", "best", "sincerely", "yours", "cheers", "dr ", "dr."];
+const NEUTRAL: [&str; 8] =
+    ["information", "contact", "section", "form", "referral", "request", "personal", "address"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Owner {
+    Nobody,
+    Patient,
+    /// Under their heading.
+    Section(Words),
+    /// After their name, or where two headings could hold. Empty if it is not known who.
+    Perhaps(Words),
+}
+
+struct Marker {
+    cell: usize,
+    owner: Owner,
+    is_a_heading: bool,
+    written: String,
+}
+
+pub(crate) struct Owners<'a> {
+    layout: &'a Layout<'a>,
+    markers: Vec<Marker>,
+}
+
+fn named(label: &Label, other: fn(Words) -> Owner) -> Option<Owner> {
+    let is_the_record =
+        label.is_patients || ["member", "client", "customer"].iter().any(|word| label.asks(word));
+    if label.owner.is_empty() {
+        is_the_record.then_some(Owner::Patient)
+    } else {
+        Some(other(label.owner.clone()))
+    }
+}
+
+impl<'a> Owners<'a> {
+    pub fn of(layout: &'a Layout<'a>) -> Self {
+        let mut markers = Vec::<Marker>::new();
+        for pair in &layout.pairs {
+            let (label, cell) = (&pair.label, pair.cell);
+            let is_a_heading = pair.places.is_empty() || label.asks("information");
+            let is_a_title = label.what.iter().all(|word| word == "name" || NEUTRAL.contains(&word.as_str()));
+            let names_one = ["name", "firstname", "lastname"].iter().any(|word| label.asks(word));
+            let owner = match named(label, if is_a_heading { Owner::Section } else { Owner::Perhaps }) {
+                // "Subscriber name:" may just be blank.
+                Some(Owner::Section(who)) if words(&pair.written).contains(&"name".to_owned()) => {
+                    Some(Owner::Perhaps(who))
+                }
+                Some(owner) if names_one || (is_a_heading && (is_a_title || !pair.has_colon)) => Some(owner),
+                None if label.asks("name") && label.what.len() > 1 && !is_a_part_of_a_name(label) => {
+                    Some(Owner::Perhaps(Words::new()))
+                }
+                None if label.asks_only("contact") && !is_a_heading => Some(Owner::Perhaps(Words::new())),
+                _ => None,
+            };
+            markers.extend(owner.map(|owner| Marker {
+                cell,
+                owner,
+                is_a_heading,
+                written: pair.written.clone(),
+            }));
+        }
+        for (cell, text) in
+            layout.cells.iter().map(|cell| &cell.text).enumerate().filter(|(at, _)| layout.is_free(*at))
+        {
+            let is_a_farewell = FAREWELLS.iter().any(|word| text.to_lowercase().starts_with(word));
+            let is_short = text.split(' ').count() <= 6 && !text.ends_with('.');
+            let label = Label::of(if is_short { text } else { "" });
+            let is_neutral = label.what.iter().all(|word| NEUTRAL.contains(&word.as_str()));
+            let owner = match named(&label, Owner::Perhaps) {
+                _ if is_a_farewell => Some(Owner::Perhaps(Label::of("sender").owner)),
+                None if !is_neutral
+                    && text.starts_with(char::is_uppercase)
+                    && !text.contains(char::is_numeric) =>
+                {
+                    Some(Owner::Perhaps(Words::new()))
+                }
+                owner => owner,
+            };
+            markers.extend(owner.map(|owner| Marker {
+                cell,
+                owner,
+                is_a_heading: true,
+                written: text.clone(),
+            }));
+        }
+        markers.sort_by_key(|marker| marker.cell);
+        Self { layout, markers }
+    }
+
+    pub fn names_a_patient(&self) -> bool {
+        self.markers.iter().any(|marker| marker.owner == Owner::Patient)
+    }
+
+    /// With the words that say so.
+    pub fn of_pair(&self, pair: &Pair) -> (Owner, &str) {
+        let cells = self.layout.cells;
+        let cell = &cells[pair.cell];
+        let is_joined =
+            |at: &usize| cells[at - 1].page == cell.page && cells[*at].y - cells[at - 1].y < FAR * cell.size;
+        let first =
+            (1..=pair.cell).rev().take(400).take_while(is_joined).last().map_or(pair.cell, |at| at - 1);
+        let from = self.markers.partition_point(|marker| marker.cell < first);
+        let to = self.markers.partition_point(|marker| marker.cell <= pair.cell);
+        let has_patient = self.markers[from..to].iter().any(|marker| marker.owner == Owner::Patient);
+        let could_own = |marker: &&Marker| match &marker.owner {
+            // A title or a letterhead.
+            Owner::Perhaps(who) if who.is_empty() && marker.is_a_heading => has_patient,
+            Owner::Perhaps(who) if is_a_professional(who) || who.contains("insurance") => {
+                !["dob", "sex", "gender", "age"].iter().any(|word| pair.label.asks(word))
+                    && !self.has_own(who, pair)
+            }
+            Owner::Perhaps(who) => !self.has_own(who, pair),
+            _ => true,
+        };
+        let above = || self.markers[from..to].iter().rev().filter(could_own);
+        let offset = |marker: &Marker| (cells[marker.cell].left - cell.left) / cell.size;
+        let is_alone =
+            |at: usize| self.layout.beside(at).is_none() && (at == 0 || self.layout.beside(at - 1).is_none());
+        let spans = |marker: &Marker| marker.is_a_heading && is_alone(marker.cell);
+        let in_column = above().find(|marker| offset(marker).abs() < 3.0);
+        let latest = above().find(|marker| offset(marker) < 3.0 || marker.is_a_heading).and_then(|latest| {
+            let on_its_line = above().filter(|marker| cells[marker.cell].line == cells[latest.cell].line);
+            on_its_line.min_by(|a, b| offset(a).abs().total_cmp(&offset(b).abs()))
+        });
+        match (in_column, latest) {
+            (Some(one), Some(other))
+                if one.owner != other.owner && !(spans(other) && offset(other) < 3.0) =>
+            {
+                let stranger = if one.owner == Owner::Patient { other } else { one };
+                match &stranger.owner {
+                    Owner::Section(who) | Owner::Perhaps(who) => {
+                        (Owner::Perhaps(who.clone()), &stranger.written)
+                    }
+                    owner => (owner.clone(), &stranger.written),
+                }
+            }
+            (_, Some(marker)) => (marker.owner.clone(), &marker.written),
+            _ => (Owner::Nobody, ""),
+        }
+    }
+
+    /// Where "Subscriber DOB" stands, a bare "DOB" is not the subscriber's.
+    fn has_own(&self, who: &Words, pair: &Pair) -> bool {
+        let from = self.layout.pairs.partition_point(|other| other.cell + 200 < pair.cell);
+        let mut near = self.layout.pairs[from..].iter().take(400);
+        !who.is_empty() && near.any(|other| other.label.owner == *who && other.label.what == pair.label.what)
+    }
+}
+
+fn is_a_part_of_a_name(label: &Label) -> bool {
+    ["first", "last", "middle", "preferred", "maiden", "plan", "group", "drug"]
+        .iter()
+        .any(|word| label.asks(word))
+}
