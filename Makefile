@@ -6,7 +6,7 @@ PREFIX = /usr/local
 PROFILE = release
 WORKERS = 2
 
-.PHONY: test-privacy test-programs lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
+.PHONY: test-fleet test-privacy test-programs lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
 # Records, compiles and runs a task against the synthetic clinic, and opens the result.
 demo:
@@ -109,6 +109,12 @@ test-servers: system $(TOOLS)
 	cargo test --locked -p oaf-records --features server-tests
 	cargo build --locked --bins --examples
 	$(BIN)/pytest -m servers
+
+# A PostgreSQL ledger and Temporal's development server on loopback, with workers that are killed and frozen.
+test-fleet: system $(TOOLS)
+	scripts/install-system.sh namespaces
+	scripts/install-fleet.sh
+	$(MAKE) test-e2e WORKERS=0 ARGS="-m fleet --timeout 3600 $(ARGS)"
 
 # Slow: the release wheel beside the Python openadapt-flow and a Playwright script, then criterion.
 bench: system $(TOOLS)

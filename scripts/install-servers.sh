@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what `cargo test -p oaf-records --features server-tests` needs and this machine lacks:
 # PostgreSQL, MariaDB and OpenSSL from Debian, and the fhirsnake FHIR server from PyPI.
+# With the argument `postgresql`, only that.
 # It starts nothing: the tests run their own servers on loopback, in temporary folders.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,8 +9,10 @@ cd "$(dirname "$0")/.."
 packages=()
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || command -v initdb >/dev/null ||
     packages+=(postgresql)
-command -v mariadb-install-db >/dev/null || packages+=(mariadb-server-core)
-command -v mariadb >/dev/null || packages+=(mariadb-client-core)
+if [[ ${1:-} != postgresql ]]; then
+    command -v mariadb-install-db >/dev/null || packages+=(mariadb-server-core)
+    command -v mariadb >/dev/null || packages+=(mariadb-client-core)
+fi
 command -v openssl >/dev/null || packages+=(openssl)
 python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
 
@@ -29,6 +32,7 @@ if ((${#packages[@]})); then
     "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${packages[@]}"
 fi
 
+[[ ${1:-} != postgresql ]] || exit 0
 fhir="${CARGO_TARGET_DIR:-target}/fhirsnake"
 if ! "$fhir/bin/python" -c 'import fhirsnake, uvicorn' 2>/dev/null; then
     python3 -m venv "$fhir"

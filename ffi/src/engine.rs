@@ -69,7 +69,13 @@ pub unsafe extern "C" fn oaf_engine_new(
                     )
                 })
             };
-            Ok(oaf_engine { ledger: absolute(given.ledger)?, state_dir: absolute(given.state_dir)? })
+            let is_url = |name: &PathBuf| name.to_string_lossy().contains("://");
+            let ledger = if given.ledger.as_ref().is_some_and(is_url) {
+                given.ledger
+            } else {
+                absolute(given.ledger)?
+            };
+            Ok(oaf_engine { ledger, state_dir: absolute(given.state_dir)? })
         })
     }
 }

@@ -227,8 +227,8 @@ class GuardedSave:
     _: KW_ONLY
     #: A regular expression for the part of the screen text that names the open record.
     identity_scope: str | None = None
-    #: A ledger to share with other state folders, in place of `state_dir/ledger.db`.
-    ledger: Path | None = None
+    #: A ledger to share with other state folders, in place of `state_dir/ledger.db`: a file or a URL.
+    ledger: str | Path | None = field(default=None, repr=False)
     #: Asked in place of a signed answer file. Only `True` approves.
     approver: Callable[[Proposal], bool] | None = None
     #: A grant that a person signed, which lets the agents or systems that it names answer.

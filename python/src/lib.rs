@@ -14,6 +14,7 @@ mod host;
 mod intake;
 mod jit;
 mod no_outbound;
+mod jobs;
 mod repair;
 mod seals;
 mod tutorial;
@@ -56,6 +57,7 @@ mod _native {
         crate::jit::register(module)?;
         crate::no_outbound::register(module)?;
         crate::intake::register(module)?;
+        crate::jobs::register(module)?;
         crate::repair::register(module)?;
         crate::seals::register(module)?;
         crate::verify_run::register(module)?;

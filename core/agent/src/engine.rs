@@ -5,7 +5,7 @@ use crate::contract::{Ending, Reason};
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::Standing;
 use oaf_model::report::{Report, StopKind, Verdict};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_store::run_folder;
 use openadapt_flow::attention::{self, Category};
 use openadapt_flow::{Hooks, Outcome, Run, RunOptions};
@@ -84,9 +84,9 @@ pub fn lacks_a_verdict(report: &Report) -> bool {
 impl LedgerName {
     /// Makes the ledger if need be.
     pub fn open(path: &Path) -> Result<Self, String> {
-        let ledger = SqliteLedger::open(path).map_err(|why| why.to_string())?;
+        let ledger = SqlLedger::open(path).map_err(|why| why.to_string())?;
         Ok(Self {
-            path: std::path::absolute(path).map_err(|why| why.to_string())?,
+            path: oaf_store::ledger::settled(path).map_err(|why| why.to_string())?,
             identity: identity(&ledger),
         })
     }
@@ -110,12 +110,13 @@ impl LedgerName {
             && Path::new(standing.run_dir).file_name() == run_dir.file_name()
     }
 
-    fn reopen(&self) -> Option<SqliteLedger> {
-        let ledger = self.path.is_file().then(|| SqliteLedger::open(&self.path).ok()).flatten();
+    fn reopen(&self) -> Option<SqlLedger> {
+        let ledger =
+            oaf_store::ledger::exists(&self.path).then(|| SqlLedger::open(&self.path).ok()).flatten();
         ledger.filter(|ledger| identity(ledger) == self.identity)
     }
 }
 
-fn identity(ledger: &SqliteLedger) -> String {
+fn identity(ledger: &SqlLedger) -> String {
     ledger.fingerprint(b"which ledger is this")
 }

@@ -57,7 +57,7 @@ pub struct Args {
     /// Make no draft program
     #[arg(long)]
     no_teach: bool,
-    /// The file that remembers task ids [default: the ledger that runs use]
+    /// The file or postgresql:// URL that remembers task ids [default: the ledger that runs use]
     #[arg(long)]
     ledger: Option<PathBuf>,
     /// Print the result as JSON

@@ -40,7 +40,7 @@ pub struct Args {
     /// Where to write the report [default: a new folder in ./runs]
     #[arg(long, value_name = "DIR")]
     run_dir: Option<PathBuf>,
-    /// The file that remembers request ids [default: $OPENADAPT_FLOW_LEDGER, or ~/.openadapt/flow/ledger.db]
+    /// The file or postgresql:// URL that remembers request ids [default: $OPENADAPT_FLOW_LEDGER, or ~/.openadapt/flow/ledger.db]
     #[arg(long, value_name = "FILE")]
     ledger: Option<PathBuf>,
     /// Check the bundle, the parameters and the set-up, and do nothing

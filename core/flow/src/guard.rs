@@ -46,7 +46,7 @@ use oaf_engine::save::{self, Standing};
 use oaf_model::Params;
 use oaf_model::check::Effect;
 use oaf_model::config::ApprovalMode;
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_trust::grant::SignedGrant;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -98,7 +98,11 @@ impl GuardedSave {
         let folder = Folder(absolute(&options.state_dir)?);
         Ok(Self {
             config: config.clone(),
-            ledger: options.ledger.as_ref().map_or(Ok(folder.ledger()), absolute)?,
+            ledger: options
+                .ledger
+                .as_deref()
+                .map_or(Ok(folder.ledger()), oaf_store::ledger::settled)
+                .map_err(|why| bad_config(format!("the ledger's name: {why}")))?,
             folder,
             approval: options.approval,
             scope: scope(options.identity_scope.as_deref())?,
@@ -217,7 +221,7 @@ impl GuardedSave {
         )
     }
 
-    fn guard(&self, task: &Task, ledger: SqliteLedger, notes: Notes) -> Result<Guard> {
+    fn guard(&self, task: &Task, ledger: SqlLedger, notes: Notes) -> Result<Guard> {
         let source = self.source.clone().map(|source| Box::new(source) as Box<dyn RecordSource>);
         let mut verifier =
             Verifier::new(&self.config, source).and_then(Verifier::opened).map_err(handle::unreadable)?;
@@ -246,8 +250,8 @@ impl GuardedSave {
         })
     }
 
-    fn open_ledger(&self) -> Result<SqliteLedger> {
-        SqliteLedger::open(&self.ledger).map_err(ledger_refusal)
+    fn open_ledger(&self) -> Result<SqlLedger> {
+        SqlLedger::open(&self.ledger).map_err(ledger_refusal)
     }
 
     fn is_gated(&self, task: &Task) -> bool {

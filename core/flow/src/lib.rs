@@ -44,6 +44,8 @@ mod healed;
 #[doc(hidden)]
 pub mod host;
 pub mod intake;
+#[doc(hidden)]
+pub mod jobs;
 pub mod mend;
 pub mod no_outbound;
 mod record;

@@ -32,7 +32,7 @@ use oaf_model::Params;
 use oaf_model::config::OnHalt;
 use oaf_model::workflow::Workflow;
 use oaf_store::bundle;
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_store::run_folder::RunFolder;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -168,13 +168,13 @@ impl Worklist {
         }
         options.run_dir.iter().try_for_each(|dir| results::check_folder(dir, source))?;
         let ledger = worklist.sample.ledger_path()?;
-        if ledger.exists() {
-            worklist.consult(&mut SqliteLedger::open(&ledger).map_err(unavailable)?)?;
+        if oaf_store::ledger::exists(&ledger) {
+            worklist.consult(&mut SqlLedger::open(&ledger).map_err(unavailable)?)?;
         }
         Ok(worklist)
     }
 
-    fn consult(&mut self, ledger: &mut SqliteLedger) -> Result<()> {
+    fn consult(&mut self, ledger: &mut SqlLedger) -> Result<()> {
         let wanted: Vec<_> =
             self.list.entries.iter().flat_map(|entry| [&*entry.name, &*entry.content]).collect();
         let earlier = ledger.listed_like(&wanted).map_err(unavailable)?;
@@ -216,7 +216,7 @@ impl Worklist {
             .clone()
             .map_or_else(|| RunFolder::default_path().map_err(unavailable), Ok)?;
         self.sample.check_approval(&dir, &hooks)?;
-        self.remember(&mut SqliteLedger::open(&self.sample.ledger_path()?).map_err(unavailable)?)?;
+        self.remember(&mut SqlLedger::open(&self.sample.ledger_path()?).map_err(unavailable)?)?;
         crate::encryption::protect_if(self.sample.is_private(), &dir)?;
         let mut result = ListResult::begin(
             &self.name,
@@ -231,7 +231,7 @@ impl Worklist {
     }
 
     /// Before any save, so that a later list can tell an edit from a new spelling, even after a crash.
-    fn remember(&self, ledger: &mut SqliteLedger) -> Result<()> {
+    fn remember(&self, ledger: &mut SqlLedger) -> Result<()> {
         let mut listed = Vec::new();
         for ((entry, planned), place) in self.list.entries.iter().zip(&self.planned).zip(&self.places) {
             if planned.is_due && planned.is_edited {

@@ -2,6 +2,8 @@
 //!
 //! A [`Connection`] speaks one server's protocol and knows its catalog. The rest is shared.
 
+#[cfg(feature = "postgres")]
+pub mod link;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod placeholders;

@@ -43,6 +43,8 @@ mod text;
 mod tls;
 
 pub use config::{describe, with_absolute_paths};
+#[cfg(feature = "postgres")]
+pub use database::link;
 #[cfg(feature = "export")]
 pub use export::list::read_list;
 pub use graphql::is_stale;

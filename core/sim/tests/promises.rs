@@ -1,5 +1,8 @@
+#[path = "../../store/tests/either/mod.rs"]
+mod either;
+
 use oaf_sim::{Fault, MemoryLedger, check_seeds, play};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 
 #[test]
 fn ten_thousand_seeds_keep_the_promises_and_meet_every_fault() {
@@ -23,10 +26,13 @@ fn ten_thousand_seeds_keep_the_promises_and_meet_every_fault() {
 
 /// This also shows that a seed always tells the same story.
 #[test]
-fn the_sqlite_ledger_tells_the_same_stories() {
+fn the_stored_ledger_tells_the_same_stories() {
     for seed in 0..300 {
         let folder = tempfile::tempdir().unwrap();
-        let on_disk = play(seed, Box::new(SqliteLedger::open(&folder.path().join("ledger.db")).unwrap()));
+        let on_disk = play(
+            seed,
+            Box::new(SqlLedger::open(&either::ledger_at(&folder.path().join("ledger.db"))).unwrap()),
+        );
         let in_memory = play(seed, Box::new(MemoryLedger::default()));
         assert!(on_disk == in_memory, "seed {seed}, on disk:\n{on_disk}in memory:\n{in_memory}");
     }

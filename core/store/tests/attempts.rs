@@ -1,19 +1,21 @@
 //! The life of a save on the real ledger, with processes that die, freeze and race.
 
+mod either;
+
 use oaf_engine::judge::Check;
 use oaf_engine::save::{Attempt, Claim, Refusal, SavePermit};
 use oaf_model::ledger::Delivery;
 use oaf_model::report::{Outcome, Stop};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use std::path::Path;
 
 struct Process {
-    ledger: SqliteLedger,
+    ledger: SqlLedger,
     attempt: Attempt,
 }
 
 fn start(dir: &Path, id: &str, inputs: &str) -> Result<Process, Refusal> {
-    let mut ledger = SqliteLedger::open(&dir.join("ledger.db")).unwrap();
+    let mut ledger = SqlLedger::open(&either::ledger_at(&dir.join("ledger.db"))).unwrap();
     let generated = id.starts_with("auto");
     let claim = Claim { request_id: id.into(), generated, inputs: inputs.into(), ..Claim::default() };
     let attempt = Attempt::open(&mut ledger, claim)?;

@@ -1,9 +1,14 @@
 //! The ledger's contract, with real threads and processes.
 
+mod either;
+
+use either::ledger_at;
 use oaf_engine::ports::{Ledger, LedgerError};
+use oaf_engine::worklist::Listed;
 use oaf_model::ledger::{Delivery, Entry, Intent};
 use oaf_model::report::{Judgement, Stop, Verdict};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::{SqlLedger, is_url, settled};
+use oaf_store::vault::Key;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -14,12 +19,12 @@ const NOW: Duration = Duration::ZERO;
 
 fn fresh() -> (tempfile::TempDir, PathBuf) {
     let dir = tempfile::tempdir().unwrap();
-    let path = dir.path().join("new folder/ledger.db");
+    let path = ledger_at(&dir.path().join("new folder/ledger.db"));
     (dir, path)
 }
 
-fn open(path: &Path) -> SqliteLedger {
-    SqliteLedger::open(path).unwrap()
+fn open(path: &Path) -> SqlLedger {
+    SqlLedger::open(path).unwrap()
 }
 
 fn reserved(fingerprint: &str) -> Entry {
@@ -35,7 +40,7 @@ fn judged(verdict: Verdict, rows: &[&str]) -> Entry {
     Entry::Judged { judgement, credited: rows.iter().map(|&row| row.into()).collect() }
 }
 
-fn add(ledger: &mut SqliteLedger, request: &str, entry: Entry) -> Result<u64, LedgerError> {
+fn add(ledger: &mut SqlLedger, request: &str, entry: Entry) -> Result<u64, LedgerError> {
     let after = ledger.history(request)?.last().map_or(0, |logged| logged.position);
     ledger.append(request, after, &entry, Some(b"stored rows"))
 }
@@ -81,7 +86,7 @@ fn eight_processes_create_it_together_and_one_wins_the_id() {
     let mut ledger = open(&path);
     assert_eq!(ledger.history("shared").unwrap().len(), 1);
     assert_eq!(ledger.requests_like(&ledger.fingerprint(b"inputs")).unwrap().len(), 9);
-    assert_ne!(ledger.fingerprint(b"inputs"), open(&fresh().0.path().join("b")).fingerprint(b"inputs"));
+    assert_ne!(ledger.fingerprint(b"inputs"), open(&fresh().1).fingerprint(b"inputs"));
 }
 
 #[test]
@@ -103,7 +108,10 @@ fn a_hold_dies_with_its_process_and_leaves_no_file() {
     assert!(ledger.hold(&request, NOW).unwrap());
     drop(ledger);
     open(&path);
-    assert_eq!(std::fs::read_dir(path.with_extension("db-owners")).unwrap().count(), 1, "only the gate");
+    assert!(!open(&path).is_held("never asked for again").unwrap());
+    if !is_url(&path) {
+        assert_eq!(std::fs::read_dir(path.with_extension("db-owners")).unwrap().count(), 1, "only the gate");
+    }
 }
 
 #[test]
@@ -178,7 +186,8 @@ fn a_baseline_is_kept_and_a_request_listed_only_while_they_matter() {
 
 #[test]
 fn foreign_and_newer_files_are_refused_untouched() {
-    let (dir, newer) = fresh();
+    let dir = tempfile::tempdir().unwrap();
+    let newer = dir.path().join("ledger.db");
     open(&newer);
     let (foreign, text) = (dir.path().join("app.db"), dir.path().join("notes.txt"));
     rusqlite::Connection::open(&newer).unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
@@ -186,8 +195,91 @@ fn foreign_and_newer_files_are_refused_untouched() {
     std::fs::write(&text, "some notes that are not a database").unwrap();
     for (path, words) in [(newer, "upgrade"), (foreign, "another program"), (text, "not a database")] {
         let before = std::fs::read(&path).unwrap();
-        let message = SqliteLedger::open(&path).err().unwrap().to_string();
+        let message = SqlLedger::open(&path).err().unwrap().to_string();
         assert!(message.contains(words), "{message}");
         assert_eq!(std::fs::read(&path).unwrap(), before);
     }
+}
+
+#[test]
+fn no_entry_appears_below_a_head_that_was_seen() {
+    let (_dir, path) = fresh();
+    let mut reader = open(&path);
+    std::thread::scope(|scope| {
+        let writers = ["a", "b", "c"].map(|request| {
+            let mut ledger = open(&path);
+            scope.spawn(move || (0..20).for_each(|_| _ = add(&mut ledger, request, reserved("")).unwrap()))
+        });
+        while !writers.iter().all(|writer| writer.is_finished()) {
+            let head = reader.head().unwrap();
+            let seen = ["a", "b", "c"].into_iter().flat_map(|request| reader.history(request).unwrap());
+            assert_eq!(seen.filter(|logged| logged.position <= head).count() as u64, head);
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    });
+    assert_eq!(reader.head().unwrap(), 60);
+}
+
+#[test]
+fn a_list_keeps_its_earlier_rows_as_rows_of_no_list() {
+    let (_dir, path) = fresh();
+    let ledger = &mut open(&path);
+    let row = |name: &str, fingerprint: &str, list: &str| Listed {
+        name: name.into(),
+        fingerprint: fingerprint.into(),
+        content: format!("é'{fingerprint}"),
+        list: list.into(),
+        row: 2,
+        ..Listed::default()
+    };
+    assert_eq!(ledger.listed_in(&["a.csv"]).unwrap(), []);
+    ledger.keep_list("a.csv", &[row("x", "1", ""), row("y", "2", "")]).unwrap();
+    ledger.keep_list("a.csv", &[row("y", "3", ""), row("x", "1", "")]).unwrap();
+    assert_eq!(ledger.listed_in(&["a.csv"]).unwrap(), [row("y", "3", "a.csv"), row("x", "1", "a.csv")]);
+    let like = ledger.listed_like(&["y", "é'1"]).unwrap();
+    assert_eq!(like, [row("y", "2", ""), row("y", "3", "a.csv"), row("x", "1", "a.csv")]);
+}
+
+#[test]
+fn without_its_key_a_request_stays_used_and_cannot_be_acted_on() {
+    let (_dir, path) = fresh();
+    let with = |key: &str| Key::scoped(Key::new(key), || open(&path));
+    let replaced = vec![Some("Marker-7Q".to_owned())];
+    let entries = [
+        Entry::Stopped { stop: Stop { reason: "2 rows show Marker-7Q".into(), ..Stop::default() } },
+        Entry::Intent { intent: Box::new(Intent { replaced, ..Intent::default() }) },
+    ];
+    let mut owner = with("right");
+    entries.iter().for_each(|entry| _ = add(&mut owner, "id", entry.clone()).unwrap());
+    assert!(with("right").history("id").unwrap().iter().map(|logged| &logged.entry).eq(&entries));
+    assert_eq!(with("right").baseline("id").unwrap().unwrap(), b"stored rows");
+    for mut other in [with("wrong"), with("")] {
+        let seen = other.history("id").unwrap();
+        assert!(matches!(seen[1].entry, Entry::Intent { .. }) && !format!("{seen:?}").contains("Marker"));
+        assert!(other.hold("id", NOW).unwrap());
+        assert!(other.history("id").is_err() && other.baseline("id").is_err());
+        add(&mut other, "another", reserved("")).unwrap();
+    }
+    if !is_url(&path) {
+        let stored = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned();
+        assert!(!stored.contains("Marker") && !stored.contains("stored rows"));
+    }
+}
+
+#[test]
+fn a_name_is_shown_without_its_password() {
+    for (given, shown) in [
+        ("postgres://clerk:s3cret@db:5432/flow?schema=a", "postgresql://clerk@db:5432/flow?schema=a"),
+        ("postgresql://clerk:s3/c@r?e&t#@db/flow", "postgresql://clerk@db/flow"),
+        (
+            "postgresql://db:5432/flow?password=s3@cret&sslmode=require",
+            "postgresql://db:5432/flow?sslmode=require",
+        ),
+        ("postgresql:/clerk:s3cret@db/flow", "postgresql://clerk@db/flow"),
+        ("mysql://clerk:s3cret@db/flow", "mysql://clerk@db/flow"),
+    ] {
+        assert_eq!(settled(Path::new(given)).unwrap().to_str(), Some(shown));
+    }
+    let refusal = SqlLedger::open(Path::new("mysql://clerk:s3cret@db/flow")).err().unwrap().to_string();
+    assert!(refusal.contains("postgresql:// URL") && !refusal.contains("s3cret"), "{refusal}");
 }

@@ -3,6 +3,7 @@
 
 use oaf_model::report::{Outcome, Report};
 use oaf_store::files::{self, Lock};
+use oaf_store::ledger::{self, SqlLedger};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -28,14 +29,24 @@ struct Stored {
     runs: Vec<Went>,
 }
 
-pub(crate) struct TrackRecord(PathBuf);
+pub(crate) enum TrackRecord {
+    File(PathBuf),
+    /// A note in a ledger that machines share.
+    Note {
+        ledger: PathBuf,
+        name: String,
+    },
+}
 
 impl TrackRecord {
     /// Beside the ledger, so that whoever shares one shares the other.
     pub fn of(ledger: &Path, digest: &str) -> Self {
+        if ledger::is_url(ledger) {
+            return Self::Note { ledger: ledger.to_owned(), name: format!("track record {digest}") };
+        }
         let mut folder = ledger.as_os_str().to_owned();
         folder.push("-track-records");
-        Self(PathBuf::from(folder).join(format!("{digest}.json")))
+        Self::File(PathBuf::from(folder).join(format!("{digest}.json")))
     }
 
     pub fn standing_problem(&self) -> Option<String> {
@@ -65,25 +76,40 @@ impl TrackRecord {
     }
 
     pub fn add(&self, went: Went) -> Option<String> {
-        let write = || {
-            files::create_dir(files::parent(&self.0))?;
-            let _lock = Lock::take(&self.0.with_extension("lock"))?;
-            let mut runs = self.runs().unwrap_or_else(|| vec![Went::Badly]);
+        let with_it = |runs: Option<Vec<Went>>| {
+            let mut runs = runs.unwrap_or_else(|| vec![Went::Badly]);
             runs.push(went);
             runs.drain(..runs.len().saturating_sub(RUNS_KEPT));
-            files::replace(
-                &self.0,
-                &serde_json::to_vec(&Stored { track_record_format: TRACK_RECORD_FORMAT, runs })?,
-            )
+            serde_json::to_vec(&Stored { track_record_format: TRACK_RECORD_FORMAT, runs })
         };
-        write().err().map(|why| format!("{} was not written: {why}", self.0.display()))
+        match self {
+            Self::File(path) => {
+                let write = || {
+                    files::create_dir(files::parent(path))?;
+                    let _lock = Lock::take(&path.with_extension("lock"))?;
+                    files::replace(path, &with_it(self.runs())?)
+                };
+                write().err().map(|why| format!("{} was not written: {why}", path.display()))
+            }
+            Self::Note { ledger, name } => SqlLedger::open(ledger)
+                .and_then(|mut ledger| ledger.change_note(name, |kept| (with_it(runs_in(kept)).ok(), ())))
+                .err()
+                .map(|why| format!("how this run went was not noted: {why}")),
+        }
     }
 
     fn runs(&self) -> Option<Vec<Went>> {
-        if !self.0.exists() {
-            return Some(Vec::new());
-        }
-        let stored: Stored = serde_json::from_slice(&files::read(&self.0, MOST_BYTES).ok()?).ok()?;
-        (stored.track_record_format == TRACK_RECORD_FORMAT).then_some(stored.runs)
+        let kept = match self {
+            Self::File(path) => path.exists().then(|| files::read(path, MOST_BYTES)).transpose().ok()?,
+            Self::Note { ledger, name } => SqlLedger::open(ledger).ok()?.note(name).ok()?,
+        };
+        runs_in(kept.as_deref())
     }
+}
+
+/// `None` if they cannot be read.
+fn runs_in(kept: Option<&[u8]>) -> Option<Vec<Went>> {
+    let Some(bytes) = kept else { return Some(Vec::new()) };
+    let stored: Stored = serde_json::from_slice(bytes).ok()?;
+    (stored.track_record_format == TRACK_RECORD_FORMAT).then_some(stored.runs)
 }

@@ -12,7 +12,7 @@ use oaf_engine::save::{Attempt, Standing};
 use oaf_model::ledger::Intent;
 use oaf_model::records::Table;
 use oaf_model::report::Judgement;
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub(super) struct StoreWatch {
     verifier: Verifier,
     check: Check,
     inputs: Inputs,
-    ledger: SqliteLedger,
+    ledger: SqlLedger,
     /// The first reading, with the ledger's position and the time just before it.
     first: Option<(Baseline, Intent)>,
 }
@@ -38,7 +38,7 @@ impl StoreWatch {
             verifier,
             check,
             inputs,
-            ledger: SqliteLedger::open(ledger).map_err(unavailable)?,
+            ledger: SqlLedger::open(ledger).map_err(unavailable)?,
             first: None,
         })
     }

@@ -15,7 +15,7 @@ use oaf_engine::save::{Attempt, Claim};
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::{Params, canon};
 use oaf_store::files::Lock;
-use oaf_store::ledger::{self, SqliteLedger};
+use oaf_store::ledger::{self, SqlLedger};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -73,7 +73,7 @@ impl Compiler {
         let (task, dir) = (self.filled(params), self.dir.join("attempts").join(stamp()?));
         oaf_store::files::create_dir(&dir).map_err(invalid)?;
         let mut ledger =
-            SqliteLedger::open(&ledger::default_path().map_err(unavailable)?).map_err(unavailable)?;
+            SqlLedger::open(&ledger::default_path().map_err(unavailable)?).map_err(unavailable)?;
         // After a reset, an earlier attempt's save is gone.
         let inputs =
             canon::utf8(&json!([nonce, params, self.task.expect, self.reset.as_ref().map(|_| &dir)]));

@@ -10,7 +10,7 @@ use oaf_engine::save::{Attempt, SavePermit};
 use oaf_model::ledger::Delivery;
 use oaf_model::report::{Stop, StopKind};
 use oaf_model::traffic::Request;
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_web::Happening;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
@@ -44,7 +44,7 @@ pub(super) struct Session {
     pub recorder: Ear,
     pub driver: Driver,
     pub gate: Gate,
-    pub ledger: SqliteLedger,
+    pub ledger: SqlLedger,
     pub attempt: Attempt,
     pub hold: Option<Hold>,
     /// What the hold would be asked now, and the picture for it.

@@ -7,7 +7,7 @@ use oaf_engine::attend::{Stage, State};
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::{Attempt, Standing, save_id};
 use oaf_model::report::Outcome;
-use oaf_store::ledger::{self, SqliteLedger};
+use oaf_store::ledger::{self, SqlLedger};
 use serde_json::json;
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub enum Finding {
 
 /// A ledger, opened to look at and settle its requests.
 pub struct Requests {
-    ledger: SqliteLedger,
+    ledger: SqlLedger,
     folder: Option<Folder>,
 }
 
@@ -32,13 +32,13 @@ impl Requests {
         let folder = state_dir.map(|dir| Folder(dir.to_owned()));
         let path = ledger.map(Path::to_owned).or_else(|| folder.as_ref().map(Folder::ledger));
         let path = path.map_or_else(|| ledger::default_path().map_err(ledger_refusal), Ok)?;
-        if !path.exists() {
+        if !ledger::exists(&path) {
             return Err(Refusal::new(
                 "nothing_to_reconcile",
                 format!("there is no ledger at {}", path.display()),
             ));
         }
-        Ok(Self { ledger: SqliteLedger::open(&path).map_err(ledger_refusal)?, folder })
+        Ok(Self { ledger: SqlLedger::open(&path).map_err(ledger_refusal)?, folder })
     }
 
     /// How a request stands: `{"request_id", "outcome", "id_is_free", "owner_is_alive", "finding"}`.

@@ -12,7 +12,7 @@ use oaf_engine::save::{self, Attempt, Claim, Prepared};
 use oaf_engine::verify::receipt::Execution;
 use oaf_model::canon;
 use oaf_model::report::{Stop, StopKind};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use serde_json::json;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -58,7 +58,7 @@ pub struct Guard {
     pub(super) verifier: Verifier,
     pub(super) execution: Execution,
     pub(super) store_id: String,
-    pub(super) ledger: SqliteLedger,
+    pub(super) ledger: SqlLedger,
     pub(super) notes: Notes,
     pub(super) identity: &'static str,
     pub(super) approved_by_host: bool,

@@ -8,7 +8,7 @@ use oaf_engine::save::Claim;
 use oaf_model::config::{ApprovalMode, ApproversSection, Profile};
 use oaf_model::{Params, canon, parse};
 use oaf_store::files::{cannot, pretty};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_store::run_folder::{Life, Live, life};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -88,7 +88,10 @@ impl Manifest {
             is_checked: run.source.is_some(),
             request_id: claim.request_id.clone(),
             request_id_is_generated: claim.generated || run.resumed.id_is_generated,
-            ledger: absolute(ledger),
+            ledger: oaf_store::ledger::settled(ledger)
+                .unwrap_or_else(|_| ledger.to_owned())
+                .display()
+                .to_string(),
             params,
             approval_mode: run.approval_mode(),
             approvers,
@@ -180,7 +183,7 @@ impl Manifest {
     }
 
     /// Refuses a ledger that has been removed or replaced, since it would let every save be made again.
-    pub fn open_ledger(&self) -> Result<SqliteLedger> {
+    pub fn open_ledger(&self) -> Result<SqlLedger> {
         use oaf_engine::ports::Ledger;
         let lost = || {
             invalid(format!(
@@ -188,8 +191,9 @@ impl Manifest {
                 self.ledger
             ))
         };
-        let path = Some(Path::new(&self.ledger)).filter(|path| path.is_file()).ok_or_else(lost)?;
-        let mut ledger = SqliteLedger::open(path).map_err(invalid)?;
+        let path =
+            Some(Path::new(&self.ledger)).filter(|path| oaf_store::ledger::exists(path)).ok_or_else(lost)?;
+        let mut ledger = SqlLedger::open(path).map_err(invalid)?;
         if ledger.history(&self.request_id).map_err(invalid)?.is_empty() { Err(lost()) } else { Ok(ledger) }
     }
 

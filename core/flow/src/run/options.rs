@@ -22,6 +22,7 @@ pub struct RunOptions {
     /// With any of it set, even a `replay` reads its save back.
     pub source: crate::SourceOverride,
     pub run_dir: Option<PathBuf>,
+    /// A file, or a `postgresql://` URL.
     pub ledger: Option<PathBuf>,
     pub profile: Option<Profile>,
     pub approval_mode: Option<ApprovalMode>,

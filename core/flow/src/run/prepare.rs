@@ -185,7 +185,7 @@ fn app_url(options: &RunOptions, deployment: &Deployment, config: &Path, of_host
     Ok(url)
 }
 
-fn check_request_id(options: &RunOptions) -> Result<()> {
+pub(super) fn check_request_id(options: &RunOptions) -> Result<()> {
     if options.request_id.as_ref().is_some_and(|id| {
         id.trim() != id
             || id.is_empty()

@@ -1,4 +1,4 @@
-//! What a worklist asks of a run that it has prepared for one of its rows.
+//! What a worklist or a job asks of a run that it has prepared.
 
 use super::{Hooks, Run, claimed_inputs};
 use crate::error::{Result, invalid, unavailable};
@@ -11,11 +11,13 @@ use std::path::{Path, PathBuf};
 
 impl Run {
     pub(crate) fn ledger_path(&self) -> Result<PathBuf> {
-        let named = self
-            .options
-            .ledger
-            .clone()
-            .or_else(|| self.deployment.runtime.ledger.as_ref().map(PathBuf::from));
+        let deployed = self.deployment.runtime.ledger.as_ref().map(PathBuf::from);
+        if deployed.as_deref().is_some_and(oaf_store::ledger::has_password) {
+            return Err(invalid(
+                "runtime.ledger holds a password, and deploy files get copied; leave it out and set OPENADAPT_FLOW_LEDGER_PASSWORD",
+            ));
+        }
+        let named = self.options.ledger.clone().or(deployed);
         named.map_or_else(|| oaf_store::ledger::default_path().map_err(unavailable), Ok)
     }
 
@@ -44,8 +46,17 @@ impl Run {
         // Of variants, the screen may choose the one with the most.
         let saves =
             self.leaves().map(|run| saves_of(&run.bundle.workflow)).chain([saves_of(&self.bundle.workflow)]);
-        let homes = self.leaves().map(|run| (run.app(), run.store())).collect();
-        Place { inputs, homes, saves: saves.max().unwrap_or_default().max(1) }
+        Place { inputs, homes: self.homes(), saves: saves.max().unwrap_or_default().max(1) }
+    }
+
+    /// Each app, and its record source's identity.
+    pub(crate) fn homes(&self) -> Vec<(String, String)> {
+        self.leaves().map(|run| (run.app(), run.store())).collect()
+    }
+
+    pub(crate) fn check_id(request_id: &str) -> Result<()> {
+        let request_id = Some(request_id.to_owned());
+        super::prepare::check_request_id(&super::RunOptions { request_id, ..Default::default() })
     }
 
     /// A parameter among `changed` that nothing in the program uses.

@@ -15,7 +15,7 @@ use oaf_model::traffic::Traffic;
 use oaf_model::variants::{Route, Variant, VariantSet};
 use oaf_model::workflow::Workflow;
 use oaf_store::bundle::Bundle;
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_web::WebSurface;
 use serde_json::json;
 use std::path::Path;
@@ -86,7 +86,7 @@ impl Run {
     /// A variant that can read back a save which has left already. The screen has no say in that.
     fn sender(&self, ledger: &Path) -> Result<Option<usize>> {
         let Some(id) = &self.options.request_id else { return Ok(None) };
-        let history = SqliteLedger::open(ledger).map_err(unavailable)?.history(id).map_err(unavailable)?;
+        let history = SqlLedger::open(ledger).map_err(unavailable)?.history(id).map_err(unavailable)?;
         let Some(intent) = Standing::of(&history).intent else {
             return Ok(self.resumed.only_reads.then_some(0));
         };

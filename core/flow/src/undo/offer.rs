@@ -12,7 +12,7 @@ use oaf_model::ledger::Logged;
 use oaf_model::report::{ChangeEntry, Outcome};
 use oaf_model::workflow::{UndoStep, Workflow};
 use oaf_model::{Params, canon, parse};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_store::run_folder::REPORT_JSON;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -78,7 +78,7 @@ pub struct Undos {
     pub(super) bundle: PathBuf,
     pub(super) task: Workflow,
     pub(super) manifest: Manifest,
-    pub(super) ledger: SqliteLedger,
+    pub(super) ledger: SqlLedger,
     /// The run's, as it used them.
     pub(super) params: Params,
     /// One for each save.

@@ -38,30 +38,19 @@ const CATALOG: Catalog = Catalog {
     by_sql_name: true,
 };
 
+pub(super) type SocketTask = tokio::task::JoinHandle<std::result::Result<(), Error>>;
+type Connected = Result<std::result::Result<(Client, SocketTask), Error>>;
+
 pub(super) struct Postgres<'a> {
     runtime: &'a Runtime,
     client: Option<Client>,
-    socket: Option<tokio::task::JoinHandle<std::result::Result<(), Error>>>,
+    socket: Option<SocketTask>,
 }
 
 impl<'a> Postgres<'a> {
     pub fn begin(settings: &Settings, runtime: &'a Runtime) -> Result<Self> {
-        let mut config = Config::new();
-        match settings.allowed_addresses()? {
-            Some(addresses) => {
-                addresses.into_iter().for_each(|one| _ = config.host(&settings.host).hostaddr(one))
-            }
-            None => _ = config.host(&settings.host),
-        }
-        config.port(settings.port).dbname(&settings.database);
-        config.application_name("openadapt-flow");
-        settings.user.as_ref().map(|user| config.user(user));
-        settings.password.as_ref().map(|password| config.password(password));
-        settings.options.as_ref().map(|options| config.options(options));
-        let mut postgres = match settings.trust {
-            Trust::Nobody => Self::connect(config.ssl_mode(SslMode::Disable), NoTls, runtime)?,
-            _ => Self::connect(config.ssl_mode(SslMode::Require), encryption(settings)?, runtime)?,
-        };
+        let (client, socket) = connect(settings, runtime)?.map_err(failure)?;
+        let mut postgres = Self { runtime, client: Some(client), socket: Some(socket) };
         postgres.execute(&format!(
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = {}; \
              SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL bytea_output = hex; \
@@ -69,17 +58,6 @@ impl<'a> Postgres<'a> {
             runtime.millis_left()
         ))?;
         Ok(postgres)
-    }
-
-    fn connect<T>(config: &Config, tls: T, runtime: &'a Runtime) -> Result<Self>
-    where
-        T: tokio_postgres::tls::MakeTlsConnect<Socket, Stream: Send + 'static>,
-    {
-        let connected = runtime.wait(async {
-            let (client, socket) = config.connect(tls).await?;
-            Ok(Self { runtime, client: Some(client), socket: Some(tokio::spawn(socket)) })
-        });
-        connected?.map_err(failure)
     }
 
     fn client(&self) -> Result<&Client> {
@@ -141,6 +119,34 @@ impl Connection for Postgres<'_> {
     fn catalog(&self) -> &'static Catalog {
         &CATALOG
     }
+}
+
+/// The inner error is the driver's.
+pub(super) fn connect(settings: &Settings, runtime: &Runtime) -> Connected {
+    let mut config = Config::new();
+    match settings.allowed_addresses()? {
+        Some(addresses) => addresses.into_iter().for_each(|one| _ = config.host(&settings.host).hostaddr(one)),
+        None => _ = config.host(&settings.host),
+    }
+    config.port(settings.port).dbname(&settings.database);
+    config.application_name("openadapt-flow");
+    settings.user.as_ref().map(|user| config.user(user));
+    settings.password.as_ref().map(|password| config.password(password));
+    settings.options.as_ref().map(|options| config.options(options));
+    match settings.trust {
+        Trust::Nobody => dial(config.ssl_mode(SslMode::Disable), NoTls, runtime),
+        _ => dial(config.ssl_mode(SslMode::Require), encryption(settings)?, runtime),
+    }
+}
+
+fn dial<T>(config: &Config, tls: T, runtime: &Runtime) -> Connected
+where
+    T: tokio_postgres::tls::MakeTlsConnect<Socket, Stream: Send + 'static>,
+{
+    runtime.wait(async {
+        let (client, socket) = config.connect(tls).await?;
+        Ok((client, tokio::spawn(socket)))
+    })
 }
 
 fn encryption(settings: &Settings) -> Result<MakeRustlsConnect> {

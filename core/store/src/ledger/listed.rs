@@ -1,11 +1,12 @@
 //! What the rows of worklists were, as hashes. Releases without worklists pass over the table.
 
-use super::{Fallible, SqliteLedger, unavailable};
+use super::SqlLedger;
+use super::sql::{Cell, Database, Fallible, Turn, next, values};
 use oaf_engine::ports::LedgerError;
 use oaf_engine::worklist::Listed;
-use rusqlite::{TransactionBehavior, params};
 
-const SCHEMA: &str = "
+const COLUMNS: &str = "name, request, fingerprint, keying, task, content, list, row, batch, scope, record";
+const SQLITE_SCHEMA: &str = "
 CREATE TABLE IF NOT EXISTS listed_1 (
     name TEXT NOT NULL, request TEXT NOT NULL, fingerprint TEXT NOT NULL, keying TEXT NOT NULL,
     task TEXT NOT NULL, content TEXT NOT NULL, list TEXT NOT NULL, row INTEGER NOT NULL,
@@ -15,76 +16,101 @@ CREATE TABLE IF NOT EXISTS listed_1 (
 CREATE INDEX IF NOT EXISTS listed_1_by_content ON listed_1 (content);
 CREATE INDEX IF NOT EXISTS listed_1_by_list ON listed_1 (list);";
 
-impl SqliteLedger {
+impl SqlLedger {
     /// The rows that have one of these names or contents.
-    pub fn listed_like(&self, wanted: &[&str]) -> Result<Vec<Listed>, LedgerError> {
-        self.listed(
-            "name IN (SELECT value FROM json_each(?1)) OR content IN (SELECT value FROM json_each(?1))",
-            wanted,
-        )
+    pub fn listed_like(&mut self, wanted: &[&str]) -> Result<Vec<Listed>, LedgerError> {
+        self.listed("name IN wanted OR content IN wanted", wanted)
     }
 
-    pub fn listed_in(&self, lists: &[&str]) -> Result<Vec<Listed>, LedgerError> {
-        self.listed("list IN (SELECT value FROM json_each(?1))", lists)
+    pub fn listed_in(&mut self, lists: &[&str]) -> Result<Vec<Listed>, LedgerError> {
+        self.listed("list IN wanted", lists)
     }
 
-    fn listed(&self, condition: &str, values: &[&str]) -> Result<Vec<Listed>, LedgerError> {
-        self.query(|db| {
-            if !db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'listed_1'")?.exists([])? {
-                return Ok(Vec::new());
-            }
-            let listed = |row: &rusqlite::Row| -> Fallible<Listed> {
-                Ok(Listed {
-                    name: row.get(0)?,
-                    request: row.get(1)?,
-                    fingerprint: row.get(2)?,
-                    keying: row.get(3)?,
-                    task: row.get(4)?,
-                    content: row.get(5)?,
-                    list: row.get(6)?,
-                    row: row.get::<_, i64>(7)?.try_into()?,
-                    batch: row.get(8)?,
-                    scope: row.get(9)?,
-                    record: row.get(10)?,
-                })
+    fn listed(&mut self, condition: &str, wanted: &[&str]) -> Result<Vec<Listed>, LedgerError> {
+        self.with(|Self { db, .. }| {
+            let members = match db {
+                Database::Sqlite(file) if !file.table_exists(None::<&str>, "listed_1")? => {
+                    return Ok(Vec::new());
+                }
+                Database::Sqlite(_) => "(SELECT value FROM json_each(?1))",
+                Database::Postgres(_) => "(SELECT jsonb_array_elements_text(?1::jsonb))",
             };
-            let mut found =
-                db.prepare(&format!("SELECT * FROM listed_1 WHERE {condition} ORDER BY rowid"))?;
-            found.query_and_then([serde_json::to_string(values)?], listed)?.collect()
+            let condition = condition.replace("wanted", members);
+            let select = format!("SELECT {COLUMNS} FROM listed_1 WHERE {condition} ORDER BY rowid");
+            let wanted = values![serde_json::to_string(wanted)?];
+            db.read(|sql| sql.rows(&select, &wanted))?.into_iter().map(listed).collect()
         })
     }
 
     /// Makes `rows` the whole of the list at the path `list`. Its earlier rows are kept, as rows of no list.
     pub fn keep_list(&mut self, list: &str, rows: &[Listed]) -> Result<(), LedgerError> {
-        let mut keep = || -> Fallible<()> {
-            let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            db.execute_batch(SCHEMA)?;
-            db.execute("UPDATE listed_1 SET list = '' WHERE list = ?1", [list])?;
-            for Listed {
-                name, request, fingerprint, keying, task, content, row, batch, scope, record, ..
-            } in rows
-            {
-                db.prepare_cached("UPDATE listed_1 SET request = ?2, list = '' WHERE name = ?1")?
-                    .execute([name, request])?;
-                db.prepare_cached(
-                    "INSERT OR REPLACE INTO listed_1 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
-                )?
-                .execute(params![
+        let insert =
+            format!("INSERT INTO listed_1 ({COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)");
+        self.with(|Self { db, .. }| {
+            if let Database::Sqlite(file) = db {
+                file.execute_batch(SQLITE_SCHEMA)?;
+            }
+            db.write(Turn::Lists, |sql| {
+                sql.run("UPDATE listed_1 SET list = '' WHERE list = ?1", &values![list])?;
+                for Listed {
                     name,
                     request,
                     fingerprint,
                     keying,
                     task,
                     content,
-                    list,
-                    i64::try_from(*row)?,
+                    row,
                     batch,
                     scope,
-                    record
-                ])?;
-            }
-            Ok(db.commit()?)
-        };
-        keep().map_err(unavailable(&self.path))
+                    record,
+                    ..
+                } in rows
+                {
+                    let row = u64::try_from(*row)?;
+                    sql.run(
+                        "DELETE FROM listed_1 WHERE name = ?1 AND fingerprint = ?2",
+                        &values![name, fingerprint],
+                    )?;
+                    sql.run(
+                        "UPDATE listed_1 SET request = ?2, list = '' WHERE name = ?1",
+                        &values![name, request],
+                    )?;
+                    sql.run(
+                        &insert,
+                        &values![
+                            name,
+                            request,
+                            fingerprint,
+                            keying,
+                            task,
+                            content,
+                            list,
+                            row,
+                            batch,
+                            scope,
+                            record
+                        ],
+                    )?;
+                }
+                Ok(())
+            })
+        })
     }
+}
+
+fn listed(row: Vec<Cell>) -> Fallible<Listed> {
+    let row = &mut row.into_iter();
+    Ok(Listed {
+        name: next(row)?,
+        request: next(row)?,
+        fingerprint: next(row)?,
+        keying: next(row)?,
+        task: next(row)?,
+        content: next(row)?,
+        list: next(row)?,
+        row: next::<u64>(row)?.try_into()?,
+        batch: next(row)?,
+        scope: next(row)?,
+        record: next(row)?,
+    })
 }
