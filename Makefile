@@ -5,6 +5,7 @@ TOOLS := .venv/.installed
 PREFIX = /usr/local
 PROFILE = release
 WORKERS = 2
+SECONDS = 60
 
 .PHONY: test-fleet test-privacy test-programs lint-targets test-wine header library test-bindings bench bench-pixels test-sabotage test-web test-desktop test-apps test-shapes test-servers demo test lint test-rust test-e2e test-install test-interop format system
 
@@ -17,8 +18,9 @@ test: lint test-rust test-e2e
 
 lint: system $(TOOLS)
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/src/lib.rs fuzz/targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(BIN)/ruff format --check python tests benches bindings-tests examples
+	$(BIN)/ruff format --check python tests benches bindings-tests examples fuzz
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
@@ -66,6 +68,12 @@ test-shapes: system $(TOOLS)
 # Breaks a copy of the engine in five ways, each of which the simulator must catch.
 test-sabotage: system $(TOOLS)
 	$(BIN)/pytest -m sabotage --timeout 900 $(ARGS)
+
+# Each parser under libFuzzer for SECONDS, on stable Rust and so with no sanitizer. Choose one with ARGS=bundle.
+.PHONY: test-fuzz
+test-fuzz:
+	scripts/install-system.sh compiler python
+	PROFILE=$(PROFILE) scripts/fuzz.sh $(SECONDS) $(ARGS)
 
 # Kinds of page behaviour, traffic and changed screens.
 test-web: system $(TOOLS)
@@ -140,7 +148,8 @@ test-install: system $(TOOLS)
 
 format: $(TOOLS)
 	cargo fmt --all
-	$(BIN)/ruff format python tests benches bindings-tests examples
+	rustfmt --edition 2024 fuzz/src/lib.rs fuzz/targets/*.rs
+	$(BIN)/ruff format python tests benches bindings-tests examples fuzz
 
 system:
 	scripts/install-system.sh compiler browser git openssl

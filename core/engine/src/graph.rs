@@ -153,7 +153,9 @@ pub fn condition(step: &Step) -> Option<String> {
         }
         When::After(_) => "in that case".to_owned(),
         When::EachLine { param, from: 0, .. } => format!("for each line of <{param}>"),
-        When::EachLine { param, from, .. } => format!("for each line of <{param}> from line {} on", from + 1),
+        When::EachLine { param, from, .. } => {
+            format!("for each line of <{param}> from line {} on", from.saturating_add(1))
+        }
     })
 }
 

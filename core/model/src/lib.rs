@@ -8,6 +8,7 @@ pub mod check;
 pub mod composition;
 pub mod config;
 pub mod direct;
+pub mod guard;
 pub mod ledger;
 pub mod observation;
 pub mod parse;

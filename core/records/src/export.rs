@@ -6,17 +6,17 @@
 mod delimited;
 mod grid;
 pub(crate) mod list;
+mod room;
 mod typed;
 mod workbook;
 mod xml;
 
 use crate::folder::{self, Found};
 use crate::json::{self, Lists};
-use crate::{Result, config, invalid, unreadable};
+use crate::{Result, config, invalid, sparse, unreadable};
 use encoding_rs::Encoding;
 use oaf_engine::ports::{Query, Reading, RecordSource, SourceError};
 use oaf_model::Params;
-use oaf_model::records::Table;
 use oaf_model::source::SourceConfig;
 use serde_json::Value;
 use std::path::PathBuf;
@@ -166,7 +166,7 @@ impl RecordSource for Export {
             Format::Xml => {
                 let text = self.text(&bytes, xml::declared_encoding(&bytes))?;
                 let path = key.as_ref().and_then(Option::as_deref);
-                one_list(Table::from_records("", xml::records(&text, path)?))
+                one_list(sparse::table("", xml::records(&text, path)?)?)
             }
             Format::Json => {
                 let body = json::parse(self.text(&bytes, None)?.as_bytes()).ok_or_else(half_written)?;
@@ -177,7 +177,7 @@ impl RecordSource for Export {
                 let lines = text.lines().filter(|line| !line.trim().is_empty());
                 let records: Option<Vec<Value>> = lines.map(|line| json::parse(line.as_bytes())).collect();
                 let records = records.filter(|records| !records.is_empty()).ok_or_else(half_written)?;
-                one_list(Table::from_records("", json::records(&records.into())?))
+                one_list(sparse::table("", json::records(&records.into())?)?)
             }
         }?;
         // Of a JSON file's several lists, the declared columns are for those that have them.

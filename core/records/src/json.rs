@@ -1,12 +1,12 @@
 //! Finding the records in a JSON document.
 
 use crate::envelope::{self, is_among, plain};
-use crate::{Result, unreadable};
+use crate::{Result, sparse, unreadable};
 use oaf_engine::ports::{Query, Reading};
 use oaf_engine::value::long_number;
 use oaf_model::records::{Record, Table};
 use serde_json::{Map, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What APIs call the list inside an envelope.
 const ENVELOPES: &[&str] = &["records", "results", "result", "data", "items", "value", "rows", "entries"];
@@ -236,7 +236,8 @@ impl Lists {
         };
         let names = queries.iter().map(name).collect::<Result<Vec<_>>>()?;
         let wanted = self.by_name.into_iter().filter(|(name, _)| everything || names.contains(name));
-        let tables: Vec<Table> = wanted.map(|(name, records)| Table::from_records(&name, records)).collect();
+        let tables =
+            wanted.map(|(name, records)| sparse::table(&name, records)).collect::<Result<Vec<_>>>()?;
         let answer = |(query, name): (&Query, &String)| {
             let table = tables.iter().find(|table| table.name == *name)?;
             Some(Table { name: query.table.clone(), ..table.clone() })
@@ -297,10 +298,15 @@ fn keyed_records(members: &Map<String, Value>) -> Vec<Record> {
 /// Nested objects become dotted names. One whose names would hide another field stays whole.
 pub fn flatten(members: &Map<String, Value>) -> Record {
     let mut record = Record::new();
+    let dotted: BTreeSet<&str> =
+        members.keys().map(String::as_str).filter(|name| name.contains('.')).collect();
+    let would_hide = |name: &str| {
+        let prefix = format!("{name}.");
+        dotted.range::<&str, _>(prefix.as_str()..).next().is_some_and(|other| other.starts_with(&prefix))
+    };
     for (name, value) in members {
         let inner = fields(value).filter(|inner| !inner.is_empty());
-        let hides = |other: &String| other.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
-        match inner.filter(|_| !members.keys().any(hides)) {
+        match inner.filter(|_| !would_hide(name)) {
             Some(inner) => {
                 record
                     .extend(flatten(inner).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));

@@ -35,6 +35,7 @@ mod json;
 mod paging;
 mod rest;
 mod shorthand;
+mod sparse;
 mod sql;
 mod sqlite;
 mod surfaces;

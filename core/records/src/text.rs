@@ -60,7 +60,7 @@ impl Text {
         if files.iter().any(|file| file.age_s() < STILL.as_secs_f64()) {
             std::thread::sleep(STILL);
         }
-        let mut table = Table::from_records("", records);
+        let mut table = crate::sparse::table("", records)?;
         if is_a_folder && !table.rows.is_empty() {
             table.key = vec![KEY.to_owned()];
         }

@@ -1,6 +1,7 @@
 //! The bundle folder, and the digests that show whether it has changed.
 
 mod composed;
+mod confined;
 mod continued;
 mod pinned;
 
@@ -234,9 +235,11 @@ fn workflow_bytes(dir: &Path) -> Result<Vec<u8>, StoreError> {
 }
 
 fn unseal(dir: &Path, bytes: &[u8]) -> Result<Sealed, StoreError> {
+    confined::check_program(dir)?;
     let mut raw = parse::document(bytes).map_err(cannot("read", &dir.join(WORKFLOW)))?;
     vault::check(dir)?;
     crate::sanitized::refuse(dir, &raw)?;
+    confined::check_workflow(dir, &raw)?;
     let is_ours = !anchored::is_anchored(&raw);
     if is_ours {
         check_format(dir, "bundle", &raw["program_format"], NEWEST_PROGRAM_FORMAT)?;
@@ -359,6 +362,7 @@ pub(crate) fn hash_files(
             hash_files(dir, &relative, hashes)?;
         } else {
             let bytes = files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))?;
+            anchored::picture::check_size(&bytes).map_err(|why| StoreError(format!("{} {why}", path.display())))?;
             hashes.insert(relative, canon::sha256(bytes));
         }
     }

@@ -34,12 +34,13 @@ pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 
 pub(crate) fn read_stored(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     // Opening a pipe would wait for ever.
-    if !fs::metadata(path)?.is_file() {
+    let found = fs::metadata(path)?;
+    if !found.is_file() {
         return Err(io::Error::other("it is not an ordinary file"));
     }
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
+    if found.len() > limit as u64 || File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit
+    {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
     Ok(bytes)

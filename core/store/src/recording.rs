@@ -19,6 +19,7 @@ const STORE: &str = "store.json";
 
 /// For each `.jsonl` file. A large page takes a few MiB for each event.
 const MAX_LOG_BYTES: usize = 1 << 30;
+const MAX_LINES: usize = 100_000;
 const MAX_FRAME_BYTES: usize = 128 << 20;
 
 /// Whether [`write`] would accept `dir`. Ask before the demonstration, so that it is not lost.
@@ -132,8 +133,11 @@ fn to_lines<T: Serialize>(items: &[T]) -> Result<Vec<u8>, StoreError> {
 fn from_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, StoreError> {
     let bytes = files::read(path, MAX_LOG_BYTES).map_err(cannot("read", path))?;
     let text = parse::text(&bytes).map_err(cannot("read", path))?;
-    serde_json::Deserializer::from_str(&text)
-        .into_iter()
-        .collect::<Result<_, _>>()
-        .map_err(cannot("read", path))
+    let items = serde_json::Deserializer::from_str(&text).into_iter().take(MAX_LINES + 1);
+    match items.collect::<Result<Vec<T>, _>>().map_err(cannot("read", path))? {
+        items if items.len() > MAX_LINES => {
+            Err(cannot("read", path)(format!("it has over {MAX_LINES} lines")))
+        }
+        items => Ok(items),
+    }
 }

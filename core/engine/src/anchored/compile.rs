@@ -2,7 +2,7 @@
 
 use super::identity::{key_hash, short_hash, with_markers};
 use super::lower::without_nulls;
-use super::picture::{Likeness, Picture, Region};
+use super::picture::{self, Likeness, Picture, Region};
 use super::{lower, mine, steps_mut};
 use crate::text::quoted;
 use oaf_model::check::Risk;
@@ -74,6 +74,7 @@ pub fn compile(
     if events.is_empty() || !events.iter().all(|event| event["kind"].is_string()) {
         return Err("the recording has no events, or one with no `kind`".to_owned());
     }
+    super::check_step_count(events.len())?;
     let position = |id: &String| {
         (0..demo.events.len())
             .find(|at| id_of(*at) == *id)
@@ -195,9 +196,13 @@ impl Compiler<'_> {
         let event = &self.events[at];
         let (identity, has_a_locator) =
             (event["structured_identity"].as_str(), event["structural"].is_object());
-        let screen = self
-            .frame(at, "before")
-            .ok_or_else(|| format!("the picture of the screen before {id} is missing or damaged"))?;
+        let screen = self.frame(at, "before").ok_or_else(|| {
+            let why = picture::check_size(&self.png(at, "before")).err();
+            format!(
+                "the picture of the screen before {id} {}",
+                why.as_deref().unwrap_or("is missing or damaged")
+            )
+        })?;
         // Where structure finds the target, its picture is only a fallback, and not worth a search.
         let sizes = if has_a_locator { &CROPS[1..2] } else { &CROPS[..] };
         let crops = sizes.iter().map(|size| screen.around(point, *size));
@@ -264,7 +269,11 @@ impl Compiler<'_> {
     }
 
     fn frame(&self, at: usize, when: &str) -> Option<Picture> {
-        Picture::from_png(&(self.demo.frame)(self.events[at]["i"].as_u64().unwrap_or(at as u64), when))
+        Picture::from_png(&self.png(at, when))
+    }
+
+    fn png(&self, at: usize, when: &str) -> Vec<u8> {
+        (self.demo.frame)(self.events[at]["i"].as_u64().unwrap_or(at as u64), when)
     }
 
     fn keep(&mut self, path: String, screen: &Picture, region: Region) -> String {

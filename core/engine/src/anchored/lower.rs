@@ -1,6 +1,7 @@
 //! Reads the reference's steps as ours, one for one. Whatever cannot be honoured is refused by name.
 
 use super::is_a_press;
+use super::limits::{self, Pictures};
 use crate::text::quoted;
 use oaf_model::anchor::{Anchor, Anchored, OnUnmet, Predicate};
 use oaf_model::check::{Effect, Risk};
@@ -44,6 +45,7 @@ pub fn lower(raw: &Value, file: &dyn Fn(&str) -> Vec<u8>, salt: &str) -> Result<
         refused.push(what);
         Vec::new()
     });
+    limits::check_step_count(written.len())?;
     let popups: Vec<_> = written.iter().flat_map(|step| list(&step["opens"])).collect();
     refused.extend(written.iter().flat_map(|step| unsupported(step, !popups.is_empty())));
     if !refused.is_empty() {
@@ -52,16 +54,16 @@ pub fn lower(raw: &Value, file: &dyn Fn(&str) -> Vec<u8>, salt: &str) -> Result<
 
     raw.as_object_mut().ok_or("expected an object")?.retain(|key, _| key != "steps" && key != "manifest");
     let mut workflow: Workflow = parse::typed(raw.clone()).map_err(|why| why.0)?;
+    let mut pictures = Pictures::new(file);
     for step in &written {
         let id = step["id"].as_str().unwrap_or_default();
         if id.is_empty() || workflow.steps.iter().any(|other| other.id == id) {
             return Err(format!("each step needs an id of its own, and {} is not one", quoted(id)));
         }
         let mut step = lower_step(step, &workflow.params).map_err(|why| format!("in {id}, {why}"))?;
-        let anchors = step.anchored.iter_mut().flat_map(|anchored| anchors_mut(anchored));
-        anchors.for_each(|anchor| load(anchor, file, salt));
-        let checks = step.anchored.iter_mut().flat_map(|anchored| &mut anchored.expect);
-        checks.for_each(|check| check.template_png = file(&check.template));
+        if let Some(anchored) = &mut step.anchored {
+            load(anchored, &mut pictures, salt).map_err(|why| format!("in {id}, {why}"))?;
+        }
         if step.effects.iter().any(is_no_check) {
             workflow.notes.push(format!("{id} has a draft or on-screen check, which is no record check."));
             step.effects.retain(|effect| !is_no_check(effect));
@@ -233,13 +235,24 @@ fn anchors_mut(anchored: &mut Anchored) -> Vec<&mut Anchor> {
     anchors
 }
 
-fn load(anchor: &mut Anchor, file: &dyn Fn(&str) -> Vec<u8>, salt: &str) {
-    (anchor.template_png, anchor.identifier_png) = (file(&anchor.template), file(&anchor.identifier_crop));
+fn load(anchored: &mut Anchored, pictures: &mut Pictures, salt: &str) -> Result<(), String> {
+    for check in &mut anchored.expect {
+        limits::check_places(check.region.into_iter().flatten())?;
+        check.template_png = pictures.take(&check.template)?;
+    }
+    anchors_mut(anchored).into_iter().try_for_each(|anchor| load_anchor(anchor, pictures, salt))
+}
+
+fn load_anchor(anchor: &mut Anchor, pictures: &mut Pictures, salt: &str) -> Result<(), String> {
+    limits::check_places(limits::places(anchor))?;
+    anchor.template_png = pictures.take(&anchor.template)?;
+    anchor.identifier_png = pictures.take(&anchor.identifier_crop)?;
     let stored = &anchor.identity_template.salt;
     anchor.identity_template.key = match stored.is_empty() {
         true => salt.into(),
         false => hex::decode(stored).unwrap_or_else(|_| stored.as_bytes().to_vec()),
     };
+    Ok(())
 }
 
 fn is_no_check(effect: &Effect) -> bool {

@@ -9,6 +9,7 @@ pub(crate) mod find;
 pub(crate) mod form;
 pub(crate) mod identity;
 mod likeness;
+mod limits;
 pub(crate) mod literals;
 mod looped;
 mod lower;
@@ -17,6 +18,7 @@ pub(crate) mod opened;
 pub mod picture;
 pub mod vision;
 
+pub use limits::{check_file_names, check_step_count};
 pub use looped::wrap_in_a_loop;
 pub use lower::{SALT_VARIABLE, is_anchored, lower, steps_mut};
 

@@ -30,6 +30,16 @@ pub enum Likeness {
     Close,
 }
 
+/// Goes by a PNG's header alone. Anything else passes, since it is never decoded.
+pub fn check_size(bytes: &[u8]) -> Result<(), String> {
+    match png::Decoder::new(Cursor::new(bytes)).read_header_info().map(png::Info::size) {
+        Ok((width, height)) if u64::from(width) * u64::from(height) > MOST_PIXELS as u64 => {
+            Err(format!("is {width} by {height}, over the limit of {MOST_PIXELS} pixels"))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Picture {
     pub fn from_png(bytes: &[u8]) -> Option<Self> {
         let mut decoder = png::Decoder::new(Cursor::new(bytes));

@@ -226,7 +226,8 @@ impl Table {
         let (header, used): (_, Vec<_>) = (&self.header, self.params.values().copied().collect());
         self.lines.truncate(self.lines.len().saturating_sub(format.footer_rows.unwrap_or(0)));
         // A printed report repeats its header on each page.
-        let is_header = |line: &Line| line.filled().eq(header.filled());
+        let names: Vec<_> = header.filled().collect();
+        let is_header = |line: &Line| line.filled().eq(names.iter().copied());
         self.lines.retain(|line| is_records || used.len() < 2 || !is_header(line));
         let hidden: Vec<_> =
             self.lines.iter().filter(|line| line.is_hidden).map(|line| line.number).collect();

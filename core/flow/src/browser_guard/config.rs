@@ -7,61 +7,13 @@ use crate::{VerifyConfig, files};
 use oaf_engine::guard::browser::{NotASave, Rules};
 use oaf_engine::request::address;
 use oaf_model::config::{ApprovalMode, SaveSender};
+use oaf_model::guard::{Document, Teach};
 use oaf_model::parse;
-use serde::Deserialize;
-use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const SCHEMA: &str = "openadapt.agent-guard/v1";
 const LONGEST_WAIT_S: f64 = 3600.0;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Document {
-    schema_version: String,
-    app_url: String,
-    verify: PathBuf,
-    screen_selector: Option<String>,
-    not_saves: Option<Vec<Listed>>,
-    approval: Option<ApprovalMode>,
-    observe_only: Option<bool>,
-    response_wait_s: Option<f64>,
-    linger_s: Option<f64>,
-    allow_origins: Option<Vec<String>>,
-    allow_text: Option<Vec<Value>>,
-    write_adapter: Option<String>,
-    teach: Option<Teach>,
-    save_origins: Option<Vec<String>>,
-    save_sender: Option<SaveSender>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Listed {
-    method: String,
-    path: String,
-    origin: Option<String>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Teach {
-    pub dir: PathBuf,
-    pub name: Option<String>,
-    pub inputs: Option<Vec<String>>,
-    // The Python openadapt-flow's, which are taken and not needed.
-    #[serde(rename = "instruction")]
-    _instruction: Option<Value>,
-    #[serde(rename = "key_dir")]
-    _key_dir: Option<Value>,
-    #[serde(rename = "policy")]
-    _policy: Option<Value>,
-    #[serde(rename = "db")]
-    _db: Option<Value>,
-    #[serde(rename = "complete_read")]
-    _complete_read: Option<Value>,
-}
 
 /// With the command's flags applied.
 pub(super) struct Config {
@@ -124,10 +76,10 @@ impl Config {
             linger,
             allow_text: document.allow_text.iter().flatten().map(oaf_engine::value::display).collect(),
             save_sender: document.save_sender.unwrap_or_default(),
-            teach: document
-                .teach
-                .filter(|_| !options.no_teach)
-                .map(|teach| Teach { dir: beside(&teach.dir), ..teach }),
+            teach: document.teach.filter(|_| !options.no_teach).map(|mut teach| {
+                teach.dir = beside(&teach.dir);
+                teach
+            }),
             warnings: document.write_adapter.iter().map(|_| unused.to_owned()).collect(),
             rules,
         })

@@ -2,11 +2,12 @@
 //! and compiles a verified one into a draft.
 
 use super::BrowserGuardOptions;
-use super::config::{Config, Teach};
+use super::config::Config;
 use super::log::Log;
 use crate::error::{Result, unavailable};
 use crate::guard::Task;
 use crate::{CompileOptions, Draft, RecordOptions, Recorded, Recorder};
+use oaf_model::guard::Teach;
 use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::mpsc::{self, TryRecvError};

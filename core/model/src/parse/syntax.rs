@@ -10,6 +10,9 @@ use std::marker::PhantomData;
 /// The largest YAML or JSON document.
 pub const MAX_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 64;
+/// Parsed, `{"a":0}` takes eighty times the room of its text.
+const MAX_CONTAINERS: usize = 500_000;
+const MAX_VALUES: usize = 2_000_000;
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark.
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ParseError> {
@@ -35,13 +38,40 @@ pub(super) fn is_json(text: &str) -> bool {
 
 pub(super) fn value(text: &str) -> Result<Value, ParseError> {
     let value = if is_json(text) { json::<Strict>(text)?.0 } else { yaml::<Strict>(text, false)?.0 };
-    if depth(&value) > MAX_DEPTH {
-        return Err(ParseError(format!("the file nests deeper than the limit of {MAX_DEPTH} levels")));
+    if depth(&value) > MAX_DEPTH { Err(too_deep()) } else { Ok(value) }
+}
+
+fn too_deep() -> ParseError {
+    ParseError(format!("the file nests deeper than the limit of {MAX_DEPTH} levels"))
+}
+
+/// Measures JSON before any of it is built.
+fn check_extent(json: &str) -> Result<(), ParseError> {
+    let (mut depth, mut containers, mut commas) = (0_usize, 0, 0);
+    let (mut in_text, mut is_escaped) = (false, false);
+    for byte in json.as_bytes() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => in_text = !in_text,
+            _ if in_text => {}
+            b'[' | b'{' if depth == MAX_DEPTH => return Err(too_deep()),
+            b'[' | b'{' => (depth, containers) = (depth + 1, containers + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' => commas += 1,
+            _ => {}
+        }
+        if containers > MAX_CONTAINERS || commas >= MAX_VALUES {
+            return Err(ParseError(format!(
+                "the file is over the limit of {MAX_CONTAINERS} lists and objects, or {MAX_VALUES} values; split it"
+            )));
+        }
     }
-    Ok(value)
+    Ok(())
 }
 
 pub(super) fn json<T: DeserializeOwned>(text: &str) -> Result<T, ParseError> {
+    check_extent(text)?;
     serde_json::from_str(text).map_err(|error| ParseError(error.to_string()))
 }
 

@@ -7,7 +7,7 @@ use oaf_model::source::Export;
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
+pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
 const ROWS_TO_JUDGE_BY: usize = 100;
 
 /// The mark between cells, and the text without any line that names it.

@@ -2,11 +2,12 @@
 
 use super::half_written;
 use crate::envelope::is_among;
-use crate::{Result, sql, unreadable};
+use crate::{Result, sparse, sql, unreadable};
 use oaf_engine::value::display;
 use oaf_model::records::Table;
 use oaf_model::source::Export;
 use serde_json::Value;
+use std::collections::BTreeSet;
 use unicode_normalization::UnicodeNormalization;
 
 const ROWS_TO_FIND_A_HEADER_IN: usize = 50;
@@ -76,10 +77,12 @@ pub(super) fn table(mut rows: Vec<Row>, options: &Export) -> Result<Table> {
     }
     let names: Vec<String> = header.cells.iter().map(|cell| column_name(&display(cell))).collect();
     let named: Vec<usize> = (0..names.len()).filter(|at| !names[*at].is_empty()).collect();
-    if let Some(at) = named.iter().find(|at| names[..**at].contains(&names[**at])) {
+    let mut seen = BTreeSet::new();
+    if let Some(at) = named.iter().find(|at| !seen.insert(&names[**at])) {
         return Err(unreadable(format!("column {} of the export has the name of an earlier column", at + 1)));
     }
     drop_footer(&mut rows, named.len(), options)?;
+    sparse::check(rows.len(), named.len(), rows.iter().map(|row| row.cells.len()).sum())?;
     // A header that is spaced out for the eye shows that the cells below it are too.
     let is_padded = |cell: &Value| cell.as_str().is_some_and(|text| text != text.trim());
     let is_spaced_out = named.len() > 1 && header.filled().skip(1).all(is_padded);

@@ -3,13 +3,18 @@
 mod styled;
 
 use super::{delimited, grid};
+use crate::sparse;
 use encoding_rs::Encoding;
 use oaf_engine::value::display;
-use oaf_engine::worklist::{Cell, Holds, Line, ListFormat, Sheet};
+use oaf_engine::worklist::{Cell, Holds, Line, ListFormat, MOST_ROWS, Sheet};
 use oaf_model::parse;
 use oaf_model::source::Export;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
+
+/// Blank ones count, and a spreadsheet may save a million of them.
+const MOST_LINES: usize = 20 * MOST_ROWS;
+const MOST_CELLS: usize = 100 * MOST_ROWS;
 
 /// `name` is the file's, for its extension.
 pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Vec<Sheet>, String> {
@@ -39,9 +44,12 @@ pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Vec<Sh
     let extension = name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
     let looks_like_json = text.trim_start().trim_start_matches(['[', ' ', '\r', '\n', '\t']).starts_with('{');
     if looks_like_json || ["json", "jsonl", "ndjson"].contains(&extension.as_str()) {
-        return Ok(vec![Sheet::of_records(records(&text)?)?]);
+        let records = records(&text)?;
+        sparse::check_records(&records).map_err(reworded)?;
+        return Ok(vec![Sheet::of_records(records)?]);
     }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    check_extent(&text, format.delimiter)?;
     let (delimiter, text) = delimited::delimiter(&text, &options).map_err(reworded)?;
     let options = Export { delimiter: Some(delimiter.into()), ..options };
     let rows = delimited::rows(&well_quoted(text, delimiter.into())?, &options).map_err(reworded)?;
@@ -52,6 +60,22 @@ pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Vec<Sh
     };
     let lines = rows.into_iter().map(line).collect();
     Ok(vec![Sheet { lines, delimiter: Some(delimiter), ..Sheet::default() }])
+}
+
+/// An empty cell is one byte in the file and ninety in memory, so the marks are counted before any is parsed.
+fn check_extent(text: &str, delimiter: Option<char>) -> Result<(), String> {
+    let mut counts = [0; 256];
+    for byte in text.as_bytes() {
+        counts[usize::from(*byte)] += 1;
+    }
+    let marks = delimited::DELIMITERS.into_iter().chain(delimiter.map(|mark| mark as u8));
+    let cells = marks.map(|mark| counts[usize::from(mark)]).max().unwrap_or(0);
+    match counts[usize::from(b'\n')] > MOST_LINES || cells > MOST_CELLS {
+        true => Err(format!(
+            "it has over {MOST_LINES} lines or {MOST_CELLS} cells, blank ones included; split it"
+        )),
+        false => Ok(()),
+    }
 }
 
 /// The readers speak of a record source and its keys.
@@ -124,8 +148,10 @@ type Members<'a> = BTreeMap<String, &'a RawValue>;
 /// A list of objects, an object that holds one such list, or objects one after another.
 fn records(text: &str) -> Result<Vec<BTreeMap<String, Cell>>, String> {
     let documents = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    let mut items =
-        documents.collect::<Result<Vec<_>, _>>().map_err(|why| format!("it is not JSON: {why}"))?;
+    let mut items = documents
+        .take(MOST_LINES)
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|why| format!("it is not JSON: {why}"))?;
     if let [only] = items[..] {
         let list = |raw| serde_json::from_str::<Vec<&RawValue>>(raw).ok();
         let members: Members = serde_json::from_str(only.get()).unwrap_or_default();
@@ -136,6 +162,9 @@ fn records(text: &str) -> Result<Vec<BTreeMap<String, Cell>>, String> {
             (Some(_), Some(_)) => return Err("it holds several lists; keep one".to_owned()),
             (list, _) => list.unwrap_or(items),
         };
+    }
+    if items.len() > MOST_ROWS {
+        return Err(format!("it has over {MOST_ROWS} rows; split it"));
     }
     let record = |(raw, number): (&RawValue, usize)| {
         // Only this reader refuses a name that comes twice.

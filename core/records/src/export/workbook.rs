@@ -1,6 +1,7 @@
 //! The cells of one sheet of an xlsx workbook.
 
 use super::grid::Row;
+use super::room::Room;
 use super::{half_written, typed};
 use crate::{Result, cell, invalid, unreadable};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
@@ -9,7 +10,7 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-const MOST_CELLS: usize = 20_000_000;
+const MOST_SHEETS: usize = 200;
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
@@ -23,6 +24,7 @@ pub(super) fn rows(bytes: &[u8], options: &Export) -> Result<Vec<Row>> {
 
 /// The name and rows of each wanted sheet that has any.
 pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<(String, Result<Vec<Row>>)>> {
+    let mut room = Room::of(bytes)?;
     let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(|_| half_written())?;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let wanted = sheets.filter(|sheet| match &options.sheet {
@@ -33,32 +35,29 @@ pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<(String, Resu
     if names.is_empty() {
         return Err(invalid("the workbook has no such sheet; correct `export.sheet`"));
     }
-    let (mut found, mut size) = (Vec::new(), 0);
+    if names.len() > MOST_SHEETS {
+        return Err(invalid(format!(
+            "the workbook has over {MOST_SHEETS} sheets; name one in `export.sheet`"
+        )));
+    }
+    let mut found = Vec::new();
     for name in names {
-        let rows = sheet(&mut workbook, &name, &mut size);
+        let rows = sheet(&mut workbook, &name, &mut room);
         found.extend((!rows.as_ref().is_ok_and(Vec::is_empty)).then_some((name, rows)));
     }
     Ok(found)
 }
 
-fn sheet(workbook: &mut Workbook<'_>, name: &str, size: &mut usize) -> Result<Vec<Row>> {
+fn sheet(workbook: &mut Workbook<'_>, name: &str, room: &mut Room) -> Result<Vec<Row>> {
     let merged = workbook.merge_cells_by_sheet_name(name).map_err(|_| half_written())?;
     let mut cells = workbook.worksheet_cells_reader(name).map_err(|_| half_written())?;
     let mut rows = BTreeMap::<u32, Vec<Value>>::new();
-    let mut put = |row: &mut Vec<Value>, column: u32, value: Value| {
-        let width = row.len().max(column as usize + 1);
-        *size += width - row.len();
-        if *size > MOST_CELLS {
-            return Err(unreadable(format!("the sheet has over {MOST_CELLS} cells")));
-        }
-        row.resize(width, "".into());
-        row[column as usize] = value;
-        Ok(())
-    };
     while let Some(cell) = cells.next_cell_with_formula().map_err(|_| half_written())? {
         let (row, column) = cell.pos;
+        // A shared formula is written out for each of its cells.
+        room.take(0, cell.formula.as_ref().map_or(0, String::len))?;
         match value(cell.value) {
-            Some(value) => put(rows.entry(row).or_default(), column, value)?,
+            Some(value) => put(room, rows.entry(row).or_default(), column, value)?,
             None if cell.formula.is_none() => {}
             None => {
                 return Err(unreadable(format!(
@@ -73,10 +72,18 @@ fn sheet(workbook: &mut Workbook<'_>, name: &str, size: &mut usize) -> Result<Ve
         let (top, column) = area.start;
         let Some(value) = rows.get(&top).and_then(|row| row.get(column as usize)).cloned() else { continue };
         for (_, row) in rows.range_mut(top..=area.end.0) {
-            put(row, column, value.clone())?;
+            put(room, row, column, value.clone())?;
         }
     }
     Ok(rows.into_iter().map(|(at, cells)| Row { number: at as usize + 1, cells }).collect())
+}
+
+fn put(room: &mut Room, row: &mut Vec<Value>, column: u32, value: Value) -> Result<()> {
+    let width = row.len().max(column as usize + 1);
+    room.take((width - row.len()).max(1), value.as_str().map_or(0, str::len))?;
+    row.resize(width, "".into());
+    row[column as usize] = value;
+    Ok(())
 }
 
 pub(super) fn value(stored: DataRef<'_>) -> Option<Value> {

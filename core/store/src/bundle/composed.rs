@@ -1,7 +1,7 @@
 //! A bundle of bundles: `composition.json`, and a whole copy of each child under `children/`.
 
 use super::pinned::{self, PROCESS, VARIANT_SET};
-use super::{Bundle, hash, parameter_schema};
+use super::{Bundle, confined, hash, parameter_schema};
 use crate::files::{self, cannot};
 use crate::{StoreError, folder, vault};
 use oaf_engine::chain;
@@ -32,6 +32,7 @@ pub fn is_composed(dir: &Path) -> bool {
 }
 
 pub(super) fn read(dir: &Path) -> Result<Bundle, StoreError> {
+    confined::check_program(dir)?;
     let bundle = if files::exists(&dir.join(COMPOSITION)) {
         copies(dir, file(&dir.join(COMPOSITION))?)
     } else if dir.join(PROCESS).is_file() {
@@ -51,6 +52,9 @@ fn copies(dir: &Path, plan: Composition) -> Result<Bundle, String> {
     let plan = chain::sorted(plan)?;
     if let Some(child) = plan.children.iter().find(|child| child.bundle != chain::folder_of(&child.name)) {
         return Err(format!("the child {} must be kept in children/ under its own name", child.name));
+    }
+    for child in &plan.children {
+        confined::check_inside(dir, Path::new(&child.bundle)).map_err(|why| why.to_string())?;
     }
     let programs =
         plan.children.iter().map(|child| program(&dir.join(&child.bundle))).collect::<Result<_, _>>()?;
@@ -99,6 +103,7 @@ pub fn write_composed(dir: &Path, plan: Composition, children: &[PathBuf]) -> Re
 
 /// Each file's path within `dir`, and its bytes.
 pub fn contents(dir: &Path) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
+    confined::check(dir, |_| true)?;
     let (mut found, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = folders.pop() {
         if folder.components().count() > MOST_DEPTH {

@@ -1,5 +1,6 @@
 //! A sheet as a person sees it: numbers in their formats, and which rows are hidden.
 
+use super::super::room::Room;
 use super::super::{grid, workbook, xml};
 use super::reworded;
 use calamine::{DataRef, Reader, Xlsx};
@@ -12,16 +13,15 @@ use std::io::{Cursor, Read};
 use zip::ZipArchive;
 
 const MOST_SHEETS: usize = 20;
-const MOST_UNPACKED: u64 = 512 << 20;
+/// No spreadsheet program writes a longer one.
+const LONGEST_FORMAT: usize = 1024;
 /// A spreadsheet keeps 15 digits of a number, and makes the rest zeros.
 const LEAST_ROUNDED: f64 = 1e15;
 
 pub(super) fn sheets(bytes: &[u8], options: &Export) -> Result<Vec<Sheet>, String> {
     let damaged = || "it is not a whole xlsx workbook; save it again as xlsx or as CSV".to_owned();
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;
-    if archive.decompressed_size().is_some_and(|size| size > MOST_UNPACKED.into()) {
-        return Err(format!("it unpacks to over {} MiB; split it", MOST_UNPACKED >> 20));
-    }
+    Room::of(bytes).map_err(reworded)?;
     Xlsx::new(Cursor::new(bytes)).map_err(|_| damaged())?;
     let sheets = workbook::sheets(bytes, options).map_err(reworded)?;
     if sheets.len() > MOST_SHEETS {
@@ -61,7 +61,8 @@ fn styled_cells(bytes: &[u8], sheet: &str) -> Option<BTreeMap<(usize, usize), Ce
     let mut found = BTreeMap::new();
     while let Some((cell, style)) = cells.next_cell_with_style_id().ok()? {
         let format = cells.styles().get(style).and_then(|style| style.number_format.as_ref());
-        let format = format.map_or("", |format| format.format_code.as_str());
+        let format = Some(format.map_or("", |format| format.format_code.as_str()))
+            .filter(|code| code.len() <= LONGEST_FORMAT)?;
         let text = workbook::value(cell.get_value().clone()).as_ref().map(display).unwrap_or_default();
         let shown = match cell.get_value() {
             DataRef::DateTime(_) | DataRef::DateTimeIso(_) => Cell { text, holds: Holds::Date },
@@ -132,7 +133,7 @@ fn number(plain: String, format: &str) -> Cell {
 fn hidden_rows(archive: &mut ZipArchive<Cursor<&[u8]>>, sheet: &str) -> Option<BTreeSet<usize>> {
     let mut part = |path: &str| {
         let mut text = String::new();
-        archive.by_name(path).ok()?.take(MOST_UNPACKED).read_to_string(&mut text).ok()?;
+        archive.by_name(path).ok()?.read_to_string(&mut text).ok()?;
         Some(text.trim_start_matches('\u{feff}').to_owned())
     };
     let mut look_up = |path: &str, list: &str, (by, wanted): (&str, &str), field: &str| {
