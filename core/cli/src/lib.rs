@@ -28,6 +28,7 @@ mod run;
 mod run_flags;
 mod seal;
 mod serve;
+mod service;
 mod sign_in;
 mod signals;
 mod tutorial;
@@ -101,6 +102,9 @@ enum Verb {
     VerifyRun(Box<verify_run::Args>),
     /// Serve workflows to an agent over MCP; with no flags, a sandbox
     Serve(Box<serve::Args>),
+    /// Run jobs from an inbox folder, unattended
+    #[command(subcommand)]
+    Service(service::Command),
     /// Write an Agent Skill for a program
     EmitSkill(serve::SkillArgs),
     /// Write a script that serves one program over MCP
@@ -206,6 +210,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Verb::Intake(args) => intake::main(args),
         Verb::VerifyRun(args) => verify_run::main(*args),
         Verb::Serve(args) => serve::main(*args),
+        Verb::Service(command) => service::main(command),
         Verb::EmitSkill(args) => serve::emit_skill(&args),
         Verb::EmitMcp(args) => serve::emit_mcp(&args),
         Verb::Explain { run } => run::explain(&run),

@@ -54,6 +54,7 @@ pub mod repair;
 mod result;
 mod run;
 mod scaffold;
+pub mod service;
 mod session;
 mod sources;
 pub mod trust;
