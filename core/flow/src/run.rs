@@ -32,7 +32,7 @@ use oaf_model::report::{Report, Stop, StopKind};
 use oaf_model::workflow::Workflow;
 use oaf_model::{Params, canon};
 use oaf_store::bundle::Bundle;
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 use oaf_store::run_folder::RunFolder;
 use oaf_store::vault;
 use oaf_web::{BrowserOptions, WebSurface};
@@ -66,7 +66,7 @@ pub struct Run {
 /// One execution, which the children of a bundle share.
 struct Sitting<'a> {
     hooks: Hooks<'a>,
-    ledger: SqliteLedger,
+    ledger: SqlLedger,
     ledger_path: PathBuf,
     run_dir: PathBuf,
     run_id: String,
@@ -147,7 +147,7 @@ impl Run {
         let is_private = self.is_private() || vault::is_sealed(&run_dir);
         is_private.then(|| vault::check_protect(&run_dir)).transpose().map_err(invalid)?;
         let ledger_path = ledger;
-        let mut ledger = SqliteLedger::open(&ledger_path).map_err(unavailable)?;
+        let mut ledger = SqlLedger::open(&ledger_path).map_err(unavailable)?;
         let open = if self.options.may_correct { Attempt::open_corrected } else { Attempt::open };
         let mut attempt = open(&mut ledger, claim).map_err(refused)?;
         if !self.resumed.from_a_pause {

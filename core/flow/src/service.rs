@@ -88,7 +88,9 @@ impl Service {
         if self.allow_outbound {
             return Ok(());
         }
-        if files::env(oaf_outbound::MODE).is_some_and(|mode| !mode.trim().is_empty()) && !oaf_outbound::is_on() {
+        if files::env(oaf_outbound::MODE).is_some_and(|mode| !mode.trim().is_empty())
+            && !oaf_outbound::is_on()
+        {
             return Err(invalid(format!(
                 "{} turns no-outbound mode off; unset it, or give --allow-outbound",
                 oaf_outbound::MODE
@@ -129,7 +131,9 @@ impl Root {
     /// A variable of no-outbound mode, or else its file in this folder.
     fn outbound_setting(&self, name: &str) -> Option<String> {
         let own = match name {
-            oaf_outbound::ALLOW_FILE => Some(self.0.join("no-outbound-allow.json")).filter(|file| file.exists()),
+            oaf_outbound::ALLOW_FILE => {
+                Some(self.0.join("no-outbound-allow.json")).filter(|file| file.exists())
+            }
             oaf_outbound::LOG => Some(self.0.join("audit").join("outbound-blocked.jsonl")),
             _ => None,
         };

@@ -203,7 +203,9 @@ impl Spec {
                 "is no value"
             }
             Shape::Date => match self.read_date(text) {
-                Ok(read) if Label::of(&self.name).asks("dob") && read.date > jiff::Zoned::now().date() => {
+                Ok(read)
+                    if Label::of(&self.name).asks("dob") && read.date > jiff::ZonedDateTime::now().date() =>
+                {
                     "is in the future"
                 }
                 read => return read.err(),

@@ -362,7 +362,8 @@ pub(crate) fn hash_files(
             hash_files(dir, &relative, hashes)?;
         } else {
             let bytes = files::read(&path, parse::MAX_BYTES).map_err(cannot("read", &path))?;
-            anchored::picture::check_size(&bytes).map_err(|why| StoreError(format!("{} {why}", path.display())))?;
+            anchored::picture::check_size(&bytes)
+                .map_err(|why| StoreError(format!("{} {why}", path.display())))?;
             hashes.insert(relative, canon::sha256(bytes));
         }
     }

@@ -12,8 +12,8 @@ pub mod recording;
 pub mod repairs;
 pub mod reservations;
 pub mod run_folder;
-pub mod vault;
 pub mod sanitized;
+pub mod vault;
 pub mod view;
 
 /// Says which file, what is wrong and what to do.

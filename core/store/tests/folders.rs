@@ -163,7 +163,7 @@ fn everything_is_owner_only() {
     let dir = tempfile::tempdir().unwrap();
     recording::write(&dir.path().join("a/rec"), &Recording::default()).unwrap();
     bundle::write(&dir.path().join("b"), &workflow(), &Deployment::default()).unwrap();
-    oaf_store::ledger::SqliteLedger::open(&dir.path().join("c/ledger.db")).unwrap();
+    oaf_store::ledger::SqlLedger::open(&dir.path().join("c/ledger.db")).unwrap();
     let run = RunFolder::create(&dir.path().join("runs/1")).unwrap();
     (0..2).for_each(|_| run.write(&Report::default(), None).unwrap());
     assert!(check(dir.path()) >= 13);

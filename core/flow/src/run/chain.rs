@@ -19,7 +19,7 @@ use oaf_model::widget::Widget;
 use oaf_model::window::WindowSpec;
 use oaf_model::workflow::Workflow;
 use oaf_store::bundle::{Bundle, Composed};
-use oaf_store::ledger::SqliteLedger;
+use oaf_store::ledger::SqlLedger;
 
 impl Run {
     /// Checks every child, so that none begins unless all could. A handed value is the demonstration's until its turn.
@@ -170,7 +170,7 @@ impl Run {
         (Report { params, ..report }, picture)
     }
 
-    fn look_ahead(&mut self, ledger: &mut SqliteLedger, mut inputs: Inputs, attempt: Attempt) {
+    fn look_ahead(&mut self, ledger: &mut SqlLedger, mut inputs: Inputs, attempt: Attempt) {
         let workflow = &*oaf_engine::graph::path(&self.bundle.workflow, &mut inputs);
         let (parts, clock) = (parts(workflow), SystemClock::new());
         let job = Job { sign_in: Default::default(), ..self.job(workflow, &parts, &self.url) };
@@ -192,7 +192,7 @@ impl Run {
         Composed { plan, programs, .. }: &Composed,
         at: usize,
         first_save: &dyn Fn(usize) -> String,
-        ledger: &mut SqliteLedger,
+        ledger: &mut SqlLedger,
         shown: &mut Params,
     ) -> std::result::Result<(), String> {
         let mut given = self.children[at].options.params.clone();
@@ -236,7 +236,7 @@ impl Run {
 }
 
 /// `None` if another process has come between.
-fn pass_over(ledger: &mut SqliteLedger, save: &str, stop: &Stop) -> Option<Attempt> {
+fn pass_over(ledger: &mut SqlLedger, save: &str, stop: &Stop) -> Option<Attempt> {
     let mut attempt = Attempt::adopt(ledger, save).ok()?;
     attempt.pass_over(ledger, stop).inspect_err(|_| attempt.close(ledger)).ok()?;
     Some(attempt)

@@ -12,7 +12,12 @@ use std::time::Duration;
 
 /// Looks `samples` times at the sockets of `pid`, or else of the running service, and of its descendants.
 /// It is fine if every peer is on this computer or on the allow list.
-pub fn audit_egress(root: impl AsRef<Path>, pid: Option<u32>, samples: u32, interval: Duration) -> Result<Findings> {
+pub fn audit_egress(
+    root: impl AsRef<Path>,
+    pid: Option<u32>,
+    samples: u32,
+    interval: Duration,
+) -> Result<Findings> {
     let root = Root::at(root.as_ref())?;
     let (policy, started_at) = (root.policy()?, heartbeat::now());
     let pid = pid.map_or_else(|| Beat::read(&root).map(|beat| beat.pid), Ok)?;
@@ -31,7 +36,8 @@ pub fn audit_egress(root: impl AsRef<Path>, pid: Option<u32>, samples: u32, inte
             "the sockets of process {pid} cannot be read; this needs Linux, a running service and its account"
         )));
     }
-    let (local, outbound): (Vec<&SocketAddr>, Vec<_>) = peers.iter().partition(|peer| policy.allows(peer.ip()));
+    let (local, outbound): (Vec<&SocketAddr>, Vec<_>) =
+        peers.iter().partition(|peer| policy.allows(peer.ip()));
     let report = json!({
         "schema": "openadapt.egress-audit/v1",
         "started_at": started_at,
@@ -52,10 +58,12 @@ fn family_of(ancestor: u32) -> BTreeSet<u32> {
         let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
         let stat = fs::read(entry.path().join("stat")).ok()?;
         // The program's name comes in brackets, and may hold anything.
-        let parent: u32 = String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
+        let parent: u32 =
+            String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
         Some((pid, parent))
     };
-    let mut others: Vec<_> = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent).collect();
+    let mut others: Vec<_> =
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent).collect();
     let mut family = BTreeSet::from([ancestor]);
     while let Some(at) = others.iter().position(|(_, parent)| family.contains(parent)) {
         family.insert(others.swap_remove(at).0);
@@ -65,7 +73,8 @@ fn family_of(ancestor: u32) -> BTreeSet<u32> {
 
 fn peers_of(pid: u32, family: &BTreeSet<u32>) -> Vec<SocketAddr> {
     let descriptors = family.iter().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten();
-    let open: BTreeSet<_> = descriptors.flatten().filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
+    let open: BTreeSet<_> =
+        descriptors.flatten().filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
     let tables = ["tcp", "tcp6", "udp", "udp6"]
         .map(|kind| fs::read_to_string(format!("/proc/{pid}/net/{kind}")).unwrap_or_default());
     let peer = |line: &str| {

@@ -46,7 +46,8 @@ impl Order {
         let mut params = None;
         if !job.status.is_document {
             let file: JobFile = files::read(&job.input(), |bytes| {
-                serde_json::from_str(&parse::text(bytes)?).map_err(|why| parse::ParseError(format!("{why}; {SHAPE}")))
+                serde_json::from_str(&parse::text(bytes)?)
+                    .map_err(|why| parse::ParseError(format!("{why}; {SHAPE}")))
             })?;
             (job.status.bundle, job.status.request_id) = (Some(file.bundle), Some(file.request_id));
             params = Some(files::params_from_json(file.params.as_ref().map_or("{}", |params| params.get()))?);
@@ -59,17 +60,23 @@ impl Order {
         Ok(Self { bundle, params })
     }
 
-    pub fn prepare(self, job: &mut Job, root: &Root, shared: &RunOptions) -> Result<std::result::Result<Run, Held>> {
+    pub fn prepare(
+        self,
+        job: &mut Job,
+        root: &Root,
+        shared: &RunOptions,
+    ) -> Result<std::result::Result<Run, Held>> {
         let mut options = RunOptions {
             bundle: root.bundles().join(&self.bundle),
             run_dir: Some(root.runs().join(&job.id)),
             request_id: job.status.request_id.clone(),
             ..shared.clone()
         };
-        options.params = match self.params.clone().map_or_else(|| self.read_document(job, root), |given| Ok(Ok(given)))? {
-            Ok(params) => params,
-            Err(held) => return Ok(Err(held)),
-        };
+        options.params =
+            match self.params.clone().map_or_else(|| self.read_document(job, root), |given| Ok(Ok(given)))? {
+                Ok(params) => params,
+                Err(held) => return Ok(Err(held)),
+            };
         if options.request_id.is_none() {
             let (id, is_used) = id_by_values(&Run::prepare(&options)?)?;
             if is_used {
@@ -97,7 +104,8 @@ impl Order {
 
     fn intake(&self, root: &Root) -> Result<Intake> {
         let path = root.bundles().join(format!("{}.intake.yaml", self.bundle));
-        let rules: IntakeRules = if path.exists() { files::read(&path, parse::file)? } else { Default::default() };
+        let rules: IntakeRules =
+            if path.exists() { files::read(&path, parse::file)? } else { Default::default() };
         let mut options = IntakeOptions::default();
         for (name, labels) in rules.aliases {
             options.aliases.extend(labels.into_iter().map(|label| (name.clone(), label)));

@@ -31,7 +31,9 @@ pub fn health(root: impl AsRef<Path>, max_age: Duration, stuck_after: Duration) 
     let root = Root::at(root.as_ref())?;
     let mut checks = Vec::new();
     let mut check = |name: &str, is_fine: bool, otherwise: &str, detail: String| {
-        checks.push(json!({ "name": name, "status": if is_fine { "pass" } else { otherwise }, "detail": detail }));
+        checks.push(
+            json!({ "name": name, "status": if is_fine { "pass" } else { otherwise }, "detail": detail }),
+        );
     };
     match Beat::read(&root) {
         Ok(beat) if beat.schema == heartbeat::SCHEMA => {
@@ -40,19 +42,30 @@ pub fn health(root: impl AsRef<Path>, max_age: Duration, stuck_after: Duration) 
             let is_held = root.lock().exists() && matches!(Lock::try_take(&root.lock()), Ok(None));
             let state = if is_held || beat.state != "running" { &beat.state } else { "gone" };
             check("running", state == "running", "fail", format!("process {} is {state}", beat.pid));
-            let age = beat.last_beat.parse::<jiff::Timestamp>().map(|at| at.duration_until(jiff::Timestamp::now()));
+            let age =
+                beat.last_beat.parse::<jiff::Timestamp>().map(|at| at.duration_until(jiff::Timestamp::now()));
             let is_fresh = age.is_ok_and(|age| age.unsigned_abs() <= max_age);
             check("fresh", is_fresh, "fail", format!("the last beat was at {}", beat.last_beat));
-            check("no_outbound", beat.no_outbound, "warn", if beat.no_outbound { "on" } else { "off" }.to_owned());
+            check(
+                "no_outbound",
+                beat.no_outbound,
+                "warn",
+                if beat.no_outbound { "on" } else { "off" }.to_owned(),
+            );
             let cycle = beat.last_cycle;
             check("last_cycle", cycle.errors.is_empty(), "warn", cycle.errors.join("; "));
             check("waiting_jobs", cycle.waiting == 0, "warn", format!("{} to be tried again", cycle.waiting));
         }
-        Ok(_) => check("heartbeat", false, "fail", "it is not in a format that this release reads".to_owned()),
+        Ok(_) => {
+            check("heartbeat", false, "fail", "it is not in a format that this release reads".to_owned())
+        }
         Err(why) => check("heartbeat", false, "fail", why.to_string()),
     }
     let jobs = |state| super::inbox::entries(&root.jobs(state)).unwrap_or_default();
-    let stuck = jobs("processing").iter().filter(|job| super::job::age(job).is_some_and(|age| age > stuck_after)).count();
+    let stuck = jobs("processing")
+        .iter()
+        .filter(|job| super::job::age(job).is_some_and(|age| age > stuck_after))
+        .count();
     check("stuck_jobs", stuck == 0, "fail", format!("{stuck} too long in processing/"));
     let failed = jobs("failed").len();
     check("failed_jobs", failed == 0, "warn", format!("{failed} in failed/"));

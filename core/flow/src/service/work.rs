@@ -63,7 +63,9 @@ impl<'a> Worker<'a> {
 
     fn new_jobs(&mut self, log: &mut Log) -> io::Result<()> {
         let ((arrivals, odd), stop) = (inbox::look(&self.root.jobs("inbox"))?, self.stop);
-        self.cycle.errors.extend((odd > 0).then(|| format!("{odd} links or folders in the inbox are left alone")));
+        self.cycle
+            .errors
+            .extend((odd > 0).then(|| format!("{odd} links or folders in the inbox are left alone")));
         if !arrivals.is_empty() {
             rest(inbox::QUIET, stop);
         }
@@ -160,7 +162,12 @@ impl<'a> Worker<'a> {
         Ok(if next == Next::Again && job.status.tries >= MOST_TRIES { Next::Failed } else { next })
     }
 
-    fn run(&mut self, job: &mut Job, order: entry::Order, log: &mut Log) -> Result<std::result::Result<RunResult, entry::Held>> {
+    fn run(
+        &mut self,
+        job: &mut Job,
+        order: entry::Order,
+        log: &mut Log,
+    ) -> Result<std::result::Result<RunResult, entry::Held>> {
         let run = match order.prepare(job, self.root, &self.service.runs)? {
             Ok(run) => run,
             Err(held) => return Ok(Err(held)),

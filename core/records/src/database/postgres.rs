@@ -125,7 +125,9 @@ impl Connection for Postgres<'_> {
 pub(super) fn connect(settings: &Settings, runtime: &Runtime) -> Connected {
     let mut config = Config::new();
     match settings.allowed_addresses()? {
-        Some(addresses) => addresses.into_iter().for_each(|one| _ = config.host(&settings.host).hostaddr(one)),
+        Some(addresses) => {
+            addresses.into_iter().for_each(|one| _ = config.host(&settings.host).hostaddr(one))
+        }
         None => _ = config.host(&settings.host),
     }
     config.port(settings.port).dbname(&settings.database);
