@@ -31,7 +31,11 @@ def anchored_workflow():
     steps = [
         {"action": "click", "anchor": anchor, "expect": [{"kind": "region_stable", "region": [0, 0, 9, 9]}]},
         {"action": "type", "param": "amount", "guard": {"predicate": shown, "on_unmet": "skip"}},
-        {"action": "hotkey", "key": "ctrl+a", "dialog": {"response": "accept", "message_pattern": r"Pay \d+"}},
+        {
+            "action": "hotkey",
+            "key": "ctrl+a",
+            "dialog": {"response": "accept", "message_pattern": r"Pay \d+"},
+        },
         {"action": "scroll", "scroll_dy": 40},
         {"action": "click", "anchor": anchor, "risk": "irreversible", "effects": [check]},
     ]
@@ -60,7 +64,10 @@ def bundle():
     plan = {
         "schema_version": "openadapt.composition/v1",
         "name": "both",
-        "children": [{"name": "a", "bundle": "children/a"}, {"name": "b", "bundle": "children/b", "after": ["a"]}],
+        "children": [
+            {"name": "a", "bundle": "children/a"},
+            {"name": "b", "bundle": "children/b", "after": ["a"]},
+        ],
         "handoffs": [{"from_child": "a", "source": "amount", "to_child": "b", "target": "amount"}],
     }
     yield json.dumps({"composition.json": plan, "children/a": theirs, "children/b": theirs})
@@ -76,7 +83,12 @@ def recording():
     events = [
         {"kind": "click", "x": 20, "y": 10, "structured_identity": "K-2041 Open", "record_key": "7"},
         {"kind": "click", "x": 60, "y": 34, "url_before": "/", "url_after": "/K-2041"},
-        {"kind": "type", "text": "42.50", "param": "amount", "dialog": {"response": "accept", "message": "42.50?"}},
+        {
+            "kind": "type",
+            "text": "42.50",
+            "param": "amount",
+            "dialog": {"response": "accept", "message": "42.50?"},
+        },
         {"kind": "click", "x": 16, "y": 58, "structural": {"role": "button", "name": "Save"}, **saved},
     ]
     yield json.dumps({"meta.json": {"id": "a", "params": {"member": "K-2041"}}, "events.jsonl": events})

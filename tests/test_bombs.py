@@ -12,7 +12,14 @@ from support.paths import CHECKOUT
 STORED = CHECKOUT / "tests/stored/format-2"
 CHECKS = [{"kind": "record_written", "match": {"note": {"param": "note"}}}]
 TYPE = {"id": "note", "intent": "type", "action": "type", "param": "note"}
-SAVE = {"id": "save", "intent": "save", "action": "key", "key": "Enter", "risk": "irreversible", "effects": CHECKS}
+SAVE = {
+    "id": "save",
+    "intent": "save",
+    "action": "key",
+    "key": "Enter",
+    "risk": "irreversible",
+    "effects": CHECKS,
+}
 
 
 def cases(name, table):
@@ -28,7 +35,10 @@ def write(path, content):
 
 def bundle(folder, *steps, **more):
     """In the reference's format, which needs no digest."""
-    write(folder / "workflow.json", {"name": "a", "params": {"note": "a"}, "steps": [*steps, TYPE, SAVE], **more})
+    write(
+        folder / "workflow.json",
+        {"name": "a", "params": {"note": "a"}, "steps": [*steps, TYPE, SAVE], **more},
+    )
     return folder
 
 
@@ -98,7 +108,11 @@ def test_a_list_of_text(user, clinic_server, case):
 
 
 EXPORTS = {
-    "wide-header": ("a.csv", ",".join(f"k{n}" for n in range(5000)) + "\n" + "1,2\n" * 5000, "nearly all empty"),
+    "wide-header": (
+        "a.csv",
+        ",".join(f"k{n}" for n in range(5000)) + "\n" + "1,2\n" * 5000,
+        "nearly all empty",
+    ),
     "json": ("a.json", [{f"k{n}": 1} for n in range(5000)], "nearly all empty"),
     "xml": ("a.xml", "<all>" + "".join(f"<a k{n}='1'/>" for n in range(5000)) + "</all>", "nearly all empty"),
     "deep-json": ("a.json", "[" * 100_000 + "]" * 100_000, "malformed"),
@@ -115,7 +129,10 @@ def test_an_export_of_text(user, clinic_server, case):
 DOCUMENTS = {
     "aliases": (bombs.laughs(), "limit"),
     "aliases-of-a-long-text": (f"a: &a {'a' * 100_000}\nb: [{'*a, ' * 20_000}]", "limit"),
-    "merges": ("a0: &a0 {k: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)), "limit"),
+    "merges": (
+        "a0: &a0 {k: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)),
+        "limit",
+    ),
     "deep-brackets": ("a: " + "[" * 100_000, "limit"),
     "deep-dashes": ("- " * 100_000, "limit"),
     "deep-json": ('{"a":' * 100_000 + "1" + "}" * 100_000, "nests deeper"),
@@ -172,7 +189,10 @@ BUNDLES = {
     "linked-workflow": (lambda it: link(it / "workflow.json", "../other/workflow.json"), OUT),
     "child": (lambda it: composed(it, "../other"), "must be kept in children/"),
     "linked-child": (lambda it: link(composed(it) / "b", "../../other"), OUT),
-    "huge-image": (lambda it: write(bundle(it, click("templates/a.png")) / "templates/a.png", bombs.png()), "pixels"),
+    "huge-image": (
+        lambda it: write(bundle(it, click("templates/a.png")) / "templates/a.png", bombs.png()),
+        "pixels",
+    ),
     "huge-file": (lambda it: sparse(bundle(it) / "templates/a.png", 4096 * MIB), "limit"),
     "many-steps": (lambda it: bundle(it, *[{}] * 6000), "limit of 5000"),
     "far-place": (lambda it: bundle(it, click("", click_point=[2**63 - 1, 0])), "no place on a screen"),

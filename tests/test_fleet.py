@@ -87,7 +87,9 @@ class Office:
 
     def count(self, words):
         where = f"""entry LIKE '{{"entry":"{words}"%'"""
-        return int(self.database.sql(f"SELECT count(DISTINCT request) FROM {self.schema}.entries WHERE {where}")[0])
+        return int(
+            self.database.sql(f"SELECT count(DISTINCT request) FROM {self.schema}.entries WHERE {where}")[0]
+        )
 
 
 @pytest.fixture
@@ -118,9 +120,14 @@ def test_a_request_is_saved_once_even_when_temporal_has_forgotten_it(office, cli
 
     done = submit()
     assert (done.code, json.loads(done.stdout)["outcome"]) == (0, "VERIFIED"), done.output + machine.log()
-    for refused, words in [(submit(CLAIM | {"amount": "1"}), "other inputs"), (submit(bundle="../claim"), "path")]:
+    for refused, words in [
+        (submit(CLAIM | {"amount": "1"}), "other inputs"),
+        (submit(bundle="../claim"), "path"),
+    ]:
         assert (refused.code, words in refused.stderr) == (2, True), refused.output
-    [kept] = office.database.sql(f"SELECT encode(bytes, 'escape') FROM {office.schema}.baselines WHERE request ~ 'job'")
+    [kept] = office.database.sql(
+        f"SELECT encode(bytes, 'escape') FROM {office.schema}.baselines WHERE request ~ 'job'"
+    )
     assert json.loads(kept)["params"] is None
 
     # A stop is a result. A request that was refused may be corrected.

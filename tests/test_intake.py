@@ -69,7 +69,11 @@ def test_the_files_are_private_and_cite_the_line(desk):
     assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
     cited = json.loads(files[1].read_text())["params"]["dob"]
     digest = f"sha256:{hashlib.sha256(TEXT.encode()).hexdigest()}"
-    assert (cited["source"]["sha256"], cited["source"]["line"], cited["raw_value"]) == (digest, 2, "12/25/1980")
+    assert (cited["source"]["sha256"], cited["source"]["line"], cited["raw_value"]) == (
+        digest,
+        2,
+        "12/25/1980",
+    )
 
 
 def test_a_date_that_reads_both_ways_needs_a_format(desk):
@@ -83,7 +87,9 @@ def test_a_date_that_reads_both_ways_needs_a_format(desk):
 
 
 def test_values_take_the_form_that_the_program_types_and_no_secret_is_read(user):
-    write_bundle(user.cwd / "bundle", {"visit_date": "21.06.2024", "amount": "42,50"}, secret_params=["password"])
+    write_bundle(
+        user.cwd / "bundle", {"visit_date": "21.06.2024", "amount": "42,50"}, secret_params=["password"]
+    )
     text = "Visit date: March 4, 2025\nAmount: $1,234.50\nPassword: hunter2\n"
     assert take_in(user, text) == ({"visit_date": "04.03.2025", "amount": "1234,50"}, {})
 
@@ -129,29 +135,44 @@ def test_a_doubt_holds_its_own_value_and_no_other(old, new, held):
 def test_a_person_settles_what_is_held(desk):
     (desk.cwd / "document").write_text(TEXT.replace("12/25", "03/04").replace("Patient name", "Name"))
     asking = desk.start("intake", "bundle", "document", terminal=True)
-    for prompt, answer in [("dob [03/04/1980]", "soon"), ("is not a date", "1980-04-03"), ("patient_name [", "")]:
+    for prompt, answer in [
+        ("dob [03/04/1980]", "soon"),
+        ("is not a date", "1980-04-03"),
+        ("patient_name [", ""),
+    ]:
         asking.expect(prompt)
         asking.press(f"{answer}\n")
     assert asking.finish().code == 0
     assert json.loads((desk.cwd / "params.json").read_text()) == {**WANTED, "dob": "1980-04-03"}
     cited = json.loads((desk.cwd / "params.provenance.json").read_text())["params"]
-    assert [cited[name]["extractor"] for name in ("dob", "patient_name", "phone")] == ["person", "person", "intake:local"]
+    assert [cited[name]["extractor"] for name in ("dob", "patient_name", "phone")] == [
+        "person",
+        "person",
+        "intake:local",
+    ]
 
 
 def test_an_agent_sees_no_value_and_cannot_point_at_someone_elses(desk):
-    text = TEXT.replace("Member ID", "Card") + "\nSubscriber DOB: 01/15/1950\nZoë lives with Hope Baker at 12 Elm Road.\n"
+    text = (
+        TEXT.replace("Member ID", "Card")
+        + "\nSubscriber DOB: 01/15/1950\nZoë lives with Hope Baker at 12 Elm Road.\n"
+    )
     (desk.cwd / "document").write_text(text)
     request = desk.succeeds("intake", "bundle", "document", "--agent-request")
     shown = "\n".join(json.loads(request)["document"])
     assert "2: Date of birth: " in shown
-    assert not [it for it in "Zoë Neill 1980 330712 0172 Knee 1950 Hope Baker Elm".split() if it in shown]
+    assert not [it for it in ["Zoë", "Neill", "1980", "330712", "0172", "Knee", "1950", "Hope", "Baker", "Elm"] if it in shown]
     labels = [line.split(":")[0] for line in text.splitlines()]
-    fields = {name: {"line": at + 1, "label": labels[at], "confidence": 0.99} for at, name in enumerate(WANTED)}
+    fields = {
+        name: {"line": at + 1, "label": labels[at], "confidence": 0.99} for at, name in enumerate(WANTED)
+    }
     (desk.cwd / "answer.json").write_text(json.dumps({"fields": fields}))
     assert take_in(desk, text, "--agent-response", "answer.json") == (WANTED, {})
     fields["dob"] = {"line": 6, "label": "Subscriber DOB", "confidence": 1}
     (desk.cwd / "answer.json").write_text(json.dumps({"fields": fields}))
-    assert take_in(desk, text.replace("Date of birth", "Age"), "--agent-response", "answer.json")[0] == without("dob")
+    assert take_in(desk, text.replace("Date of birth", "Age"), "--agent-response", "answer.json")[
+        0
+    ] == without("dob")
 
 
 def test_mail_is_read_in_any_charset_and_when_forwarded(desk):
@@ -189,7 +210,9 @@ def test_filled_fields_are_read_on_every_page(desk):
         def draw(canvas):
             for number, (label, value) in enumerate(row.split(": ") for row in rows):
                 canvas.drawString(50, 700 - 30 * number, f"{label}:")
-                canvas.acroForm.textfield(name=label, value=value, x=200, y=694 - 30 * number, width=200, height=20)
+                canvas.acroForm.textfield(
+                    name=label, value=value, x=200, y=694 - 30 * number, width=200, height=20
+                )
 
         return draw
 
@@ -210,7 +233,11 @@ def nested(depth):
 def bomb():
     packer = zlib.compressobj(1)
     once = b"".join(packer.compress(bytes(1 << 20)) for _ in range(300)) + packer.flush()
-    return b"%PDF-1.5\n1 0 obj <</Filter [/Fl /Fl]>> stream\n" + zlib.compress(once) + b"\nendstream endobj\n%%EOF"
+    return (
+        b"%PDF-1.5\n1 0 obj <</Filter [/Fl /Fl]>> stream\n"
+        + zlib.compress(once)
+        + b"\nendstream endobj\n%%EOF"
+    )
 
 
 @pytest.mark.parametrize(
@@ -221,7 +248,10 @@ def bomb():
         (lambda: b"GIF89a\0\0", "no PDF"),
         (lambda: pdf(lines)[:900], "not a whole PDF"),
         (lambda: pdf(*[lines] * 51), "50 pages"),
-        (lambda: b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">2I5B", 90000, 90000, 8, 0, 0, 0, 0)), "pixels"),
+        (
+            lambda: b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">2I5B", 90000, 90000, 8, 0, 0, 0, 0)),
+            "pixels",
+        ),
         (lambda: nested(12).as_bytes(), "levels"),
         (bomb, "unpacked"),
         (lambda: as_fax(referral(1)), "OCR models"),

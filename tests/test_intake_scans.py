@@ -51,7 +51,9 @@ def second_page(page):
         lambda page, _: coarse(page),
         lambda page, rng: second_page(faxed(page, rng).rotate(180)),
         lambda page, rng: saved(faxed(page, rng).rotate(90, expand=True), "PNG"),
-        lambda page, _: saved(page.rotate(5, Image.Resampling.BICUBIC, fillcolor=255).point(lambda g: 60 + g * 0.6), "JPEG"),
+        lambda page, _: saved(
+            page.rotate(5, Image.Resampling.BICUBIC, fillcolor=255).point(lambda g: 60 + g * 0.6), "JPEG"
+        ),
         lambda page, _: scanned_pdf(page),
         lambda page, rng: mail("Attached.", saved(faxed(page, rng), "PDF", resolution=200)).as_bytes(),
     ],

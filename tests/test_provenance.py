@@ -13,18 +13,34 @@ from support.referrals import take_in, write_bundle
 
 SLIP = "Customer: C-2247\nMemo: Miete März 家賃\nAmount: $18.75\n"
 VERIFY = ("verify-run", "--verify", "verify.yaml", "--params", "params.json")
-AFTER = (*VERIFY, "--baseline", "b.json", "--run-record", "run.json", "--authorization-ref", "T-1", "--out", "out")
+AFTER = (
+    *VERIFY,
+    "--baseline",
+    "b.json",
+    "--run-record",
+    "run.json",
+    "--authorization-ref",
+    "T-1",
+    "--out",
+    "out",
+)
 
 
 def provenance_of(params, document, extractor="model:first"):
     source = {"kind": "document", "sha256": cited.document_sha256(document), "line": 1}
-    origins = {name: {"value": value, "source": source, "extractor": extractor} for name, value in params.items()}
+    origins = {
+        name: {"value": value, "source": source, "extractor": extractor} for name, value in params.items()
+    }
     return {"schema_version": cited.PROVENANCE_SCHEMA, "params": origins}
 
 
 @pytest.mark.parametrize(
     ("amount", "sources", "status"),
-    [("18.75", ["--source", "document"], "held"), ("18.57", ["--source", "document"], "refuted"), ("18.75", [], "not_checked")],
+    [
+        ("18.75", ["--source", "document"], "held"),
+        ("18.57", ["--source", "document"], "refuted"),
+        ("18.75", [], "not_checked"),
+    ],
 )
 def test_verify_run_compares_the_stored_record_with_its_source(user, amount, sources, status):
     app = Payments(user.cwd)
@@ -39,7 +55,9 @@ def test_verify_run_compares_the_stored_record_with_its_source(user, amount, sou
     done = user.call(*AFTER, "--provenance", "params.provenance.json", *sources)
     written = (user.cwd / "out/effect-receipt.json").read_text()
     receipt = json.loads(written)
-    assert (receipt["receipt"]["checked"]["source"], done.code) == (status, int(status != "held")), done.output
+    assert (receipt["receipt"]["checked"]["source"], done.code) == (status, int(status != "held")), (
+        done.output
+    )
     assert receipt["evidence"]["source"]["mismatched_fields"] == ["amount"] * (status == "refuted")
     assert api.receipt_problem(receipt["receipt"]) is None
     assert not [value for value in ("C-2247", "Miete", "18.75", "18.57") if value in written]
@@ -51,7 +69,9 @@ def test_a_second_extractor_of_the_callers_own_is_heeded(user):
     config = api.parse_verify_config(app.settings())
     api.capture_baseline(config, PARAMS, user.cwd / "b.json")
     app.pay()
-    second = cited.CallableExtractor("model:second", lambda document, name, ref: {**PARAMS, "memo": "Rent"}[name])
+    second = cited.CallableExtractor(
+        "model:second", lambda document, name, ref: {**PARAMS, "memo": "Rent"}[name]
+    )
     result = api.verify_run(
         config,
         params=PARAMS,
@@ -92,7 +112,9 @@ def test_a_guard_holds_what_no_other_method_confirms(billing):
 
 def test_a_misread_value_is_not_verified_even_if_it_was_approved(billing):
     asked = []
-    guard = billing.permitted(sourced(billing, "25.00"), approval="problems_only", approver=lambda it: not asked.append(it))
+    guard = billing.permitted(
+        sourced(billing, "25.00"), approval="problems_only", approver=lambda it: not asked.append(it)
+    )
     assert (len(asked), guard.source_held_fields) == (1, ["amount"])
     billing.write()
     result = guard.confirm()

@@ -47,7 +47,7 @@ def machines(user, new_user, database, schema):
 def test_the_ledgers_and_the_simulators_own_tests_pass_on_it(database, tmp_path):
     homes = {name: os.environ.get(name, str(Path.home() / folder)) for name, folder in RUST_HOMES.items()}
     env = {**os.environ, **homes, "HOME": str(tmp_path), "TEST_LEDGER_URL": database.url()}
-    tests = "--test ledger --test attempts --test promises -- --skip ten_thousand_seeds".split()
+    tests = ["--test", "ledger", "--test", "attempts", "--test", "promises", "--", "--skip", "ten_thousand_seeds"]
     subprocess.run([env.get("CARGO", "cargo"), "test", "--locked", *tests], env=env, cwd=CHECKOUT, check=True)
     assert int(database.sql("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'test_%'")[0]) > 300
 
@@ -64,7 +64,9 @@ def test_two_machines_save_one_id_once_and_keep_no_password(machines, claim_task
         assert not list(machine.root.rglob("ledger.db")) + list(machine.cwd.glob("postgres*"))
 
 
-def test_a_list_a_server_and_a_track_record_use_it(machines, claim_task, clinic, database, schema, monkeypatch):
+def test_a_list_a_server_and_a_track_record_use_it(
+    machines, claim_task, clinic, database, schema, monkeypatch
+):
     one, other = machines
     for machine in machines:
         (machine.cwd / "list.csv").write_text(",".join(CLAIM) + "\n" + ",".join(CLAIM.values()) + "\n")
@@ -80,11 +82,15 @@ def test_a_list_a_server_and_a_track_record_use_it(machines, claim_task, clinic,
     guarding.Approvers(one, monkeypatch)
     third = CLAIM | {"note": "Third visit"}
     one.run(claim_task, third, "--approval-mode", "problems_only", gated=True).ends("VERIFIED")
-    assert database.sql(f"SELECT count(*) FROM {schema}.baselines WHERE request LIKE '%track record%'") == ["1"]
+    assert database.sql(f"SELECT count(*) FROM {schema}.baselines WHERE request LIKE '%track record%'") == [
+        "1"
+    ]
 
 
 @pytest.mark.parametrize("fault", ["commit lost", "answer lost"])
-def test_an_intent_whose_commit_goes_unanswered_is_saved_once(user, claim_task, clinic, database, schema, fault):
+def test_an_intent_whose_commit_goes_unanswered_is_saved_once(
+    user, claim_task, clinic, database, schema, fault
+):
     with serving(fleet.Wire(database.port, INTENT, fault)) as wire:
         user.run(claim_task, CLAIM, "--ledger", database.url(schema, wire.port)).ends("VERIFIED")
     assert wire.struck.is_set()
@@ -138,7 +144,9 @@ def test_a_frozen_owner_is_never_taken_for_gone(machines, claim_task, clinic, re
     assert clinic.new_claims() == [row(CLAIM)]
 
 
-def test_a_run_outlasts_a_restart_and_notices_lost_writes(machines, claim_task, clinic, relay, database, schema):
+def test_a_run_outlasts_a_restart_and_notices_lost_writes(
+    machines, claim_task, clinic, relay, database, schema
+):
     def run_through(trouble, claim):
         save = relay.hold("POST /patients", "reply")
         run = machines[0].run(claim_task, claim, "--url", relay.url)
@@ -183,7 +191,9 @@ def test_a_ledger_that_cannot_keep_the_promise_is_refused(user, claim_task, clin
     assert "upgrade" in refusal(database.url("newer"))
 
     deploy = user.root / "deploy.yaml"
-    deploy.write_text((claim_task.bundle / "deploy.yaml").read_text() + f"runtime:\n  ledger: {database.url()}\n")
+    deploy.write_text(
+        (claim_task.bundle / "deploy.yaml").read_text() + f"runtime:\n  ledger: {database.url()}\n"
+    )
     said = user.run(claim_task, CLAIM, "--config", deploy).is_refused()
     assert "holds a password" in said
     assert PASSWORD not in said

@@ -27,7 +27,9 @@ def drawing(user, bundle):
 
 
 def test_a_window_recording_compiles_to_the_program_that_was_stored(user, stored):
-    user.succeeds("compile", stored / "window/recording", "--out", "again", "--name", "task", "--accept-checks")
+    user.succeeds(
+        "compile", stored / "window/recording", "--out", "again", "--name", "task", "--accept-checks"
+    )
     assert "Write Changes" in drawing(user, stored / "window/bundle")
     assert drawing(user, "again") == drawing(user, stored / "window/bundle")
 

@@ -190,7 +190,9 @@ class Jobs:
 
 @final
 class JobWorker:
-    def __new__(cls, queue: str, bundles: StrPath, runs_dir: StrPath, approval_mode: str | None) -> JobWorker: ...
+    def __new__(
+        cls, queue: str, bundles: StrPath, runs_dir: StrPath, approval_mode: str | None
+    ) -> JobWorker: ...
     def close(self) -> None: ...
 
 @final

@@ -113,7 +113,9 @@ class LabelExtractor:
         if name not in self.specs:
             return None
         aliases = {name: [*self.aliases.get(name, ()), *filter(None, [ref.label])]}
-        found = extract_fields(document, {name: self.specs[name]}, aliases=aliases, date_formats=self.date_formats)
+        found = extract_fields(
+            document, {name: self.specs[name]}, aliases=aliases, date_formats=self.date_formats
+        )
         return None if found.fields[name].error else found.fields[name].value
 
 

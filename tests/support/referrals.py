@@ -33,8 +33,8 @@ LABELS = {
     "phone": ["Phone", "Patient phone", "Telephone", "Phone number"],
     "reason": ["Reason for referral", "Reason", "Referral reason"],
 }
-FIRST = "Maria Ilse William Lily Noor Oskar Bill Chen Amara Inigo Sofia Liam Olivia José Zoë Ibrahim".split()
-LAST = "Okafor Illing O'Neill Burns Nguyen Smith-Lowell Lindqvist Barnes McAllister Sato Müller Hill Cornell".split()
+FIRST = ["Maria", "Ilse", "William", "Lily", "Noor", "Oskar", "Bill", "Chen", "Amara", "Inigo", "Sofia", "Liam", "Olivia", "José", "Zoë", "Ibrahim"]
+LAST = ["Okafor", "Illing", "O'Neill", "Burns", "Nguyen", "Smith-Lowell", "Lindqvist", "Barnes", "McAllister", "Sato", "Müller", "Hill", "Cornell"]
 REASONS = [
     "Chest pain on exertion",
     "Persistent cough",
@@ -103,7 +103,9 @@ def referral(seed):
         truth[lacking := rng.choice(["phone", "dob", "member_id"])] = None
         del shown[lacking]
     if rng.random() < 0.1:
-        shown["reason"] = truth["reason"] = f"{shown['reason']} that has not settled with rest and simple analgesia"
+        shown["reason"] = truth["reason"] = (
+            f"{shown['reason']} that has not settled with rest and simple analgesia"
+        )
     own = [(rng.choice(LABELS[name]), shown[name]) for name in RECORDED if name in shown]
     others = {
         "Referring physician": [("name", f"Dr. {person(rng)}"), ("phone", phone(rng))],
@@ -120,7 +122,9 @@ def referral(seed):
     if rng.random() < 0.05:
         sections.append(("", [("Patient name", f"Tom {rng.choice(LAST)}")]))
         truth = dict.fromkeys(truth)
-    made = Referral(rng, LAYOUTS[seed % len(LAYOUTS)], truth, sections, rng.choice(sorted(FONTS)), rng.randrange(10, 13))
+    made = Referral(
+        rng, LAYOUTS[seed % len(LAYOUTS)], truth, sections, rng.choice(sorted(FONTS)), rng.randrange(10, 13)
+    )
     lay_out(made)
     return made
 
@@ -143,7 +147,9 @@ def lay_out(it):
         room = 520 / across
         for start in range(0, len(pairs), across):
             top, extra = y - it.size - 2, 0
-            for x, (label, value) in zip([50, 50 + room, 50 + 2 * room], pairs[start : start + across], strict=False):
+            for x, (label, value) in zip(
+                [50, 50 + room, 50 + 2 * room], pairs[start : start + across], strict=False
+            ):
                 if it.layout in ("list", "columns"):
                     more = put(x, y, f"{label}: {value}", room - 25)
                 elif it.layout in ("aligned", "grid"):
@@ -157,7 +163,11 @@ def lay_out(it):
             if it.layout in ("grid", "header"):
                 bottom = y - it.size - 2
                 sides = [44, 269, 564] if it.layout == "grid" else [44 + n * room for n in range(4)]
-                it.rules += [(44, top, 564, top), (44, bottom, 564, bottom), *((x, top, x, bottom) for x in sides)]
+                it.rules += [
+                    (44, top, 564, top),
+                    (44, bottom, 564, bottom),
+                    *((x, top, x, bottom) for x in sides),
+                ]
         y += pitch
     it.texts.append((50, 760, "Confidential. If received in error, phone the sender.", 8))
 
@@ -189,7 +199,9 @@ def faxed(page, rng):
     """Up to 3 degrees askew, blurred, in black and white, with up to 0.4% of its dots flipped and some blots."""
     page = page.rotate(rng.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=255)
     level = rng.randrange(140, 190)
-    page = page.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.8))).point(lambda gray: 255 * (gray > level))
+    page = page.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.8))).point(
+        lambda gray: 255 * (gray > level)
+    )
     dots, draw = page.load(), ImageDraw.Draw(page)
     for _ in range(int(page.width * page.height * rng.uniform(0.0005, 0.004))):
         at = rng.randrange(page.width), rng.randrange(page.height)
@@ -207,12 +219,18 @@ def saved(page, kind, **options):
 
 
 def as_fax(it):
-    return saved(faxed(as_page(it), it.rng), "TIFF", compression=it.rng.choice(["group3", "group4"]), dpi=(200, 200))
+    return saved(
+        faxed(as_page(it), it.rng), "TIFF", compression=it.rng.choice(["group3", "group4"]), dpi=(200, 200)
+    )
 
 
 def mail(body, *attachments, subject="Referral", html=None, **options):
     message = EmailMessage()
-    message["From"], message["To"], message["Subject"] = "desk@clinic.example", "intake@hospital.example", subject
+    message["From"], message["To"], message["Subject"] = (
+        "desk@clinic.example",
+        "intake@hospital.example",
+        subject,
+    )
     message.set_content(body, **options)
     if html:
         message.add_alternative(html, subtype="html")
@@ -269,6 +287,16 @@ def tally(user, form, seeds, tell=lambda *_: None):
                 result = "right" if values[name] == truth else "wrong"
             counts[result] += 1
             if result in ("held", "wrong"):
-                tell(form, seed, it.layout, it.font, it.size, result, name, truth, held.get(name, values.get(name)))
+                tell(
+                    form,
+                    seed,
+                    it.layout,
+                    it.font,
+                    it.size,
+                    result,
+                    name,
+                    truth,
+                    held.get(name, values.get(name)),
+                )
         counts["untouched"] += not held
     return counts

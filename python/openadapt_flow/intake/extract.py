@@ -109,7 +109,10 @@ def _intake(
     threshold: float,
 ) -> _native.Intake:
     def plain(spec: ParamSpec) -> dict[str, Any]:
-        return {**spec.model_dump(mode="json"), "example": None if spec.example is None else str(spec.example)}
+        return {
+            **spec.model_dump(mode="json"),
+            "example": None if spec.example is None else str(spec.example),
+        }
 
     return _native.Intake(
         json.dumps({name: plain(spec) for name, spec in specs.items()}),

@@ -78,7 +78,9 @@ class Fleet:
         try:
             return cls(await asyncio.wait_for(connecting, _CONNECT_S), ledger, jobs)
         except (RuntimeError, asyncio.TimeoutError) as error:
-            raise RuntimeError(f"Temporal cannot be reached at {address}: {str(error) or 'no answer'}") from None
+            raise RuntimeError(
+                f"Temporal cannot be reached at {address}: {str(error) or 'no answer'}"
+            ) from None
 
     async def submit(self, bundle: str, params: Mapping[str, str], *, request_id: str, queue: str) -> str:
         """Returns a reference for `result`. It is safe to repeat. An id with other values raises `ValueError`.
@@ -138,4 +140,6 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 def _check_queue(queue: str) -> None:
     if not 0 < len(queue) <= 200 or not queue.isprintable() or queue != queue.strip():
-        raise ValueError("a queue's name must be 1 to 200 characters on one line, with no space at either end")
+        raise ValueError(
+            "a queue's name must be 1 to 200 characters on one line, with no space at either end"
+        )

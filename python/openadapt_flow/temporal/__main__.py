@@ -18,7 +18,9 @@ from . import Fleet
 
 def _parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
-    common.add_argument("--queue", required=True, help="the task queue of the computers that can open the app")
+    common.add_argument(
+        "--queue", required=True, help="the task queue of the computers that can open the app"
+    )
     common.add_argument("--ledger", help="the shared ledger's URL [default: $OPENADAPT_FLOW_LEDGER]")
     common.add_argument(
         "--address",

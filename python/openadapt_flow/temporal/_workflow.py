@@ -52,7 +52,9 @@ async def _activity(name: str, reference: str) -> str:
 class _Wordless(DefaultFailureConverter):
     """Messages and tracebacks hold values and paths."""
 
-    def to_failure(self, exception: BaseException, payload_converter: PayloadConverter, failure: Failure) -> None:
+    def to_failure(
+        self, exception: BaseException, payload_converter: PayloadConverter, failure: Failure
+    ) -> None:
         super().to_failure(exception, payload_converter, failure)
         failure.message, failure.stack_trace = "see the worker's log", ""
         failure.ClearField("cause")
