@@ -20,7 +20,7 @@ pub enum Verb {
     Disambiguate(DisambiguateArgs),
     /// Add a branch from a stopped run and a recording of its fix
     Teach(TeachArgs),
-    /// The same from several stops, as a repair candidate
+    /// Add a branch from several stops with one fix, as a repair candidate
     TeachBranch(TeachBranchArgs),
     /// Propose branches from a folder of many recordings
     Mine(MineArgs),

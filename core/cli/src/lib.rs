@@ -16,6 +16,7 @@ mod console;
 mod demo;
 mod doctor;
 mod encryption;
+mod help;
 mod intake;
 mod mend;
 mod no_outbound;
@@ -38,7 +39,7 @@ mod verify_run;
 mod visualize;
 mod worklist;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -72,11 +73,11 @@ type Outcome = Result<u8, Box<dyn std::error::Error>>;
 #[derive(Parser)]
 #[command(name = "openadapt-flow", version = openadapt_flow::VERSION, no_binary_name = true, bin_name = "openadapt-flow", arg_required_else_help = true)]
 enum Verb {
-    /// Watch you do a task in a browser
+    /// Record a task as you do it once, in a browser or a desktop app
     Record(record::Args),
     /// Sign in to an app once, and save the session
     SignIn(sign_in::Args),
-    /// Turn a recording into a program with a record check
+    /// Turn a recording into a bundle: a program, and the checks on its save
     Compile(compile::Args),
     #[command(flatten)]
     Branches(branches::Verb),
@@ -109,7 +110,7 @@ enum Verb {
     EmitSkill(serve::SkillArgs),
     /// Write a script that serves one program over MCP
     EmitMcp(serve::ServerArgs),
-    /// Tell what happened in a run
+    /// Explain what happened in a run
     Explain {
         /// A run folder, or its report.json
         run: PathBuf,
@@ -132,7 +133,7 @@ enum Verb {
     CompileAgent(compile_agent::Verb),
     /// Join programs into one that goes from app to app
     Compose(compose::Args),
-    /// The same, but each program stays where it is, pinned by its digest
+    /// Like `compose`, but refer to each program by its digest rather than copy it
     Process(compose::ProcessArgs),
     #[command(flatten)]
     Variants(variants::Verb),
@@ -142,7 +143,7 @@ enum Verb {
     Redact(redact::Verb),
     /// Say what this computer can drive, and what is missing
     Doctor(doctor::Args),
-    /// Keep the allow list of no-outbound mode
+    /// List or change the addresses that no-outbound mode allows
     #[command(subcommand)]
     NoOutbound(no_outbound::Command),
     /// Lend this desktop to a run or a recording on another computer
@@ -156,19 +157,19 @@ enum Verb {
     Api(api::Command),
     #[command(flatten)]
     Encryption(encryption::Verb),
-    /// Seal a report or a file, or check a seal
+    /// Sign a report or a file, or check its signature
     LocalSeal(seal::Args),
-    /// List or answer requests for approval
+    /// List or answer requests for approval from a script, in JSON
     #[command(subcommand)]
     ItemApproval(approval::ItemApproval),
-    /// Make approvers' keys, and keep their roster
+    /// Review and admit an agent's programs; manage keys and the approver roster
     #[command(subcommand)]
     Jit(approval::Jit),
     /// Record, compile and run a task on a built-in clinic app
     Demo(demo::Args),
-    /// The same in a few lines, on a built-in triage app
+    /// A shorter demo, on a built-in triage app
     Tutorial(tutorial::Args),
-    /// Record a scripted task on that triage app
+    /// Record a scripted task on the tutorial's triage app
     DemoRecord(tutorial::RecordArgs),
 }
 
@@ -181,7 +182,8 @@ pub fn main(args: Vec<OsString>) -> u8 {
         );
         return REFUSED;
     }
-    let verb = match Verb::try_parse_from(args) {
+    let matches = help::by_topic(Verb::command()).try_get_matches_from(args);
+    let verb = match matches.and_then(|mut matches| Verb::from_arg_matches_mut(&mut matches)) {
         Ok(verb) => verb,
         Err(usage) => {
             let _ = usage.print();
