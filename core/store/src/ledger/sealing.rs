@@ -2,6 +2,7 @@
 //! So how a request stands can be read with no key, and a used id never looks new.
 
 use super::sql::Fallible;
+use crate::vault::{self, Key, is_encrypted};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use oaf_engine::save::Standing;
 use oaf_model::ledger::{Delivery, Entry, Logged};
@@ -89,7 +90,8 @@ impl Sealing {
 
     fn open(&self, context: &str, sealed: &[u8]) -> Fallible<Vec<u8>> {
         let key = self.0.as_ref().ok_or("this request's values are encrypted; set OPENADAPT_BUNDLE_KEY")?;
-        Ok(key.decrypt(context, sealed)?)
+        // The other variable may hold the key that was in use then.
+        Ok(key.decrypt(context, sealed).or_else(|why| vault::open(context, sealed).map_err(|_| why))?)
     }
 }
 
@@ -106,23 +108,4 @@ fn blank(entry: &Entry) -> Entry {
         _ => {}
     }
     blank
-}
-
-struct Key;
-impl Key {
-    fn current() -> Option<Self> {
-        None
-    }
-    fn with_salt(self, _: [u8; 16]) -> Self {
-        self
-    }
-    fn encrypt(&self, _: &str, _: &[u8]) -> Result<Vec<u8>, crate::StoreError> {
-        Ok(Vec::new())
-    }
-    fn decrypt(&self, _: &str, _: &[u8]) -> Result<Vec<u8>, crate::StoreError> {
-        Ok(Vec::new())
-    }
-}
-fn is_encrypted(_: &[u8]) -> bool {
-    false
 }
