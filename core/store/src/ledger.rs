@@ -40,8 +40,6 @@ const KEPT: &str = "SELECT bytes FROM baselines WHERE request = ?1";
 const KEEP: &str =
     "INSERT INTO baselines VALUES (?1, ?2) ON CONFLICT (request) DO UPDATE SET bytes = excluded.bytes";
 
-pub type SqliteLedger = SqlLedger;
-
 pub struct SqlLedger {
     /// Without a password.
     name: String,

@@ -277,9 +277,20 @@ fn a_name_is_shown_without_its_password() {
         ),
         ("postgresql:/clerk:s3cret@db/flow", "postgresql://clerk@db/flow"),
         ("mysql://clerk:s3cret@db/flow", "mysql://clerk@db/flow"),
+        ("postgresql://db:5432/flow?user=a@b", "postgresql://db:5432/flow?user=a@b"),
+        ("postgresql://a@b:s3?x=y@db/flow?sslkey=/a@b/c", "postgresql://a@b@db/flow?sslkey=/a@b/c"),
     ] {
         assert_eq!(settled(Path::new(given)).unwrap().to_str(), Some(shown));
     }
-    let refusal = SqlLedger::open(Path::new("mysql://clerk:s3cret@db/flow")).err().unwrap().to_string();
-    assert!(refusal.contains("postgresql:// URL") && !refusal.contains("s3cret"), "{refusal}");
+    for given in [
+        "mysql://clerk:s3cret@db/flow",
+        "jdbc:postgresql://db/flow?user=clerk&password=s3cret",
+        "host=db dbname=flow password=s3cret",
+        "Host=db;Password=s3cret",
+    ] {
+        for name in [PathBuf::from(given), settled(Path::new(given)).unwrap()] {
+            let refusal = SqlLedger::open(&name).err().unwrap().to_string();
+            assert!(refusal.contains("postgresql:// URL") && !refusal.contains("s3cret"), "{refusal}");
+        }
+    }
 }

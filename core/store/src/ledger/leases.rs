@@ -208,9 +208,5 @@ impl Owner {
 
 /// For a person to find it by. Nothing is decided by it.
 pub fn machine() -> String {
-    let from_file =
-        ["/proc/sys/kernel/hostname", "/etc/hostname"].iter().find_map(|it| fs::read_to_string(it).ok());
-    let name =
-        from_file.or_else(|| ["COMPUTERNAME", "HOSTNAME"].iter().find_map(|it| std::env::var(it).ok()));
-    name.map_or_else(|| "a machine with no name".to_owned(), |name| name.trim().to_owned())
+    gethostname::gethostname().to_string_lossy().into_owned()
 }

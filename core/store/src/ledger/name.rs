@@ -10,6 +10,22 @@ use std::sync::{Mutex, PoisonError};
 const VARIABLE: &str = "OPENADAPT_FLOW_LEDGER";
 const PASSWORD_VARIABLE: &str = "OPENADAPT_FLOW_LEDGER_PASSWORD";
 const DEFAULT_SCHEMA: &str = "openadapt_flow";
+/// How connection settings begin, in a URL's query or as `key=value` pairs.
+const SETTINGS: [&str; 11] = [
+    "application_name",
+    "connect_timeout",
+    "database",
+    "dbname",
+    "host",
+    "options",
+    "port",
+    "schema",
+    "server",
+    "ssl",
+    "user",
+];
+/// Stands for `key=value` pairs, any of which may be a password.
+const PAIRS: &str = "host=...";
 
 /// The passwords that this process was given, by the name without them, so that a stored name opens again.
 static GIVEN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
@@ -22,7 +38,7 @@ pub fn default_path() -> Result<PathBuf, StoreError> {
 }
 
 pub fn is_url(name: &Path) -> bool {
-    Url::of(name).is_some()
+    Url::of(name).is_some() || is_pairs(name)
 }
 
 pub fn has_password(name: &Path) -> bool {
@@ -40,6 +56,9 @@ pub fn settled(name: &Path) -> std::io::Result<PathBuf> {
 }
 
 pub(super) fn shown(name: &Path) -> String {
+    if is_pairs(name) {
+        return PAIRS.to_owned();
+    }
     let Some(url) = Url::of(name) else { return name.display().to_string() };
     let shown = url.with(&url.options);
     if let Some(password) = url.password {
@@ -58,10 +77,12 @@ pub(super) struct Server {
 impl Server {
     /// `None` for a file.
     pub fn of(name: &Path) -> Fallible<Option<Self>> {
-        let Some(url) = Url::of(name) else { return Ok(None) };
-        if url.scheme != "postgresql" {
-            return Err("a ledger is a file or a postgresql:// URL".into());
+        if !is_url(name) {
+            return Ok(None);
         }
+        let url = Url::of(name).filter(|url| url.scheme == "postgresql");
+        let url =
+            url.ok_or("a ledger is a file or a postgresql:// URL, such as postgresql://USER@HOST/DATABASE")?;
         let (schemas, options): (Vec<_>, Vec<_>) =
             url.options.iter().cloned().partition(|it| it.starts_with("schema="));
         let schema = schemas.last().and_then(|it| it.strip_prefix("schema=")).unwrap_or(DEFAULT_SCHEMA);
@@ -91,7 +112,10 @@ struct Url {
 impl Url {
     fn of(name: &Path) -> Option<Self> {
         let text = name.to_string_lossy();
-        let (scheme, rest) = text.trim().split_once(':')?;
+        let text = text.trim();
+        let (scheme, rest) =
+            text.split_at(text.find("://").filter(|_| text.starts_with("jdbc:")).or(text.find(':'))?);
+        let rest = &rest[1..];
         let scheme = match scheme.to_ascii_lowercase() {
             scheme if scheme == "postgres" => "postgresql".to_owned(),
             scheme => scheme,
@@ -113,6 +137,9 @@ impl Url {
             }
         }
         kept.push_str(rest);
+        // A setting may hold an `@` too, as in the path of a certificate.
+        let query = kept.match_indices('?').map(|(at, _)| at).find(|at| begins_a_setting(&kept[at + 1..]));
+        let query = kept.split_off(query.unwrap_or(kept.len()));
         if let Some((user, given, host)) = kept
             .rsplit_once('@')
             .and_then(|(who, host)| who.split_once(':').map(|(user, given)| (user, given, host)))
@@ -120,12 +147,15 @@ impl Url {
             password = Some(given.to_owned());
             kept = format!("{user}@{host}");
         }
+        kept.push_str(&query);
         let (place, options) = kept.split_once('?').unwrap_or((&kept, ""));
         Some(Self {
             scheme,
             place: place.to_owned(),
             options: options.split('&').filter(|it| !it.is_empty()).map(str::to_owned).collect(),
-            password: password.map(|it| percent_decode_str(&it).decode_utf8_lossy().into_owned()),
+            password: password
+                .filter(|it| !it.is_empty())
+                .map(|it| percent_decode_str(&it).decode_utf8_lossy().into_owned()),
         })
     }
 
@@ -133,6 +163,21 @@ impl Url {
         let mark = if options.is_empty() { "" } else { "?" };
         format!("{}://{}{mark}{}", self.scheme, self.place, options.join("&"))
     }
+}
+
+/// Taken for a file's name, `host=db password=...` would give each machine a ledger of its own.
+fn is_pairs(name: &Path) -> bool {
+    let text = name.to_string_lossy();
+    let pairs = text.split([' ', ';']).filter(|it| begins_a_setting(it)).count();
+    text == PAIRS || (pairs > 1 && !name.is_file())
+}
+
+fn begins_a_setting(text: &str) -> bool {
+    text.trim_start_matches('&').split_once('=').is_some_and(|(key, _)| {
+        let key = key.to_lowercase();
+        key.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+            && (names_a_password(&key) || SETTINGS.iter().any(|known| key.starts_with(known)))
+    })
 }
 
 fn names_a_password(key: &str) -> bool {

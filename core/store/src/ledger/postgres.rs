@@ -126,7 +126,7 @@ impl Session {
         let Server { url, password, schema } = &self.server;
         let mut link = Link::open(url, password.as_deref())?;
         link.script(&format!("{SESSION}; SET search_path = \"{schema}\""))?;
-        check_durable(&mut link)?;
+        check_server(&mut link)?;
         if self.secret.is_empty() && tables(&mut link, schema)?.is_empty() {
             create(&mut link, schema)?;
         }
@@ -201,7 +201,7 @@ fn create(link: &mut Link, schema: &str) -> Fallible<()> {
     Ok(link.script("COMMIT")?)
 }
 
-fn check_durable(sql: &mut dyn Sql) -> Fallible<()> {
+fn check_server(sql: &mut dyn Sql) -> Fallible<()> {
     if sql.any("SELECT 'standby'::text WHERE pg_is_in_recovery()", &[])? {
         // In a failover it is about to be promoted.
         let why = "the server is a standby, which may lack the latest saves; name the primary";
@@ -211,6 +211,9 @@ fn check_durable(sql: &mut dyn Sql) -> Fallible<()> {
         return Err(
             "the server has fsync = off, so a power cut could make it forget a save; turn it on".into()
         );
+    }
+    if sql.any("SELECT 'narrow'::text WHERE getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII')", &[])? {
+        return Err("the database cannot hold every name; make one with ENCODING 'UTF8'".into());
     }
     Ok(())
 }
