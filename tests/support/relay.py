@@ -24,7 +24,7 @@ class Hold:
     def __init__(self, request, side):
         self.request, self.side = request, side
         self.reached, self.decided = threading.Event(), threading.Event()
-        self.passes = False
+        self.passes, self.body = False, b""
 
     def wait(self):
         assert self.reached.wait(DEADLINE_S), f"the run never came to {self.request}"
@@ -51,9 +51,10 @@ class Relay(ThreadingHTTPServer):
         self.holds.append(Hold(request, side))
         return self.holds[-1]
 
-    def passes(self, request_line, side):
+    def passes(self, request_line, side, body):
         for hold in self.holds:
             if hold.side == side and request_line.startswith(hold.request) and not hold.reached.is_set():
+                hold.body = body
                 hold.reached.set()
                 return hold.decided.wait(DEADLINE_S) and hold.passes
         return True
@@ -62,7 +63,7 @@ class Relay(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if not self.server.passes(self.requestline, "request"):
+        if not self.server.passes(self.requestline, "request", body):
             return
         with closing(HTTPConnection("127.0.0.1", self.server.app_port, timeout=DEADLINE_S)) as app:
             app.request(self.command, self.path, body or None, dict(self.headers))
@@ -70,7 +71,7 @@ class Handler(BaseHTTPRequestHandler):
             content = reply.read().replace(b"</body>", self.server.added_to_pages + b"</body>")
         for old, new in self.server.rewrites.items():
             content = content.replace(old, new)
-        if not self.server.passes(self.requestline, "reply"):
+        if not self.server.passes(self.requestline, "reply", body):
             return
         with suppress(ConnectionError):  # The test may have killed the client meanwhile.
             self.send_response_only(reply.status)
