@@ -12,6 +12,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(900);
 pub enum Command {
     /// Work out the save's request from the recording
     Propose {
+        /// The folder that `compile` wrote
         bundle: PathBuf,
         /// The recording that the bundle was compiled from
         #[arg(long, value_name = "DIR")]
@@ -19,6 +20,7 @@ pub enum Command {
     },
     /// Show all that a run would send, or why nothing is proposed
     Show {
+        /// The folder that `compile` wrote
         bundle: PathBuf,
         /// Print it as JSON
         #[arg(long)]
@@ -26,6 +28,7 @@ pub enum Command {
     },
     /// Say yes to the proposed request, at a terminal
     Admit {
+        /// The folder that `compile` wrote
         bundle: PathBuf,
         /// The id of the step that saves
         #[arg(long, value_name = "STEP")]

@@ -57,6 +57,7 @@ fn head(text: &str) -> Result<(usize, String), &'static str> {
 pub enum ItemApproval {
     /// List the requests in a run's or a guard's folder
     Show {
+        /// A run's or a guard's folder
         run_dir: PathBuf,
         /// Also those that are declined, used or expired
         #[arg(long)]
@@ -70,6 +71,7 @@ pub enum ItemApproval {
     Decline {
         #[command(flatten)]
         reply: Reply,
+        /// Why the save must not be made
         #[arg(long, value_parser = ["wrong_values", "wrong_record", "screen_problem"])]
         reason: String,
     },
@@ -77,7 +79,9 @@ pub enum ItemApproval {
 
 #[derive(clap::Args)]
 pub struct Reply {
+    /// A run's or a guard's folder
     run_dir: PathBuf,
+    /// The id of the request for approval, as `show` printed it
     #[arg(long)]
     request_id: String,
     /// As `show` printed it, so that you answer what you saw

@@ -57,10 +57,12 @@ pub struct AnswerArgs {
 pub enum GrantVerb {
     /// Show a grant and sign it. Needs a terminal
     Sign {
+        /// The grant's JSON file
         grant: PathBuf,
         /// The signer's key, registered with `jit register --role policy_signer`
         #[arg(long, value_name = "PEM")]
         key: PathBuf,
+        /// Where to write the signed grant
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
         #[command(flatten)]
@@ -68,6 +70,7 @@ pub enum GrantVerb {
     },
     /// Say whether a signed grant holds just now
     Verify {
+        /// The grant's JSON file
         grant: PathBuf,
         #[command(flatten)]
         roster: RosterArgs,

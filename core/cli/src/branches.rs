@@ -56,6 +56,7 @@ pub struct InduceArgs {
 
 #[derive(clap::Args)]
 pub struct DisambiguateArgs {
+    /// The folder that `compile` wrote
     bundle: PathBuf,
     /// Ask each question here
     #[arg(long)]

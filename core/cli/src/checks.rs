@@ -11,6 +11,7 @@ const FAILS_THE_POLICY: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct CertifyArgs {
+    /// The folder that `compile` wrote
     bundle: PathBuf,
     /// permissive, clinical-write, or a policy file [default: the deploy file's]
     #[arg(long)]

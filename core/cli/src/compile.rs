@@ -37,6 +37,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct LintArgs {
+    /// The folder that `compile` wrote
     bundle: PathBuf,
     /// Exit 1 for a warning too
     #[arg(long)]

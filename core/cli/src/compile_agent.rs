@@ -29,6 +29,7 @@ pub struct Args {
     prompt: String,
     /// For run, admit and serve: the task's folder
     task_dir: Option<PathBuf>,
+    /// The value of a {name} in the prompt
     #[arg(long, value_name = "NAME=VALUE")]
     param: Vec<String>,
     /// A JSON or YAML file of parameters
@@ -73,6 +74,7 @@ pub struct Args {
     /// The most that run 1 may cost, by default 2
     #[arg(long, value_name = "USD")]
     max_cost: Option<f64>,
+    /// The most calls to the model in run 1, by default 40
     #[arg(long)]
     max_turns: Option<usize>,
     /// US dollars for a million tokens
@@ -81,6 +83,7 @@ pub struct Args {
     /// The Messages API's address, by default ANTHROPIC_BASE_URL or Anthropic's
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// Names the task and its folder
     #[arg(long)]
     task_id: Option<String>,
     /// Holds a folder for each task
@@ -101,6 +104,7 @@ pub struct Args {
     /// The key of a registered admitter, or of an agent with --admission-policy
     #[arg(long, value_name = "PEM", conflicts_with = "admit_as")]
     admit_key: Option<PathBuf>,
+    /// A policy from `jit sign-policy`, under which an agent admits
     #[arg(long, value_name = "FILE", requires = "admit_key")]
     admission_policy: Option<PathBuf>,
     /// The person who reviews and admits at this terminal
@@ -109,10 +113,13 @@ pub struct Args {
     /// Ask before run 1's save, as is done at a terminal unless --no-hold is given
     #[arg(long, conflicts_with = "no_hold")]
     hold: bool,
+    /// Do not ask before run 1's save
     #[arg(long)]
     no_hold: bool,
+    /// Show the browser's window
     #[arg(long)]
     show_browser: bool,
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
     #[arg(long, hide = true, default_value = "web")]
@@ -127,10 +134,12 @@ pub enum Jit {
     Draft(jit::Verb),
     /// Sign a policy under which registered agents may admit programs
     SignPolicy {
+        /// The policy's JSON file
         policy: PathBuf,
         /// The key of a registered policy_signer
         #[arg(long)]
         key: PathBuf,
+        /// Where to write the signed policy
         #[arg(long)]
         out: PathBuf,
         #[arg(long, hide = true)]

@@ -33,17 +33,21 @@ pub enum Verb {
 pub enum Fleet {
     /// Write a candidate's patch, signed with this computer's seal key
     Export {
+        /// The candidate's id, as `repair list` prints it
         candidate_id: String,
+        /// The patch file to write
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
         /// Sign with the key at file:PATH instead
         #[arg(long)]
         key: Option<String>,
+        /// The store of repair candidates
         #[arg(long, value_name = "DIR", default_value = DEFAULT_STORE)]
         store: PathBuf,
     },
     /// Follow a patch on this site's app, and make a candidate of it
     Import {
+        /// The file that `fleet export` wrote
         patch: PathBuf,
         /// The program that has stopped working here
         #[arg(long)]

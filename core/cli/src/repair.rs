@@ -33,6 +33,7 @@ pub struct Args {
 enum Command {
     /// Propose a bundle in place of another
     Register {
+        /// The repaired bundle
         proposed: PathBuf,
         /// The bundle that it repairs [default: that of the evidence's run]
         #[arg(long, value_name = "BUNDLE")]
@@ -50,6 +51,7 @@ enum Command {
     },
     /// Show what a candidate changes, and note that you have read it
     Review {
+        /// The candidate's id, as `repair list` prints it
         id: String,
         /// [default: your login name]
         #[arg(long, value_name = "NAME")]
@@ -57,6 +59,7 @@ enum Command {
     },
     /// Try a candidate on its evidence, and on drifted and faulted copies of that
     Campaign {
+        /// The candidate's id, as `repair list` prints it
         id: String,
         /// [default: both]
         #[arg(long, value_parser = ["replay", "fault"])]
@@ -73,13 +76,17 @@ enum Command {
     Stage { id: String },
     /// Put a candidate in use, until one bad run or --max-runs verified ones
     Canary {
+        /// The candidate's id, as `repair list` prints it
         id: String,
+        /// How many verified runs make it active
         #[arg(long, value_name = "N", default_value_t = 5)]
         max_runs: u32,
     },
     /// Count a run of the repaired bundle that was made without --repair-store
     CanaryRecord {
+        /// The candidate's id, as `repair list` prints it
         id: String,
+        /// The run's folder
         #[arg(long, value_name = "DIR")]
         run_dir: PathBuf,
     },
@@ -88,20 +95,26 @@ enum Command {
         /// [default: the one in use]
         #[arg(long, value_name = "ID")]
         candidate_id: Option<String>,
+        /// Your name, for the record
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
     },
     /// The same as `rollback --candidate-id ID`
     Revert {
+        /// The candidate's id, as `repair list` prints it
         id: String,
+        /// Your name, for the record
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
     },
     /// Turn down a candidate that is not in use
     Reject {
+        /// The candidate's id, as `repair list` prints it
         id: String,
+        /// Your name, for the record
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
+        /// Why, for the record
         #[arg(long, value_name = "TEXT", default_value = "")]
         reason: String,
     },
@@ -109,12 +122,15 @@ enum Command {
     Status,
     /// List the candidates
     List {
+        /// Print the result as JSON
         #[arg(long)]
         json: bool,
     },
     /// Show what a candidate changes, and how far it has come
     Show {
+        /// The candidate's id, as `repair list` prints it
         id: String,
+        /// Print the result as JSON
         #[arg(long)]
         json: bool,
     },
@@ -127,6 +143,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Approve {
+    /// The candidate's id, as `repair list` prints it
     id: String,
     /// The name that your key must have on the roster
     #[arg(long, value_name = "NAME")]

@@ -85,6 +85,7 @@ pub struct AttendArgs {
     /// A run's folder; without an action, also a folder of runs
     #[arg(default_value = "runs")]
     run: PathBuf,
+    /// What to do about the run
     #[arg(value_parser = PossibleValuesParser::new(Action::ALL.iter().map(|action| action.as_str()))
         .try_map(|name| Action::ALL.iter().copied().find(|action| action.as_str() == name).ok_or("no such action")))]
     action: Option<Action>,

@@ -24,7 +24,7 @@ pub struct Args {
     request_id: Option<String>,
     #[command(flatten)]
     asking: Asking,
-    /// [default: standard]
+    /// demo is a rehearsal, standard needs a record check, and regulated an encrypted bundle too [default: standard]
     #[arg(long, value_parser = PossibleValuesParser::new(["demo", "standard", "regulated"]).map(|name| match name.as_str() {
         "demo" => Profile::Demo,
         "regulated" => Profile::Regulated,

@@ -21,6 +21,7 @@ pub struct Args {
 enum Action {
     /// Seal a run folder's report
     Run {
+        /// The run's folder
         run_dir: PathBuf,
         /// Even if it holds a token or a password
         #[arg(long)]
@@ -28,7 +29,9 @@ enum Action {
     },
     /// Seal any file
     File {
+        /// The file to seal
         path: PathBuf,
+        /// What the seal calls it
         #[arg(long, default_value = "file", value_parser = ["record", "export", "file"])]
         kind: String,
         /// The name to put in the seal [default: the file's]
@@ -60,6 +63,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Verify {
+    /// Run folders or sealed files
     #[arg(required = true)]
     target: Vec<PathBuf>,
     /// The seal of the one target [default: seal.json, or FILE.seal.json]
@@ -87,7 +91,9 @@ enum KeyAction {
     Pin { registry: PathBuf },
     /// Refuse every seal of a pinned key
     Revoke {
+        /// The JSON file of trusted keys
         registry: PathBuf,
+        /// As the registry lists it
         key_id: String,
         /// Such as 2030-01-31T12:00:00Z [default: now]
         #[arg(long)]

@@ -30,7 +30,9 @@ pub enum Command {
     Propose(Propose),
     /// Make a proposed undo available
     Accept {
+        /// The folder that `compile` wrote
         bundle: PathBuf,
+        /// The undo's id
         #[arg(long, value_name = "UNDO_ID")]
         undo: String,
     },
@@ -50,6 +52,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Declare {
+    /// The folder that `compile` wrote
     bundle: PathBuf,
     /// A name for the undo
     #[arg(long, value_name = "UNDO_ID")]
@@ -73,6 +76,7 @@ pub struct Declare {
 
 #[derive(clap::Args)]
 pub struct Propose {
+    /// The folder that `compile` wrote
     bundle: PathBuf,
     /// Only show the proposals
     #[arg(long)]
@@ -87,6 +91,7 @@ pub struct Propose {
 
 #[derive(clap::Args)]
 pub struct OfRun {
+    /// The run's folder
     run_dir: PathBuf,
     /// [default: the bundle that ran]
     #[arg(long, value_name = "DIR")]
@@ -97,6 +102,7 @@ pub struct OfRun {
 pub struct Which {
     #[command(flatten)]
     run: OfRun,
+    /// The undo's id
     #[arg(long, value_name = "UNDO_ID")]
     undo: String,
     /// The folder with approvers.json, if the run did not name one

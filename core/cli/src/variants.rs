@@ -38,7 +38,9 @@ pub enum Variants {
 
 #[derive(clap::Args)]
 pub struct AddArgs {
+    /// The set's folder
     set: PathBuf,
+    /// The variant's name, and its bundle
     #[arg(long, value_name = "NAME=BUNDLE", value_parser = pair)]
     variant: (String, String),
     /// The parameter has this value; repeat it for other values
@@ -62,9 +64,12 @@ pub struct AddArgs {
 
 #[derive(clap::Args)]
 pub struct RouteArgs {
+    /// The set's folder
     set: PathBuf,
+    /// A parameter's value
     #[arg(long, value_name = "NAME=VALUE")]
     param: Vec<String>,
+    /// A JSON or YAML file of parameters
     #[arg(long, value_name = "FILE")]
     params_file: Option<PathBuf>,
     /// A picture of the first screen, in place of the app

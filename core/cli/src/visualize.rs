@@ -8,7 +8,9 @@ const LOCAL: &str = "operator-local";
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The folder that `compile` wrote
     bundle: PathBuf,
+    /// A page, a Mermaid diagram, or nodes and edges
     #[arg(long, default_value = "html", value_parser = ["html", "mermaid", "json"])]
     format: String,
     /// Write this file, in place of standard output

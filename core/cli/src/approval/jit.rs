@@ -9,6 +9,7 @@ use std::path::PathBuf;
 pub enum Jit {
     /// Make a key, encrypted under a passphrase [default: $OPENADAPT_JIT_KEY_PASSPHRASE]
     Keygen {
+        /// The PEM file to write
         #[arg(long)]
         out: PathBuf,
         #[arg(long, hide = true)]
@@ -19,10 +20,13 @@ pub enum Jit {
     Approver(Approver),
     /// Register a key that signs grants, or a script's or an agent's key. Needs a terminal
     Register {
+        /// What the key may do
         #[arg(long, value_parser = ["policy_signer", "admitter_key", "agent"])]
         role: String,
+        /// The name of the key's holder
         #[arg(long, value_name = "NAME")]
         principal: String,
+        /// As `jit keygen` printed it
         #[arg(long, value_name = "HEX")]
         public_key: String,
         #[command(flatten)]
@@ -36,8 +40,10 @@ pub enum Jit {
 pub enum Approver {
     /// Start the roster with its first approver, the root
     Init {
+        /// The name of the key's holder
         #[arg(long, value_name = "NAME")]
         principal: String,
+        /// That person's key, from `jit keygen`
         #[arg(long)]
         key: PathBuf,
         #[command(flatten)]
@@ -47,6 +53,7 @@ pub enum Approver {
     Add {
         #[command(flatten)]
         change: Change,
+        /// As `jit keygen` printed it
         #[arg(long, value_name = "HEX")]
         public_key: String,
     },
@@ -64,6 +71,7 @@ pub enum Approver {
 
 #[derive(clap::Args)]
 pub struct Change {
+    /// The name of the key's holder
     #[arg(long, value_name = "NAME")]
     principal: String,
     /// The key of someone who is on the roster [default: the one from `approver setup`]

@@ -14,6 +14,7 @@ pub enum Verb {
     Review {
         #[command(flatten)]
         program: Program,
+        /// Your name
         #[arg(long, value_name = "NAME")]
         principal: String,
         /// Each of the task's parameters
@@ -22,6 +23,7 @@ pub enum Verb {
         /// Each step's id, in order. With neither this nor --all-steps-shown, you are asked
         #[arg(long, value_name = "ID", conflicts_with = "all_steps_shown")]
         step: Vec<String>,
+        /// Confirm that you have read every step, without being asked
         #[arg(long)]
         all_steps_shown: bool,
     },
@@ -46,8 +48,10 @@ pub enum Verb {
     Reject {
         #[command(flatten)]
         program: Program,
+        /// Your name
         #[arg(long, value_name = "NAME")]
         principal: String,
+        /// Why, for the record
         #[arg(long, default_value = "")]
         reason: String,
     },
