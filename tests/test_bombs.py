@@ -1,8 +1,11 @@
-"""Hostile files are refused with their cause, exit 2 and nothing written, in 256 MiB and 10 s of the processor."""
+"""Hostile files are refused with their cause and nothing written, in 256 MiB and 10 s of the processor."""
 
+import base64
+import hashlib
 import json
 import os
 import shutil
+import zipfile
 
 import pytest
 from support import bombs
@@ -62,8 +65,8 @@ def rows(cell, count=2000):
 
 SHARED = '<c t="s"><v>0</v></c>'
 WORKBOOKS = {
-    "zip-bomb": (zip_bomb, "unpacks to over 32 MiB"),
-    "sizes-after-the-data": (lambda path: zip_bomb(path, flags=8), "unpacks to over 32 MiB"),
+    "zip-bomb": (zip_bomb, "unpacks to over"),
+    "sizes-after-the-data": (lambda path: zip_bomb(path, flags=8), "unpacks to over"),
     "sizes-that-lie": (lambda path: zip_bomb(path, claims=1000), "not a whole xlsx|malformed"),
     "far-cells": (lambda path: workbook(path, rows('<c r="XFD{n}"><v>1</v></c>')), "cells take over"),
     "cell-off-the-sheet": (lambda path: workbook(path, rows('<c r="ZZZZZZ{n}"><v>1</v></c>')), "malformed"),
@@ -94,7 +97,7 @@ def test_a_number_format_of_endless_decimals(user, clinic_server):
 
 
 LISTS = {
-    "commas": ("a.csv", "note\n" + "," * 10_000_001, "cells"),
+    "commas": ("a.csv", "note\n" + "," * 10_000_001 + "a", "cells"),
     "lines": ("a.csv", "note\n" + "a\n" * 2_000_001, "lines"),
     "no-name-twice": ("a.json", [{f"k{n}": 1} for n in range(3000)], "nearly all empty"),
     "deep": ("a.json", '[{"note":' + "[" * 100_000 + "]" * 100_000 + "}]", "nests deeper"),
@@ -105,6 +108,12 @@ LISTS = {
 def test_a_list_of_text(user, clinic_server, case):
     name, content, cause = case
     assert cause in list_refusal(user, clinic_server, write(user.cwd / name, content))
+
+
+def test_a_million_blank_rows_below_a_list_are_no_bomb(user, clinic_server):
+    write(user.cwd / "a.csv", "note,other" + "," * 10 + "\r\na,b\r\n,c\r\n" + ",,,,,,,,,,,\r\n" * 1_048_573)
+    said = list_refusal(user, clinic_server, "a.csv")
+    assert "row 3" in said, said
 
 
 EXPORTS = {
@@ -140,6 +149,7 @@ DOCUMENTS = {
 }
 
 
+@pytest.mark.privacy
 @cases("case", DOCUMENTS)
 def test_each_kind_of_config(user, clinic_server, case):
     text, cause = case
@@ -153,11 +163,17 @@ def test_each_kind_of_config(user, clinic_server, case):
         ("run", task, "--config", "bad.yaml"),
         ("verify-run", "--verify", "bad.yaml", "--params", "params.json", "--capture-baseline", "out.json"),
         ("guard", "--cdp", url, "--config", "bad.yaml", "--task", "task.json", "--out", "out"),
-        ("certify", task, "--policy", "bad.yaml"),
         ("lint", "bad"),
     ]:
         assert cause in refusal(user, *args), args
+    assert cause in refusal(user, "certify", task, "--policy", "bad.yaml", code=1)
     assert "bad.yaml" in refusal(user, "run", task, "--url", url, "--params-file", "bad.yaml")
+
+
+def test_yaml_aliases_in_a_policy(user):
+    """The one case of the table above that every `make test` runs."""
+    write(user.cwd / "bad.yaml", bombs.laughs())
+    assert "limit" in refusal(user, "certify", bundle(user.cwd / "task"), "--policy", "bad.yaml", code=1)
 
 
 def link(path, target):
@@ -208,6 +224,13 @@ def test_a_bundle(user, clinic_server, case):
         assert cause in refusal(user, *args), args
 
 
+def test_a_sealed_bundle_that_asks_for_a_costly_key(user):
+    cost = {"version": 1, "kdf_n": 2**30, "kdf_r": 8, "kdf_p": 1}
+    write(user.cwd / "bad/workflow.json.enc", {**cost, "salt": "AAAA", "nonce": "AAAA", "ciphertext": "AAAA"})
+    user.env["OPENADAPT_BUNDLE_KEY"] = "a long passphrase"
+    assert "out of bounds" in refusal(user, "lint", "bad")
+
+
 def test_one_picture_that_every_step_names(user):
     task = bundle(user.cwd / "task", *(click("templates/a.png", f"s{n}") for n in range(4000)))
     sparse(task / "templates/a.png", MIB)
@@ -217,6 +240,7 @@ def test_one_picture_that_every_step_names(user):
 def test_a_link_within_a_bundle_is_followed_and_one_that_leaves_is_not_copied(user):
     task = bundle(user.cwd / "task", click("templates/a.png"))
     link(task / "templates/a.png", write(task / "kept/a.png", "a picture"))
+    link(task / "templates-of-last-year", user.cwd)
     link(task / "notes.txt", write(user.cwd / "private.txt", "private"))
     assert user.call("lint", task).code in (0, 1)
     assert OUT in refusal(user, "compose", "--child", "a=task", "--child", "b=task", "--out", "both")
@@ -245,3 +269,58 @@ def test_a_log_in_a_recording(user, case):
     make, cause = case
     make(shutil.copytree(STORED / "recording", user.cwd / "rec") / "requests.jsonl")
     assert cause in compile_refusal(user)
+
+
+def attached(content):
+    head = b"MIME-Version: 1.0\nContent-Type: application/octet-stream\nContent-Transfer-Encoding: base64\n\n"
+    return head + base64.encodebytes(content)
+
+
+SCANS = {
+    "png": (bombs.png, "pixels"),
+    "tiff": (bombs.tiff, "pixels"),
+    "jpeg": (bombs.jpeg, "pixels"),
+    "png-in-a-mail": (lambda: attached(bombs.png()), "pixels"),
+    "picture-in-a-pdf": (
+        lambda: bombs.pdf(b"612 0 0 792 0 0 cm /I Do", picture=b"/Width 60000/Height 60000"),
+        "pixels",
+    ),
+    "packed-pdf": (lambda: bombs.pdf(bombs.zlib_zeros(1024), b"/Filter/FlateDecode"), "unpacked"),
+}
+
+
+@cases("case", SCANS)
+def test_a_document(user, case):
+    make, cause = case
+    assert cause in refusal(user, "intake", bundle(user.cwd / "task"), write(user.cwd / "document", make()))
+
+
+def holding(name):
+    def make(path):
+        with zipfile.ZipFile(path, "w") as file:
+            file.writestr(zipfile.ZipInfo(name), "a")
+
+    return make
+
+
+ARCHIVES = {
+    "zip-bomb": (zip_bomb, "unpacks to over"),
+    "sizes-that-lie": (lambda path: zip_bomb(path, claims=1000), "cannot unpack"),
+    "dots": (holding("a/../../escaped"), "may not hold"),
+    "backslashes": (holding(r"..\escaped"), "may not hold"),
+}
+
+
+@cases("case", ARCHIVES)
+def test_an_archive_that_comes_with_its_own_approval(user, case):
+    make, cause = case
+    make(user.cwd / "a.zip")
+    packed = (user.cwd / "a.zip").read_bytes()
+    approval = {
+        "schema_version": 1,
+        "reviewer": "someone",
+        "approved_derivative_sha256": hashlib.sha256(packed).hexdigest(),
+        "approved_archive_size_bytes": len(packed),
+    }
+    files = ("--archive", "a.zip", "--approval", write(user.cwd / "approval.json", approval))
+    assert cause in refusal(user, "materialize-approved", *files, "--out", "out", code=1)

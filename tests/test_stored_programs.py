@@ -1,4 +1,4 @@
-"""Window tasks, branches, direct requests, worklists and repairs, as a release stored them. Never edit a sample."""
+"""Window tasks, branches, direct requests, lists and repairs, as a release stored them. Never edit one."""
 
 import json
 import shutil

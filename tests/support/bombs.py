@@ -1,9 +1,12 @@
 """Small files that ask for a great deal, and a command that has little to give."""
 
+import io
 import resource
 import struct
 import zipfile
 import zlib
+
+from PIL import Image
 
 MIB = 1 << 20
 MEMORY = 256 * MIB
@@ -26,11 +29,11 @@ def files(user):
     return {path: path.lstat().st_size for path in user.root.rglob("*")}
 
 
-def refusal(user, *args):
-    """What the capped command says, once it has exited with 2 and written nothing."""
+def refusal(user, *args, code=2):
+    """What the capped command says, once it has exited with `code` and written nothing."""
     before = files(user)
     done = user.start(*args, preexec_fn=cap).finish()
-    assert done.code == 2, f"exit {done.code}: {done.output[:2000]}"
+    assert done.code == code, f"exit {done.code}: {done.output[:2000]}"
     assert len(done.output) < 2000
     assert files(user) == before
     return done.output
@@ -58,11 +61,54 @@ def png(side=32768):
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 
+def tiff(side=60000):
+    """A fax in Group 4, where a white row is one bit."""
+    rows = b"\xff" * (side // 8)
+    tags = {256: side, 257: side, 258: 1, 259: 4, 262: 0, 273: 8, 278: side, 279: len(rows)}
+    directory = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    return (
+        b"II*\0"
+        + struct.pack("<I", 8 + len(rows))
+        + rows
+        + struct.pack("<H", len(tags))
+        + directory
+        + bytes(4)
+    )
+
+
+def jpeg(side=16000):
+    """A small picture whose frame header claims more."""
+    file = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(file, "JPEG", progressive=True)
+    small = file.getvalue()
+    at = small.index(b"\xff\xc2") + 5
+    return small[:at] + struct.pack(">HH", side, side) + small[at + 4 :]
+
+
+def pdf(content, entries=b"", picture=b"/Width 1/Height 1"):
+    """One page. `entries` describe its content stream, which may use the picture `/I` and the font `/F`."""
+
+    def stream(entries, data):
+        return b"<<%s/Length %d>>\nstream\n%s\nendstream" % (entries, len(data), data)
+
+    resources = b"<</XObject<</I 5 0 R>>/Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R/Resources%s>>" % resources,
+        stream(entries, content),
+        stream(b"/Subtype/Image/ColorSpace/DeviceGray/BitsPerComponent 8" + picture, b"\0"),
+    ]
+    body = b"".join(b"%d 0 obj\n%s\nendobj\n" % numbered for numbered in enumerate(objects, 1))
+    return b"%PDF-1.5\n" + body + b"trailer\n<</Root 1 0 R>>\n%%EOF\n"
+
+
 def workbook(path, rows="", strings="", after="", code="0"):
     """`rows` follow a header. Style 1 has the number format `code`."""
 
     def relations(kind, target):
-        return f'<Relationships><Relationship Id="r1" Type="{RELATIONS}/{kind}" Target="{target}"/></Relationships>'
+        one = f'<Relationship Id="r1" Type="{RELATIONS}/{kind}" Target="{target}"/>'
+        return f"<Relationships>{one}</Relationships>"
 
     header = '<row><c t="inlineStr"><is><t>note</t></is></c></row>'
     parts = {

@@ -38,7 +38,9 @@ pub(crate) fn read_stored(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     if !found.is_file() {
         return Err(io::Error::other("it is not an ordinary file"));
     }
-    let mut bytes = Vec::new();
+    // Grown by doubling, it would hold up to twice the file.
+    let mut bytes =
+        Vec::with_capacity(usize::try_from(found.len()).ok().filter(|size| *size <= limit).unwrap_or(0));
     if found.len() > limit as u64 || File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit
     {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));

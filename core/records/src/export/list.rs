@@ -49,8 +49,8 @@ pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Vec<Sh
         return Ok(vec![Sheet::of_records(records)?]);
     }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    check_extent(&text, format.delimiter)?;
-    let (delimiter, text) = delimited::delimiter(&text, &options).map_err(reworded)?;
+    let text = within_limits(&text, format.delimiter)?;
+    let (delimiter, text) = delimited::delimiter(text, &options).map_err(reworded)?;
     let options = Export { delimiter: Some(delimiter.into()), ..options };
     let rows = delimited::rows(&well_quoted(text, delimiter.into())?, &options).map_err(reworded)?;
     let line = |grid::Row { number, cells }| Line {
@@ -63,19 +63,24 @@ pub fn read_list(name: &str, bytes: &[u8], format: &ListFormat) -> Result<Vec<Sh
 }
 
 /// An empty cell is one byte in the file and ninety in memory, so the marks are counted before any is parsed.
-fn check_extent(text: &str, delimiter: Option<char>) -> Result<(), String> {
+fn within_limits(text: &str, delimiter: Option<char>) -> Result<&str, String> {
+    let Some(mark) = too_many(text, delimiter) else { return Ok(text) };
+    // A spreadsheet whose columns were formatted to the bottom saves a million rows of marks alone.
+    let filled = text.trim_end_matches([mark, '\n']).len();
+    let kept = text[filled..].find('\n').map(|end| &text[..=filled + end]);
+    kept.filter(|kept| too_many(kept, delimiter).is_none())
+        .ok_or_else(|| format!("it has over {MOST_LINES} lines or {MOST_CELLS} cells; split it"))
+}
+
+/// The mark of cells, or else of lines, that is over its limit.
+fn too_many(text: &str, delimiter: Option<char>) -> Option<char> {
     let mut counts = [0; 256];
     for byte in text.as_bytes() {
         counts[usize::from(*byte)] += 1;
     }
-    let marks = delimited::DELIMITERS.into_iter().chain(delimiter.map(|mark| mark as u8));
-    let cells = marks.map(|mark| counts[usize::from(mark)]).max().unwrap_or(0);
-    match counts[usize::from(b'\n')] > MOST_LINES || cells > MOST_CELLS {
-        true => Err(format!(
-            "it has over {MOST_LINES} lines or {MOST_CELLS} cells, blank ones included; split it"
-        )),
-        false => Ok(()),
-    }
+    let marks = delimiter.into_iter().chain(delimited::DELIMITERS.map(char::from));
+    let mut limits = marks.map(|mark| (mark, MOST_CELLS)).chain([('\n', MOST_LINES)]);
+    limits.find(|(mark, most)| counts[*mark as usize] > *most).map(|(mark, _)| mark)
 }
 
 /// The readers speak of a record source and its keys.

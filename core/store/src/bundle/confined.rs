@@ -1,5 +1,6 @@
 //! A bundle may come from anyone, so no link in it may lead out of its folder, and its size is bounded.
 
+use super::{COMPOSITION, CONTINUES, MANIFEST, TEMPLATES, WORKFLOW};
 use crate::StoreError;
 use crate::files::cannot;
 use oaf_engine::anchored::{check_file_names, check_step_count};
@@ -20,8 +21,9 @@ pub(super) fn check_workflow(dir: &Path, raw: &Value) -> Result<(), StoreError> 
 /// Checks what loading reads. Whatever else the folder holds is the user's, as is `deploy.yaml`.
 pub(super) fn check_program(dir: &Path) -> Result<(), StoreError> {
     let is_read = |name: &str| {
-        let starts = ["workflow.json", "manifest.json", "templates", super::CONTINUES, super::COMPOSITION];
-        starts.iter().any(|start| name.starts_with(start))
+        // In any letter case, since some file systems would find it so.
+        let name = name.to_ascii_lowercase();
+        [WORKFLOW, MANIFEST, TEMPLATES, CONTINUES, COMPOSITION].contains(&name.trim_end_matches(".enc"))
     };
     check(dir, is_read).map_err(cannot("use the bundle", dir))
 }
