@@ -172,8 +172,8 @@ impl Intake {
             .specs
             .iter()
             .flat_map(|spec| spec.aliases.iter().cloned().chain([spec.name.replace('_', " ")]));
-        let redactor = labels.into_iter().chain(own).count();
-        let numbered = (1..).zip(lines).map(|(number, line)| format!("{number}: {}", redactor + line.len()));
+        let redactor = oaf_redact::Redactor::new().with_labels(labels.into_iter().chain(own));
+        let numbered = (1..).zip(lines).map(|(number, line)| format!("{number}: {}", redactor.text(&line)));
         let field = |spec: &Spec| json!({"name": spec.name, "type": spec.declared, "required": spec.required, "choices": spec.choices});
         json!({
             "instructions": INSTRUCTIONS,

@@ -2,29 +2,52 @@
 
 use crate::document::Document;
 use crate::extract::{Field, Search};
-use crate::labels::{Label, Vocabulary};
+use crate::labels::{Label, Vocabulary, words};
 use crate::values::Spec;
+use oaf_engine::text::has_digit;
 use serde_json::Value;
+use std::collections::HashSet;
 
 /// The most confidence in a value that has no label to show for it.
 const UNLABELLED: f64 = 0.7;
 
-/// The lines with `[VALUE]` in place of whatever follows a label, and the labels that are known to name nobody.
+/// The lines as labels alone, with `[VALUE]` and `[TEXT]` for all else, and the labels that are known to name nobody.
 pub fn outline(document: &Document, specs: &[Spec]) -> (Vec<String>, Vec<String>) {
     Search::with(document, specs, |search| {
-        let (layout, common) =
-            (search.layout(), Vocabulary::with(specs.iter().map(|spec| spec.name.as_str())));
-        let mut texts: Vec<_> = layout.cells.iter().map(|cell| cell.text.clone()).collect();
-        // From the end, so that the places before stay where they are.
-        for place in
-            layout.pairs.iter().rev().flat_map(|pair| &pair.places).filter(|place| !place.span.is_empty())
-        {
-            texts[place.cell].replace_range(place.span.clone(), "[VALUE]");
+        let layout = search.layout();
+        let values = layout.pairs.iter().flat_map(|pair| &pair.places).map(|place| layout.text(place));
+        let prose = (0..layout.cells.len()).filter(|at| layout.is_free(*at));
+        let said = values.chain(prose.map(|at| layout.cells[at].text.as_str()));
+        let private: HashSet<_> = said.flat_map(pieces).map(str::to_lowercase).collect();
+        let common = Vocabulary::with(specs.iter().map(|spec| spec.name.as_str()));
+        let mut shown = vec![Vec::new(); layout.cells.len()];
+        let mut follows_a_blank = false;
+        for pair in &layout.pairs {
+            let is_blank = pair.places.is_empty();
+            // "Mother" after "Relationship" is a value, though it could be a heading.
+            let may_be_a_value =
+                std::mem::replace(&mut follows_a_blank, is_blank) && is_blank && !pair.has_colon;
+            let strange: Vec<_> = pieces(&pair.written)
+                .filter(|word| !common.is_a_label(word) && !words(word).is_empty())
+                .collect();
+            let may_name_someone = strange.len() > 3
+                || strange.iter().filter(|word| word.starts_with(char::is_uppercase)).count() > 1
+                || strange.iter().any(|word| has_digit(word) || private.contains(&word.to_lowercase()));
+            let is_shown = !may_be_a_value && (pair.is_known || !may_name_someone);
+            let label = if is_shown { pair.written.as_str() } else { "[TEXT]" };
+            shown[pair.cell].push(format!("{label}{}", if pair.has_colon { ":" } else { "" }));
+            for place in pair.places.iter().filter(|place| !place.span.is_empty()) {
+                shown[place.cell].push("[VALUE]".to_owned());
+            }
         }
-        let is_harmless = |label: &&String| common.is_a_label(label);
-        let labels = layout.pairs.iter().map(|pair| &pair.written).filter(is_harmless).cloned().collect();
-        (document.lines_of(|at| std::mem::take(&mut texts[at])), labels)
+        let known = layout.pairs.iter().filter(|pair| pair.is_known).map(|pair| pair.written.clone());
+        let text = |at: usize| if shown[at].is_empty() { "[TEXT]".to_owned() } else { shown[at].join(" ") };
+        (document.lines_of(text), known.collect())
     })
+}
+
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|piece| !piece.is_empty())
 }
 
 /// `answers` has a `line`, a `label` and a `confidence` for each parameter.

@@ -101,6 +101,14 @@ impl Document {
         let (page, first) = self.cells.last().map_or((0, 0), |last| (last.page + 1, last.line + 1));
         for (line, mut row) in (first..).zip(rows(cells, |cell| (cell.y, cell.size))) {
             row.sort_by(|a, b| a.left.total_cmp(&b.left));
+            for at in 1..row.len() {
+                // Colons that stand in a column of their own belong to the labels.
+                if row[at].text.starts_with(':') && row[at].scan.is_none() {
+                    row[at].text = row[at].text[1..].trim_start().to_owned();
+                    row[at - 1].text.push(':');
+                }
+            }
+            row.retain(|cell| !cell.text.is_empty());
             self.cells.extend(row.into_iter().map(|cell| Cell { page, line, ..cell }));
         }
     }

@@ -3,7 +3,7 @@
 mod doubts;
 
 use crate::document::Document;
-use crate::labels::{Label, Vocabulary};
+use crate::labels::{Label, Vocabulary, is_a_relative, is_set_aside};
 use crate::owners::{Owner, Owners};
 use crate::pairs::{Layout, Pair, Place};
 use crate::values::{Shape, Spec};
@@ -71,7 +71,7 @@ fn keys(spec: &Spec) -> Vec<Label> {
     if spec.shape() == Shape::Code
         && !["id", "mrn", "npi", "ssn", "zip", "code"].iter().any(|word| own.asks(word))
     {
-        keys.push(Label::of(&format!("{} id", spec.name)));
+        keys.extend(["id", "code"].map(|word| Label::of(&format!("{} {word}", spec.name))));
     }
     if spec.shape() == Shape::Name && own.what.len() > 1 {
         let mut named = own.clone();
@@ -115,10 +115,13 @@ impl Search<'_> {
         }
         let wanted = if key.owner.is_empty() { &own.owner } else { &key.owner };
         let (owner, written) = self.owners.of_pair(pair);
+        let is_an_id = label.asks("id") || label.asks("mrn");
         Some(match owner {
             Owner::Section(who) | Owner::Perhaps(who) if !wanted.is_empty() && who == *wanted => Fit::Named,
             Owner::Section(who) | Owner::Perhaps(who) if !who.is_disjoint(wanted) => Fit::Weak,
             _ if !key.owner.is_empty() => return (!label.is_personal()).then_some(Fit::Weak),
+            _ if is_an_id && is_set_aside(written) => Fit::Perhaps(format!("{written:?}")),
+            Owner::Section(who) if is_an_id && is_a_relative(&who) => Fit::Perhaps(format!("{written:?}")),
             _ if !label.is_personal() => Fit::Named,
             Owner::Patient if wanted.is_empty() => Fit::Named,
             Owner::Patient | Owner::Section(_) => Fit::Foreign(written.to_owned()),
@@ -235,8 +238,9 @@ impl Search<'_> {
             }
         }
         let clean = found.iter().position(|(_, (field, _))| field.error.is_none() && dispute.is_none());
-        let (fit, (mut field, _)) = found.swap_remove(clean.unwrap_or(0));
-        field.error = dispute.or(field.error).or_else(|| self.correction(spec, &hits)).or(general);
+        let (fit, (mut field, place)) = found.swap_remove(clean.unwrap_or(0));
+        let written = spec.cut(self.layout.text(place));
+        field.error = dispute.or(field.error).or_else(|| self.correction(spec, &hits, written)).or(general);
         field.confidence = match fit {
             _ if field.error.is_some() => 0.0,
             Fit::Weak => WEAK,

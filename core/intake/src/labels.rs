@@ -39,11 +39,19 @@ const SPELLINGS: &str = "dob dateofbirth birthdate birthday born d0b
     facility clinic practice office hospital
     information info details demographics data";
 const FILLERS: &str = "of for the s required optional print please mm dd yy yyyy";
-/// Anyone but the patient. The first line names those who have no date of birth on a form.
+/// These three name anyone but the patient. Professionals have no date of birth on a form.
 const PROFESSIONALS: &str = "provider referring pcp ordering attending specialist surgeon nurse facility pharmacy \
-    employer sender recipient vendor supplier attorney lab";
-const OTHERS: &str = "subscriber guarantor emergency kin spouse partner parent mother father guardian caregiver \
-    sibling child dependent representative interpreter insurance";
+    employer sender recipient vendor supplier attorney lab gp";
+const RELATIVES: &str = "spouse partner wife husband parent mother father guardian sibling brother sister child \
+    son daughter dependent";
+const OTHERS: &str = "subscriber guarantor emergency kin caregiver representative interpreter insurance";
+/// What stands under these is not the value that is in use.
+const SET_ASIDE: &str = "previous former old secondary tertiary terminated expired inactive";
+/// How the lines begin that end a letter or a page.
+const CLOSINGS: &str = "thank,many thanks,regards,kind regards,best regards,best wishes,warm regards,sincerely,yours,\
+    cheers,signed,signature,electronically signed,confidential,this fax,this message,this document,this email,\
+    this transmission,this facsimile,if you have,if received,please contact,please call,please fax,questions,\
+    sent from,end of,printed on,generated ,page 1,page 2,page 3,page 4,page 5,page 6,page 7,page 8,page 9";
 /// Anybody has these, so the label alone does not say whose they are.
 const PERSONAL: &str = "name firstname lastname dob sex gender age id ssn npi";
 const CONTACTS: &str = "phone fax email address street city state zip mobile cell";
@@ -51,7 +59,7 @@ const COMMON: &str = "patient member client customer mrn dos diagnosis reason no
     authorization appointment information date group policy plan claim code type priority urgency status signature \
     referral service visit contact home work primary secondary middle first last relationship allergies \
     medications history clinical medical language specialty department form request section total description \
-    procedure icd cpt preferred requested previous";
+    procedure icd cpt preferred requested previous race ethnicity marital occupation county country";
 
 pub(crate) type Words = BTreeSet<String>;
 
@@ -109,7 +117,7 @@ impl Label {
         for word in words {
             if word == "patient" {
                 label.is_patients = true;
-            } else if is_in(PROFESSIONALS, &word) || is_in(OTHERS, &word) {
+            } else if [PROFESSIONALS, RELATIVES, OTHERS].iter().any(|list| is_in(list, &word)) {
                 label.owner.insert(word);
             } else {
                 label.what.insert(word);
@@ -149,13 +157,31 @@ pub(crate) fn is_a_professional(owner: &Words) -> bool {
     owner.iter().any(|word| is_in(PROFESSIONALS, word))
 }
 
+pub(crate) fn is_a_relative(owner: &Words) -> bool {
+    owner.iter().any(|word| is_in(RELATIVES, word))
+}
+
+pub(crate) fn is_set_aside(heading: &str) -> bool {
+    words(heading).iter().any(|word| is_in(SET_ASIDE, word))
+}
+
+pub(crate) fn is_a_closing(line: &str) -> bool {
+    let lower = line.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    !line.starts_with(char::is_lowercase) && CLOSINGS.split(',').any(|start| lower.starts_with(start))
+}
+
+pub(crate) fn names_a_doctor(text: &str) -> bool {
+    ["Dr ", "Dr.", "DR ", "DR."].iter().any(|title| text.starts_with(title))
+}
+
 /// The words that labels are made of: the common ones, and those of the parameters at hand.
 pub(crate) struct Vocabulary(Words);
 
 impl Vocabulary {
     pub fn with<'a>(labels: impl Iterator<Item = &'a str>) -> Self {
-        let common =
-            [PROFESSIONALS, OTHERS, PERSONAL, CONTACTS, COMMON].into_iter().flat_map(str::split_whitespace);
+        let common = [PROFESSIONALS, RELATIVES, OTHERS, PERSONAL, CONTACTS, COMMON]
+            .into_iter()
+            .flat_map(str::split_whitespace);
         Self(labels.flat_map(words).chain(common.map(str::to_owned)).collect())
     }
 

@@ -1,12 +1,10 @@
 //! Whose a bare "Name" or "Phone" is, going by the headings and the names above it.
 
-use crate::labels::{Label, Words, is_a_professional, words};
+use crate::labels::{Label, Words, is_a_closing, is_a_professional, is_set_aside, names_a_doctor, words};
 use crate::pairs::{Layout, Pair};
 
 /// After so many font sizes with nothing in them, a heading no longer holds.
 const FAR: f32 = 9.0;
-const FAREWELLS: [&str; 9] =
-    ["thank", "regards", "kind regards", "best", "sincerely", "yours", "cheers", "dr ", "dr."];
 const NEUTRAL: [&str; 8] =
     ["information", "contact", "section", "form", "referral", "request", "personal", "address"];
 
@@ -55,11 +53,20 @@ impl<'a> Owners<'a> {
                 Some(Owner::Section(who)) if words(&pair.written).contains(&"name".to_owned()) => {
                     Some(Owner::Perhaps(who))
                 }
+                Some(owner) if label.owner.contains("insurance") && is_set_aside(&pair.written) => {
+                    Some(owner)
+                }
                 Some(owner) if names_one || (is_a_heading && (is_a_title || !pair.has_colon)) => Some(owner),
                 None if label.asks("name") && label.what.len() > 1 && !is_a_part_of_a_name(label) => {
                     Some(Owner::Perhaps(Words::new()))
                 }
                 None if label.asks_only("contact") && !is_a_heading => Some(Owner::Perhaps(Words::new())),
+                // "Case manager: Ann Bell", whatever the label means.
+                _ if !pair.is_known
+                    && pair.places.iter().any(|place| could_be_a_name(layout.text(place))) =>
+                {
+                    Some(Owner::Perhaps(Words::new()))
+                }
                 _ => None,
             };
             markers.extend(owner.map(|owner| Marker {
@@ -69,10 +76,15 @@ impl<'a> Owners<'a> {
                 written: pair.written.clone(),
             }));
         }
-        for (cell, text) in
-            layout.cells.iter().map(|cell| &cell.text).enumerate().filter(|(at, _)| layout.is_free(*at))
-        {
-            let is_a_farewell = FAREWELLS.iter().any(|word| text.to_lowercase().starts_with(word));
+        let addresses = layout.pairs.iter().filter(|pair| pair.label.asks("address"));
+        let towns: Vec<_> =
+            addresses.filter_map(|pair| layout.next_line(pair, pair.places.first()?.cell)).collect();
+        let is_unexplained = |(at, _): &(usize, &String)| layout.is_free(*at) && !towns.contains(at);
+        for (cell, text) in layout.cells.iter().map(|cell| &cell.text).enumerate().filter(is_unexplained) {
+            let is_a_farewell = is_a_closing(text) || names_a_doctor(text);
+            let begins_a_block = (cell == 0 || layout.beside(cell - 1).is_none())
+                && layout.over(cell).is_none_or(|(_, by)| by > 2.3)
+                && text.contains(' ');
             let is_short = text.split(' ').count() <= 6 && !text.ends_with('.');
             let label = Label::of(if is_short { text } else { "" });
             let is_neutral = label.what.iter().all(|word| NEUTRAL.contains(&word.as_str()));
@@ -83,6 +95,10 @@ impl<'a> Owners<'a> {
                     && !text.contains(char::is_numeric) =>
                 {
                     Some(Owner::Perhaps(Words::new()))
+                }
+                // Such as a footer with the sender's address.
+                None if begins_a_block && (!is_short || text.contains(char::is_numeric)) => {
+                    Some(Owner::Perhaps(Label::of("sender").owner))
                 }
                 owner => owner,
             };
@@ -111,10 +127,12 @@ impl<'a> Owners<'a> {
             (1..=pair.cell).rev().take(400).take_while(is_joined).last().map_or(pair.cell, |at| at - 1);
         let from = self.markers.partition_point(|marker| marker.cell < first);
         let to = self.markers.partition_point(|marker| marker.cell <= pair.cell);
-        let has_patient = self.markers[from..to].iter().any(|marker| marker.owner == Owner::Patient);
+        let patient = self.markers[from..to].iter().find(|marker| marker.owner == Owner::Patient);
+        let follows_patient =
+            |marker: &Marker| patient.is_some_and(|first| cells[first.cell].line <= cells[marker.cell].line);
         let could_own = |marker: &&Marker| match &marker.owner {
             // A title or a letterhead.
-            Owner::Perhaps(who) if who.is_empty() && marker.is_a_heading => has_patient,
+            Owner::Perhaps(who) if who.is_empty() && marker.is_a_heading => follows_patient(marker),
             Owner::Perhaps(who) if is_a_professional(who) || who.contains("insurance") => {
                 !["dob", "sex", "gender", "age"].iter().any(|word| pair.label.asks(word))
                     && !self.has_own(who, pair)
@@ -155,6 +173,11 @@ impl<'a> Owners<'a> {
         let mut near = self.layout.pairs[from..].iter().take(400);
         !who.is_empty() && near.any(|other| other.label.owner == *who && other.label.what == pair.label.what)
     }
+}
+
+fn could_be_a_name(text: &str) -> bool {
+    let capitals = text.split(' ').take(2).filter(|word| word.starts_with(char::is_uppercase)).count();
+    capitals == 2 && !text.contains(char::is_numeric)
 }
 
 fn is_a_part_of_a_name(label: &Label) -> bool {

@@ -1,7 +1,7 @@
 //! Finds each label, and the value that stands after it, beside it or under it.
 
 use crate::document::{Cell, Document};
-use crate::labels::{Label, Vocabulary};
+use crate::labels::{Label, Vocabulary, is_a_closing};
 use std::ops::Range;
 
 /// How far under its label a value may stand, and how far under a value its next line, in font sizes.
@@ -10,7 +10,7 @@ const NEXT_LINE: f32 = 2.3;
 /// No search looks at more cells than this.
 const REACH: usize = 60;
 /// What fills the room between a label and its value.
-const LEADERS: [char; 4] = [' ', '_', '*', '…'];
+const LEADERS: [char; 4] = [' ', '_', ':', '…'];
 
 /// Some bytes of one cell.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,8 @@ pub(crate) struct Pair {
     /// Only a space shows where the label begins or ends, or where the value ends.
     pub is_loose: bool,
     pub has_colon: bool,
+    /// It is made of words that labels are known to have.
+    pub is_known: bool,
 }
 
 pub(crate) struct Layout<'a> {
@@ -45,7 +47,15 @@ impl<'a> Layout<'a> {
         let mut layout =
             Self { cells, pairs: Vec::new(), is_labelled: Vec::new(), is_taken: vec![false; cells.len()] };
         for (at, cell) in cells.iter().enumerate() {
-            let pairs = within(at, &cell.text, vocabulary);
+            let mut pairs = within(at, &cell.text, vocabulary);
+            // Beside a label that has no value yet, "Type 2 diabetes" is that value.
+            let waiting = layout.pairs.last().filter(|before| {
+                before.cell + 1 == at && cells[before.cell].line == cell.line && before.places.is_empty()
+            });
+            if let (Some(before), [only]) = (waiting, &pairs[..]) {
+                let could_be_a_value = only.is_loose || (before.has_colon && !only.label.is_personal());
+                pairs.truncate(usize::from(only.has_colon || !could_be_a_value));
+            }
             layout.is_labelled.push(!pairs.is_empty());
             layout.pairs.extend(pairs);
         }
@@ -85,7 +95,7 @@ impl<'a> Layout<'a> {
         Some((found, (self.cells[found].y - cell.y).abs() / cell.size.max(self.cells[found].size)))
     }
 
-    fn under(&self, at: usize) -> Option<(usize, f32)> {
+    pub fn under(&self, at: usize) -> Option<(usize, f32)> {
         self.in_column(at, self.cells[at].left, at + 1..self.cells.len())
     }
 
@@ -103,14 +113,15 @@ impl<'a> Layout<'a> {
         let own = self.beside(next).filter(|own| !self.is_labelled[*own] && pair.cell != value);
         let is_a_row = own
             .is_some_and(|own| (self.cells[own].left - self.cells[value].left).abs() < self.cells[own].size);
-        let is_a_heading =
-            self.cells[next].size > self.cells[value].size * 1.15 && self.cells[next].scan.is_none();
+        let has_another_size = !(0.87..1.15).contains(&(self.cells[next].size / self.cells[value].size));
+        let is_apart =
+            (has_another_size && self.cells[next].scan.is_none()) || is_a_closing(&self.cells[next].text);
         // A word that could be a label, with no colon and no value, may as well be the value's last.
         let mut labels = self.pairs.iter().skip(self.pairs.partition_point(|pair| pair.cell < next));
         let is_a_word = labels
             .next()
             .is_some_and(|it| it.cell == next && !it.has_colon && it.written.starts_with(char::is_lowercase));
-        (is_near && (self.is_free(next) || is_a_word) && !is_a_row && !is_a_heading).then_some(next)
+        (is_near && (self.is_free(next) || is_a_word) && !is_a_row && !is_apart).then_some(next)
     }
 
     /// Where the value of a label may be that has none in its own cell.
@@ -119,7 +130,10 @@ impl<'a> Layout<'a> {
         let is_a_label = |other: Option<usize>| other.is_some_and(|other| self.is_labelled[other]);
         let near = |found: Option<(usize, f32)>| found.filter(|(_, by)| *by <= UNDER).map(|(cell, _)| cell);
         let beside = self.beside(at).filter(|beside| self.is_free(*beside));
-        let under = near(self.under(at)).filter(|under| self.is_free(*under));
+        // A label with an empty line to write on is blank.
+        let is_open = !self.cells[at].text.ends_with("__");
+        let under = near(self.under(at))
+            .filter(|under| is_open && self.is_free(*under) && !is_a_closing(&self.cells[*under].text));
         let before = at.checked_sub(1).filter(|before| self.beside(*before).is_some());
         let row_above = near(self.over(at)).filter(|over| self.beside(*over).is_some());
         let follows_a_label =
@@ -144,8 +158,12 @@ fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
     if rest.starts_with("..") {
         rest = rest.trim_start_matches(['.', ' ']);
     }
-    let start = span.end - rest.len();
-    start..start + rest.trim_end_matches(LEADERS).trim_end_matches([';', '|', ' ']).len()
+    // Stars that mark bold print go. Those that hide part of a number stay.
+    rest = ["** ", "* "].iter().find_map(|mark| rest.strip_prefix(mark)).unwrap_or(rest);
+    let bold = rest.strip_prefix("**").filter(|inner| inner.ends_with("**"));
+    let start = span.end - bold.unwrap_or(rest).len();
+    let rest = bold.and_then(|inner| inner.strip_suffix("**")).unwrap_or(rest);
+    start..start + rest.trim_end_matches([' ', '_', ';', '|']).len()
 }
 
 /// The labels in one cell, each with the text up to the next.
@@ -161,6 +179,7 @@ fn within(cell: usize, text: &str, vocabulary: &Vocabulary) -> Vec<Pair> {
             places,
             is_loose: false,
             has_colon,
+            is_known: vocabulary.is_a_label(written),
         }
     };
     let is_a_colon = |at: &usize| {
@@ -185,7 +204,7 @@ fn within(cell: usize, text: &str, vocabulary: &Vocabulary) -> Vec<Pair> {
         let rest = text[end..].trim_start();
         let signed = ["= ", "=", "- ", "– ", "— "].iter().find_map(|sign| rest.strip_prefix(sign));
         let is_parted = signed.is_some()
-            || text[..end].ends_with(['#', ' ', '-', '–'])
+            || text[..end].ends_with(['#', ' ', '-', '–', '='])
             || text[..end].ends_with("..")
             || text[end..].starts_with("  ");
         let has_a_digit =

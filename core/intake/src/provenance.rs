@@ -130,8 +130,8 @@ impl Provenance {
 impl Origin {
     /// The orders of the source and of the value, as in "DD/MM/YYYY to MM/DD/YYYY (declared)".
     fn orders(&self) -> [Option<DateOrder>; 2] {
-        let mut words = self.conversion.as_deref().unwrap_or_default().split(' ');
-        [words.next(), words.nth(1)].map(|word| word.and_then(DateOrder::named))
+        let (from, to) = self.conversion.as_deref().and_then(|it| it.split_once(" to ")).unwrap_or_default();
+        [from, to].map(|form| form.split(' ').next().and_then(DateOrder::named))
     }
 
     fn kind(&self) -> Kind {

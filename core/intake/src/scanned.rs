@@ -2,7 +2,7 @@
 
 use crate::document::Cell;
 use crate::limits::{TIME_FOR_OCR, too_slow};
-use crate::values::{Shape, Spec};
+use crate::values::{Shape, Spec, pattern};
 use crate::{Error, Result};
 use oaf_pixels::PixelError;
 use oaf_pixels::ocr::{Line, Ocr};
@@ -99,13 +99,6 @@ impl Scan {
 
 /// OCR is often sure of `O` against `0` and wrong, so only what is known of the value can settle them.
 fn unsettled(value: &str, spec: &Spec) -> Option<String> {
-    let class = |c: char| match c {
-        '0'..='9' => '9',
-        'A'..='Z' => 'A',
-        'a'..='z' => 'a',
-        other => other,
-    };
-    let pattern = |text: &str| text.chars().map(class).collect::<String>();
     let fits_example = pattern(value) == pattern(&spec.example) && !value.contains(['l', 'i']);
     let is_a_code = |word: &&str| {
         let is_mixed = word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);

@@ -9,20 +9,12 @@ use oaf_engine::worklist::Kind;
 use oaf_model::workflow::ParamKind;
 
 pub(crate) const ISO: &str = "%Y-%m-%d";
-const BLANKS: [&str; 12] = [
-    "na",
-    "tbd",
-    "tba",
-    "unknown",
-    "unk",
-    "pending",
-    "same",
-    "self",
-    "notprovided",
-    "notavailable",
-    "notgiven",
-    "",
-];
+/// Without spaces or signs.
+const BLANKS: &str = "na tbd tba tbc unknown unk pending same self illegible unreadable redacted withheld declined \
+    tofollow nonegiven noneprovided nonelisted notprovided notavailable notgiven notstated notlisted notspecified \
+    notknown notrecorded notonfile blank missing";
+/// Beside a name, these are no part of it.
+const NO_NAMES: [&str; 9] = ["mr", "mrs", "ms", "miss", "mx", "male", "female", "dob", "aka"];
 const POINTERS: [&str; 5] = ["see attach", "see above", "see below", "see page", "same as"];
 const PARTICLES: [&str; 14] =
     ["de", "del", "der", "den", "la", "le", "van", "von", "da", "di", "dos", "bin", "al", "y"];
@@ -199,7 +191,11 @@ impl Spec {
                 "has a damaged letter"
             }
             Shape::Choice => return None,
-            _ if BLANKS.contains(&bare.as_str()) || POINTERS.iter().any(|it| lower.starts_with(it)) => {
+            _ if self.kind == Kind::Disputed => "cannot be written to suit every program of the bundle",
+            _ if bare.is_empty()
+                || BLANKS.split(' ').any(|it| it == bare)
+                || POINTERS.iter().any(|it| lower.starts_with(it)) =>
+            {
                 "is no value"
             }
             Shape::Date => match self.read_date(text) {
@@ -210,6 +206,12 @@ impl Spec {
                 }
                 read => return read.err(),
             },
+            Shape::Code | Shape::Text
+                if matches!(dates::read(text, self.date_order), Err(Unread::BothWays))
+                    && text.contains('/') =>
+            {
+                return self.read_date(text).err();
+            }
             Shape::Phone
                 if !(7..=15).contains(&digits)
                     || !text.chars().all(|c| c.is_ascii_digit() || "+-.() ".contains(c)) =>
@@ -228,6 +230,12 @@ impl Spec {
             Shape::Code if matches!(self.kind, Kind::Digits(_)) && text.contains(char::is_alphabetic) => {
                 "has letters, and the recorded value has none"
             }
+            Shape::Code if ["xxxx", "xxx-", "###"].iter().any(|mask| lower.contains(mask)) => {
+                "is partly hidden"
+            }
+            Shape::Code if self.has_letters_for_digits(text) => {
+                "has O, I or l where the recorded value has a digit"
+            }
             Shape::Name => return self.misnamed(text).map(str::to_owned),
             Shape::Text if text.contains(['☐', '☑', '☒', '□', '■', '○', '●']) || lower.contains("[ ]") => {
                 "is a row of boxes to tick"
@@ -240,7 +248,18 @@ impl Spec {
         Some(why.to_owned())
     }
 
+    /// As when someone else's OCR wrote the document.
+    fn has_letters_for_digits(&self, text: &str) -> bool {
+        let mend =
+            |(c, like): (char, char)| if like.is_ascii_digit() && "OoIl".contains(c) { like } else { c };
+        let mended: String = text.chars().zip(self.example.chars()).map(mend).collect();
+        mended.len() == text.len() && mended != text && pattern(&mended) == pattern(&self.example)
+    }
+
     fn misnamed(&self, text: &str) -> Option<&'static str> {
+        let has_more = |name: &str| {
+            name.split([' ', '.', ',']).any(|word| NO_NAMES.contains(&word.to_lowercase().as_str()))
+        };
         let is_turned = |name: &str| {
             name.split_once(',')
                 .is_some_and(|(_, rest)| !CREDENTIALS.contains(&rest.replace(['.', ' '], "").as_str()))
@@ -255,6 +274,7 @@ impl Spec {
         } else if !text.chars().all(|c| c.is_alphabetic() || " .,'’-".contains(c))
             || text.split_whitespace().count() > 6
             || text.contains(" - ")
+            || (has_more(text) && !has_more(&self.example))
             || (text.split(' ').any(|word| !word.is_empty() && is_small(word))
                 && text.contains(char::is_uppercase))
         {
@@ -264,6 +284,17 @@ impl Spec {
                 .then_some("has its names in another order than the recorded value")
         }
     }
+}
+
+/// `AA-9999` for `KB-2041`.
+pub(crate) fn pattern(text: &str) -> String {
+    let class = |c: char| match c {
+        '0'..='9' => '9',
+        'A'..='Z' => 'A',
+        'a'..='z' => 'a',
+        other => other,
+    };
+    text.chars().map(class).collect()
 }
 
 /// A font's own sign, or a mark that changes the order in which text is shown.

@@ -2,9 +2,9 @@
 
 use super::{Field, Fit, Search};
 use crate::dates::DateOrder;
-use crate::labels::{Label, words};
+use crate::labels::{Label, names_a_doctor, words};
 use crate::pairs::{Pair, Place};
-use crate::values::{Shape, Spec};
+use crate::values::{Shape, Spec, pattern};
 use oaf_engine::text::{has_digit, tidy};
 use std::collections::BTreeSet;
 
@@ -26,8 +26,8 @@ const CORRECTIONS: [&str; 16] = [
     "amended",
     "revised",
 ];
-const LOOSE_ENDS: [&str; 12] =
-    [",", "-", "/", "&", " and", " or", " with", " of", " to", " for", " the", " in"];
+const LOOSE_ENDS: [&str; 14] =
+    ["…", "...", ",", "-", "/", "&", " and", " or", " with", " of", " to", " for", " the", " in"];
 
 impl Search<'_> {
     /// What puts every value of the document in doubt.
@@ -40,9 +40,23 @@ impl Search<'_> {
             spec.aliases.extend((name == "patient name").then(|| "name".to_owned()));
             let hits = self.hits(&spec);
             let sure = hits.iter().filter(|(fit, _)| *fit <= Fit::Plain);
-            let places = sure.flat_map(|(_, pair)| pair.places.last().filter(|_| pair.places.len() == 1));
-            let told: Vec<_> =
-                places.filter_map(|place| told_apart(&spec, spec.cut(self.layout.text(place)))).collect();
+            let mut texts = Vec::new();
+            for (pair, place) in sure
+                .filter_map(|(_, pair)| Some((pair, pair.places.last().filter(|_| pair.places.len() == 1)?)))
+            {
+                texts.push(self.layout.text(place));
+                // The next row of a list, however far apart its rows are.
+                let is_under = self.layout.cells[pair.cell].line != self.layout.cells[place.cell].line;
+                let next = self
+                    .layout
+                    .under(place.cell)
+                    .filter(|(next, by)| *by < 8.0 && self.layout.is_free(*next));
+                let next = next.map(|(next, _)| self.layout.cells[next].text.as_str());
+                texts.extend(next.filter(|text| is_under && has_digit(text)));
+            }
+            // What is no date at all tells nobody apart.
+            let told = texts.into_iter().filter_map(|text| told_apart(&spec, spec.cut(text)));
+            let told: Vec<_> = told.filter(|parts| !parts.is_empty()).collect();
             told.iter().any(|one| told.iter().any(|other| !one.is_subset(other) && !other.is_subset(one)))
         };
         let numbered =
@@ -53,12 +67,34 @@ impl Search<'_> {
         Some(format!("the document may be about two patients: it has more than one {what}"))
     }
 
-    /// A line that speaks of putting this very value right.
-    pub(super) fn correction(&self, spec: &Spec, hits: &[(Fit, &Pair)]) -> Option<String> {
+    /// A line that speaks of putting this very value right, or that gives another than is `written`.
+    pub(super) fn correction(&self, spec: &Spec, hits: &[(Fit, &Pair)], written: &str) -> Option<String> {
+        let (own, shape) = (Label::of(&spec.name), spec.shape());
+        let remarks =
+            self.layout.pairs.iter().filter(|pair| ["note", "comment"].iter().any(|it| pair.label.asks(it)));
+        let remarks: BTreeSet<_> = remarks.flat_map(|pair| &pair.places).map(|place| place.cell).collect();
+        let gives_another = |at: usize, text: &str| {
+            if !(self.layout.is_free(at) || remarks.contains(&at)) || !has_digit(text) {
+                return false;
+            }
+            let is_named = || words(text).iter().any(|word| own.asks(word));
+            let mut pieces = text.split(' ').map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+            match shape {
+                Shape::Code => {
+                    pieces.any(|word| word != written && word.len() > 4 && pattern(word) == pattern(written))
+                        && (written.contains(char::is_alphabetic) || is_named())
+                }
+                Shape::Date => own.asks("dob") && !text.contains(written) && is_named(),
+                _ => false,
+            }
+        };
         let is_own = |at: usize| {
             hits.iter().any(|(_, pair)| pair.cell == at || pair.places.iter().any(|it| it.cell == at))
         };
         let corrects = |(at, cell): &(usize, &crate::document::Cell)| {
+            if !is_own(*at) && gives_another(*at, &cell.text) {
+                return true;
+            }
             let lower = cell.text.to_lowercase();
             let may = lower.contains("should be")
                 || lower.contains("new ")
@@ -67,10 +103,11 @@ impl Search<'_> {
             let has = |word: &str| said.iter().any(|said| said == word);
             // A fax's small print asks whoever got it in error to phone.
             let is_small_print = has("received") || has("confidential") || has("intended");
-            let is_news = has("new") && has_digit(&lower) && spec.shape().is_one_word();
+            let is_news =
+                has("new") && has_digit(&lower) && shape.is_one_word() && !cell.text.contains(written);
             (is_news || lower.contains("should be") || CORRECTIONS.iter().any(|word| has(word)))
                 && !is_small_print
-                && Label::of(&spec.name).what.iter().any(|word| has(word))
+                && own.what.iter().any(|word| has(word))
         };
         let (_, cell) = self.layout.cells.iter().enumerate().find(corrects)?;
         Some(format!("line {} may correct it", cell.line + 1))
@@ -118,6 +155,46 @@ impl Search<'_> {
                 let is_nearer = layout.over(place.cell).is_some_and(|(_, under)| by < under * 0.9);
                 is_nearer && !layout.is_labelled[over] && self.read(spec, &whole(over)).is_ok()
             });
+        let is_beside = !is_under && place.cell != pair.cell;
+        // The label of a table's row may stand level with the middle or the end of its value.
+        let begins_above = is_beside
+            && !shape.is_one_word()
+            && layout.over(place.cell).is_some_and(|(over, by)| {
+                let is_first = over == 0 || layout.beside(over - 1).is_none();
+                by < 1.6
+                    && is_first
+                    && layout.is_free(over)
+                    && (layout.cells[over].left - cell.left).abs() < cell.size / 2.0
+            });
+        let label_goes_on = is_beside
+            && layout.under(pair.cell).is_some_and(|(under, by)| {
+                let more = &layout.cells[under].text;
+                let is_small = more.starts_with(|c: char| c.is_lowercase() || c == '(');
+                by < 1.6 && is_small && !Label::of(more).owner.is_subset(&pair.label.owner)
+            });
+        let is_alone_under = || {
+            let stands_under = |it: &&Pair| {
+                it.places.iter().any(|at| layout.cells[at.cell].line != layout.cells[it.cell].line)
+            };
+            layout.pairs.iter().filter(stands_under).take(2).count() == 1
+        };
+        let may_be_blank = is_under
+            && match shape {
+                Shape::Name => is_alone_under(),
+                Shape::Text => names_a_doctor(text) && pair.label.owner.is_empty(),
+                _ => false,
+            };
+        // A patient has no fax machine.
+        let is_an_office = pair.label.is_bare()
+            && pair.label.asks_only("phone")
+            && Label::of(&spec.name).owner.is_empty()
+            && self.owners.names_a_patient()
+            && layout.pairs.iter().any(|it| {
+                it.label.is_bare()
+                    && it.label.asks_only("fax")
+                    && layout.cells[it.cell].line == layout.cells[pair.cell].line
+                    && it.cell <= place.cell + 1
+            });
         let is_unbounded = match shape {
             Shape::Text => pair.is_loose || text.replace(".  ", ". ").contains("  "),
             Shape::Name => text.contains("  ") || (pair.is_loose && text.split(' ').count() != 2),
@@ -137,6 +214,10 @@ impl Search<'_> {
             None if LOOSE_ENDS.iter().any(|end| spec.cut(text).ends_with(end)) => "it seems to be cut short",
             None if is_last && runs_on => "more stands beside it",
             None if is_a_caption => "its value may stand over the label",
+            None if begins_above => "it may begin in the line above",
+            None if label_goes_on => "its label goes on in the next line",
+            None if may_be_blank => "it may be blank, with something else under the label",
+            None if is_an_office => "it stands with a fax number, and may be the sender's",
             None if is_unbounded => "it is not clear where it begins and ends",
             None if told.zip(spec.date_order).is_some_and(|((_, told), given)| told != given) => {
                 "its label names another date format than the one that was given"

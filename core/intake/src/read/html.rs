@@ -16,7 +16,7 @@ const UNSEEN_STYLES: [&str; 8] = [
 ];
 const WHITE: [&str; 4] = [";color:white", ";color:#fff;", ";color:#ffffff", ";color:rgb(255,255,255)"];
 const EMPTY: [&str; 8] = ["br", "hr", "img", "input", "meta", "link", "col", "wbr"];
-const LINES: [&str; 8] = ["br", "div", "li", "dt", "dd", "table", "pre", "blockquote"];
+const LINES: [&str; 7] = ["br", "div", "li", "dt", "dd", "pre", "blockquote"];
 const PARAGRAPHS: [&str; 8] = ["p", "hr", "h1", "h2", "h3", "h4", "h5", "h6"];
 /// Elements beyond this depth take after their parent.
 const MOST_DEPTH: usize = 256;
@@ -37,6 +37,8 @@ struct Writer {
     /// The break that is due before more text. None is made at the start or the end of a table's cell.
     due: Option<&'static str>,
     is_in_new_cell: bool,
+    /// A cell of this row has begun. End tags may be left out, so cells are counted by their starts.
+    is_in_row: bool,
 }
 
 impl Writer {
@@ -67,11 +69,14 @@ impl Writer {
     }
 
     fn mark(&mut self, name: &str, is_start: bool) {
-        if name == "tr" && !self.line.is_empty() {
-            self.end_line("");
+        if matches!(name, "tr" | "table") {
+            if !self.line.is_empty() {
+                self.end_line("");
+            }
+            self.is_in_row = false;
         } else if matches!(name, "td" | "th") {
-            self.line.extend((!is_start).then_some(COLUMN));
-            (self.due, self.is_in_new_cell) = (None, true);
+            self.line.extend((is_start && self.is_in_row).then_some(COLUMN));
+            (self.due, self.is_in_new_cell, self.is_in_row) = (None, true, true);
         } else if name == "br" && self.due.is_some() {
             self.due = Some("\n");
         } else if PARAGRAPHS.contains(&name) {

@@ -28,6 +28,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String> {
 /// With `heeds_quotes`, what an earlier mail said is in doubt, since the reply may put it right.
 pub(crate) fn cells(text: &str, heeds_quotes: bool) -> Vec<Cell> {
     let (mut cells, mut y, mut step, mut is_earlier) = (Vec::new(), 0.0, LINE, false);
+    let (mut follows_sender, mut follows_wrote) = (false, false);
     for whole in text.replace("\r\n", "\n").split(['\n', '\r', '\u{c}']) {
         let is_quoted = whole.starts_with('>');
         let line = if is_quoted { whole.trim_start_matches(['>', ' ']) } else { whole };
@@ -37,7 +38,11 @@ pub(crate) fn cells(text: &str, heeds_quotes: bool) -> Vec<Cell> {
             step = APART;
         } else if line.trim().len() < 3 || !line.chars().all(|c| "-=_+|*: ".contains(c)) {
             y += std::mem::replace(&mut step, LINE);
-            is_earlier |= line.contains("-Original Message-") || line.starts_with("Sent: ");
+            is_earlier |= line.contains("-Original Message-")
+                || (follows_sender && line.starts_with("Sent: "))
+                || (follows_wrote && !is_quoted);
+            follows_sender = line.starts_with("From: ");
+            follows_wrote = !is_quoted && line.trim_end().ends_with("wrote:");
             let doubt =
                 (heeds_quotes && (is_quoted || is_earlier)).then_some("it is quoted from an earlier mail");
             cells.extend(columns(line).into_iter().map(|cell| Cell { y, size: 1.0, doubt, ..cell }));

@@ -5,6 +5,8 @@ use hayro_interpret::kurbo::{Point, Vec2};
 
 /// Gaps, in font sizes, that make a space, two spaces, and a new phrase.
 const GAPS: [f64; 3] = [0.15, 0.68, 0.95];
+/// Where spaces are drawn, a gap of this much that none accounts for parts two cells of a table.
+const UNSPACED: f64 = 0.2;
 
 pub(super) struct Letter {
     pub text: String,
@@ -42,13 +44,18 @@ pub(super) fn cells(mut letters: Vec<Letter>) -> Vec<Cell> {
     for letter in &mut letters {
         letter.at = Point::new(letter.at.to_vec2().dot(way), way.cross(letter.at.to_vec2()));
     }
-    rows(letters, |letter| (letter.at.y as f32, letter.size as f32)).into_iter().flat_map(phrases).collect()
+    let draws_spaces = letters.iter().filter(|letter| !letter.is_inked()).count() * 25 > letters.len();
+    let rows = rows(letters, |letter| (letter.at.y as f32, letter.size as f32));
+    rows.into_iter().flat_map(|row| phrases(row, draws_spaces)).collect()
 }
 
-fn phrases(mut row: Vec<Letter>) -> Vec<Cell> {
+fn phrases(mut row: Vec<Letter>, draws_spaces: bool) -> Vec<Cell> {
     row.sort_by(|a, b| a.at.x.total_cmp(&b.at.x));
     let (mut cells, mut before, mut spaces) = (Vec::<Cell>::new(), None::<Letter>, 0_usize);
+    let (mut end, mut run, mut is_parted) = (f64::MAX, 0, false);
     for mut letter in row {
+        is_parted |= draws_spaces && letter.run != run && letter.at.x - end > letter.size * UNSPACED;
+        (end, run) = (letter.at.x + letter.width, letter.run);
         if !letter.is_inked() {
             spaces += 1;
             continue;
@@ -66,7 +73,7 @@ fn phrases(mut row: Vec<Letter>) -> Vec<Cell> {
             letter.doubt = Some("it is printed over other text");
         }
         let (left, right) = (letter.at.x as f32, (letter.at.x + letter.width) as f32);
-        match cells.last_mut().filter(|_| gap < GAPS[2]) {
+        match cells.last_mut().filter(|_| gap < GAPS[2] && !is_parted) {
             Some(cell) => {
                 let seen = GAPS.iter().filter(|least| gap > **least).count();
                 let spaces = if gap > 0.08 { seen.max(spaces.min(2)) } else { 0 };
@@ -86,7 +93,7 @@ fn phrases(mut row: Vec<Letter>) -> Vec<Cell> {
                 });
             }
         }
-        (before, spaces) = (Some(letter), 0);
+        (before, spaces, is_parted) = (Some(letter), 0, false);
     }
     cells
 }
