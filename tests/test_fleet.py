@@ -1,29 +1,26 @@
 """Workers on Temporal that share a PostgreSQL ledger. Each save is judged by the app's own store."""
 
-import asyncio
 import collections
 import itertools
 import json
 import os
-import random
 import sys
 import time
 from contextlib import ExitStack
 
 import pytest
-from support import fleet, guarding
+from support import fleet, guarding, workers
 from support.clinic import CLAIM, row
-from support.fleet import PASSWORD, QUEUE, Machine
-from support.leaks import files_holding, forms
-from support.user import param_flags
+from support.leaks import forms
+from support.paths import COMMAND
+from support.user import Task, param_flags
 from support.waiting import wait_for
+from support.workers import Office, Trouble
 
 pytestmark = pytest.mark.fleet
 
 REQUESTS = int(os.environ.get("FLEET_REQUESTS", "300"))
-# Longer than Temporal waits for a heartbeat, and than the ledger waits for an owner.
-FROZEN_S = 35
-NUMBERS = itertools.count()
+MARKED = CLAIM | {"note": "Marker-note"}
 
 
 @pytest.fixture(scope="module")
@@ -33,75 +30,18 @@ def database():
 
 
 @pytest.fixture(scope="module")
-def address():
-    with fleet.temporal("later") as address:
-        yield address
-
-
-class Office:
-    def __init__(self, database, address, new_machine):
-        self.database, self.address, self.new_machine = database, address, new_machine
-        self.schema = f"fleet_{next(NUMBERS)}"
-        self.ledger, self.queue = database.url(self.schema), f"{QUEUE}-{self.schema}"
-
-    def machine(self, url=None, namespace="default", **env):
-        return self.new_machine(url, self.queue, namespace, OPENADAPT_FLOW_LEDGER=self.ledger, **env)
-
-    def call(self, work, namespace="default"):
-        from openadapt_flow.temporal import Fleet
-
-        async def connected():
-            return await work(await Fleet.connect(self.address, ledger=self.ledger, namespace=namespace))
-
-        return asyncio.run(connected())
-
-    def submit(self, claims, bundle="claim", **options):
-        """`claims` is by request id, and so are the references."""
-
-        async def each(client):
-            return {
-                id: await client.submit(bundle, claim, request_id=id, queue=self.queue)
-                for id, claim in claims.items()
-            }
-
-        return self.call(each, **options)
-
-    def results(self, references, **options):
-        async def each(client):
-            return {id: await client.result(reference) for id, reference in references.items()}
-
-        return self.call(each, **options)
-
-    def run(self, id, claim, bundle="claim", **options):
-        return self.results(self.submit({id: claim}, bundle, **options), **options)[id]
-
-    def histories(self, references):
-        from temporalio.client import Client
-
-        async def each():
-            client = await Client.connect(self.address)
-            handles = [client.get_workflow_handle(f"openadapt-flow-{it}") for it in references.values()]
-            return [(await handle.fetch_history()).events for handle in handles]
-
-        return asyncio.run(each())
-
-    def count(self, words):
-        where = f"""entry LIKE '{{"entry":"{words}"%'"""
-        return int(
-            self.database.sql(f"SELECT count(DISTINCT request) FROM {self.schema}.entries WHERE {where}")[0]
-        )
+def temporal(tmp_path_factory):
+    with fleet.temporal(tmp_path_factory.mktemp("temporal"), "later") as server:
+        yield server
 
 
 @pytest.fixture
-def office(database, address, new_user, claim_task, relay, user, monkeypatch):
+def office(database, temporal, new_user, claim_task, relay, user, monkeypatch):
     guarding.move_in(user, monkeypatch)
     with ExitStack() as users:
-
-        def new_machine(url, queue, namespace, **env):
-            own = users.enter_context(new_user(**env))
-            return Machine(own, claim_task, url or relay.url, address, queue, namespace)
-
-        yield Office(database, address, new_machine)
+        yield Office(
+            database, temporal, lambda **env: users.enter_context(new_user(**env)), claim_task, relay.url
+        )
 
 
 def tries(events):
@@ -111,7 +51,7 @@ def tries(events):
 
 def test_a_request_is_saved_once_even_when_temporal_has_forgotten_it(office, clinic, user):
     machine = office.machine()
-    user.command, user.env["OPENADAPT_FLOW_LEDGER"] = machine.user.command, office.ledger
+    user.command, user.env["OPENADAPT_FLOW_LEDGER"] = workers.COMMAND, office.ledger
 
     def submit(claim=CLAIM, bundle="claim", id="r-1"):
         params = param_flags(f"{name}={value}" for name, value in claim.items())
@@ -156,16 +96,55 @@ def test_a_worker_that_names_the_app_otherwise_takes_nothing(office, clinic, mon
     wait_for(lambda: "give both the same addresses" in other.log(), "its refusal")
     dump = office.database.dump(office.schema).encode()
     assert not any(form in dump for form in forms(CLAIM["note"]))
-
-    async def cancel(_):
-        from temporalio.client import Client
-
-        client = await Client.connect(office.address)
-        await client.get_workflow_handle(f"openadapt-flow-{waiting['r-2']}").cancel()
-
-    office.call(cancel)
-    assert office.results(waiting)["r-2"].outcome == "FAILED_PLATFORM"
+    assert office.cancel(waiting)["r-2"].outcome == "FAILED_PLATFORM"
     assert clinic.new_claims() == [row(CLAIM)]
+
+
+def test_a_request_waits_for_an_app_that_is_down(office, clinic):
+    machine = office.machine(clinic.url)
+    clinic.stop()
+    try:
+        waiting = office.submit({"Marker-id": MARKED})
+        wait_for(lambda: "has no outcome" in machine.log(), "a failed try")
+    finally:
+        clinic.start()
+    assert office.results(waiting)["Marker-id"].outcome == "VERIFIED"
+    assert clinic.new_claims() == [row(MARKED)]
+    [events] = office.histories(waiting)
+    assert "see the worker's log" in str(events).replace("\\", "")
+    office.keeps_private(waiting, CLAIM["member"])
+
+
+def test_a_worker_with_another_bundle_does_not_call_a_saved_request_refused(office, clinic, relay, user):
+    user.succeeds("compile", office.task.recording, "--out", "newer", "--name", "newer", "--accept-checks")
+    first, save = office.machine(), relay.hold("POST /patients", "reply")
+    waiting = office.submit({"Marker-id": MARKED})
+    save.wait()
+    first.process.kill()
+    save.release()
+    other = office.machine(task=Task(office.task.recording, user.cwd / "newer"))
+    wait_for(lambda: "give every worker the same bundle" in other.log(), "its refusal")
+    result = office.cancel(waiting)["Marker-id"]
+    assert (result.outcome, "another program" in result.detail) == ("RECONCILIATION_REQUIRED", True), result
+    office.keeps_private(waiting, CLAIM["member"])
+    other.process.kill()
+    first.start()
+    assert office.run("Marker-id", MARKED).outcome == "VERIFIED"
+    assert clinic.new_claims() == [row(MARKED)]
+
+
+def test_without_the_extra_the_command_says_what_to_install(user, temporal):
+    hidden = "import runpy, sys; sys.modules['temporalio'] = None; "
+    user.command = [
+        sys.executable,
+        "-c",
+        hidden + "runpy.run_module('openadapt_flow.temporal', run_name='__main__')",
+    ]
+    assert "--bundles" in user.succeeds("worker", "--help")
+    done = user.call("worker", "--bundles", ".", "--queue", "desk", "--address", temporal.address)
+    assert (done.code, "pip install" in done.stderr, "Traceback" in done.stderr) == (2, True, False), (
+        done.output
+    )
 
 
 LISTENING = """
@@ -180,81 +159,51 @@ with socket.create_server(("192.0.2.1", 7233)) as server:
 """
 
 
-def test_no_outbound_mode_covers_temporals_address(user):
+@pytest.mark.parametrize(
+    "command",
+    [
+        [
+            *workers.COMMAND,
+            "worker",
+            "--bundles=.",
+            "--queue=desk",
+            "--ledger=it.db",
+            "--address=192.0.2.1:7233",
+        ],
+        [COMMAND, "reconcile", "r-1", "--ledger=postgresql://clerk@192.0.2.1:7233/flow"],
+    ],
+    ids=["temporal", "ledger"],
+)
+def test_no_outbound_mode_covers_both_servers(user, command):
     """In a network namespace of its own, where that address is the test's."""
-    inside = ["unshare", "--net", "--map-root-user", sys.executable, "-c", LISTENING]
-    user.command = [*inside, sys.executable, "-m", "openadapt_flow.temporal"]
+    user.command = ["unshare", "--net", "--map-root-user", sys.executable, "-c", LISTENING, *command]
     user.env["OPENADAPT_NO_OUTBOUND"] = "1"
-    flags = ("--bundles", ".", "--queue", QUEUE, "--ledger", "ledger.db", "--address", "192.0.2.1:7233")
-    done = user.call("worker", *flags)
-    assert (done.stdout, "worker REFUSED" in done.stderr) == ("not reached\n", True), done.output
+    done = user.call()
+    assert (done.stdout.endswith("not reached\n"), "no-outbound" in done.output) == (True, True), done.output
     user.env["OPENADAPT_NO_OUTBOUND_ALLOW"] = "192.0.2.1"
-    assert user.call("worker", *flags).stdout == "reached\n"
-
-
-class Trouble:
-    """Kills and freezes workers and crashes the database, at random and at the moment of a save."""
-
-    def __init__(self, office, machines, relay):
-        self.office, self.machines, self.relay = office, machines, relay
-        self.random, self.frozen, self.done = random.Random(11), {}, collections.Counter()
-        self.kinds = itertools.cycle(
-            itertools.product(["at a save", "anywhere", "at a reply"], ["kill", "freeze", "restart"])
-        )
-
-    def strike(self):
-        moment, what = next(self.kinds)
-        awake = [machine for machine in self.machines if machine not in self.frozen]
-        victim, hold = self.random.choice(awake), None
-        if moment != "anywhere":
-            hold = self.relay.hold("POST /patients", "request" if moment == "at a save" else "reply")
-            if not hold.reached.wait(30):
-                return hold.release()
-            newest = f"""SELECT entry FROM {self.office.schema}.entries JOIN {self.office.schema}.intents USING (request)
-                WHERE entry LIKE '%"reserved"%' AND in_flight = 1 ORDER BY newest DESC, entries.position DESC LIMIT 1"""
-            folder = "".join(self.office.database.sql(newest))
-            victim = next((it for it in awake if f"{it.user.cwd}/" in folder), victim)
-        if what == "restart":
-            self.office.database.restart()
-        elif what == "kill":
-            victim.process.kill()
-            victim.start()
-        elif len(awake) > 1:
-            victim.freeze()
-            self.frozen[victim] = time.monotonic() + FROZEN_S
-        else:
-            what = "spared"
-        if hold:
-            # Some saves of a killed worker never arrive.
-            hold.drop() if (moment, what) == ("at a save", "kill") else hold.release()
-        self.done[what] += 1
-
-    def wake(self):
-        for machine in [it for it, until in self.frozen.items() if until < time.monotonic()]:
-            machine.wake()
-            del self.frozen[machine]
+    assert user.call().stdout == "reached\n"
 
 
 def test_three_workers_save_each_request_once_through_kills_freezes_and_restarts(
     office, clinic, relay, user, monkeypatch
 ):
-    began, machines = time.monotonic(), [office.machine() for _ in range(3)]
-    assert all(machine.is_up() for machine in machines)
     members = itertools.cycle(["K-3307", "K-2041", "K-4418", "K-33070"])
     claims = {
         f"Marker-id-{n:04}": {"member": next(members), "amount": f"{n}.25", "note": f"Marker-note-{n:04}"}
         for n in range(1, REQUESTS + 1)
     }
     references = office.submit(claims)
-    trouble, stride = Trouble(office, machines, relay), max(2, REQUESTS // 28)
-    for progress in range(stride, REQUESTS - stride, stride):
-        while office.count("intent") < progress:
-            assert time.monotonic() - began < 60 + 30 * REQUESTS, "".join(it.log() for it in machines)
-            trouble.wake()
-            time.sleep(1)
+    began, machines = time.monotonic(), [office.machine() for _ in range(3)]
+    assert all(machine.is_up() for machine in machines)
+    trouble, stride = Trouble(office, relay), max(2, REQUESTS // 29)
+    for progress in range(stride, REQUESTS - 2 * stride, stride):
+        trouble.tend()
+        while office.intents() < progress:
+            assert time.monotonic() - began < 300 + 10 * REQUESTS, "".join(it.log() for it in machines)
+            trouble.tend()
         trouble.strike()
-    wait_for(lambda: trouble.wake() or not trouble.frozen, "the frozen to wake")
-    assert min(trouble.done[what] for what in ("kill", "freeze", "restart")) > 0
+    wait_for(lambda: trouble.tend() or not trouble.frozen, "the frozen to wake")
+    assert {what for what, _ in trouble.done} == {"kill", "freeze", "restart"}
 
     def saves():
         found = collections.Counter(clinic.new_claims())
@@ -263,33 +212,30 @@ def test_three_workers_save_each_request_once_through_kills_freezes_and_restarts
 
     def judged(results):
         saved = saves()
+        print(collections.Counter((result.outcome, saved[id]) for id, result in results.items()))
         for id, result in results.items():
             allowed = {"VERIFIED": {1}, "RECONCILIATION_REQUIRED": {0, 1}}.get(result.outcome, {0})
             assert saved[id] in allowed, (id, result)
-        return {id: claims[id] for id, result in results.items() if result.outcome != "VERIFIED"}
+        left = {id: claims[id] for id, result in results.items() if result.outcome != "VERIFIED"}
+        print(*(f"{id}: {results[id].detail}" for id in left), sep="\n")
+        return left
 
     results = office.results(references)
-    left, histories = judged(results), office.histories(references)
     print(f"\n{REQUESTS} requests in {time.monotonic() - began:.0f} s, with {dict(trouble.done)}")
-    print(f"Tried again: {sum(tries(events) > 1 for events in histories)}")
-    print(collections.Counter((result.outcome, saves()[id]) for id, result in results.items()))
-    print(*(results[id].detail for id in left), sep="\n")
+    left, retried = judged(results), sum(tries(events) > 1 for events in office.histories(references))
+    print(f"Tried again: {retried}")
+    assert retried > 0
     assert len(left) <= trouble.done.total()
-    assert max(map(tries, histories)) > 1
-
-    recorded = b"".join(event.SerializeToString() for events in histories for event in events)
-    private = ["Marker-", PASSWORD, "K-33070", str(user.root.parent), "site-packages", "/claim"]
-    assert [text for text in private if any(form and form in recorded for form in forms(text))] == []
-    assert references["Marker-id-0001"].encode() in recorded
-    for machine in machines:
-        assert "Marker-" not in machine.log()
-        assert files_holding(PASSWORD, machine.user.root) == []
+    office.keeps_private(references, "K-3307", "K-2041", "K-4418")
 
     # What is left is sent again. Where a save is in doubt and is not in the app, a person says so first.
     user.env["OPENADAPT_FLOW_LEDGER"] = office.ledger
     sign = ("--approver-key", guarding.Approvers(user, monkeypatch).key)
-    for id in left:
-        if results[id].outcome == "RECONCILIATION_REQUIRED" and saves()[id] == 0:
+    for id in (id for id in left if results[id].outcome == "RECONCILIATION_REQUIRED"):
+        wait_for(
+            lambda id=id: not json.loads(user.call("reconcile", id).stdout)["owner_is_alive"], "its owner"
+        )
+        if saves()[id] == 0:
             user.succeeds("reconcile", id, "--finding", "not-saved", *sign)
-    print(f"Still not verified after that: {len(judged(office.results(office.submit(left))))}")
+    judged(office.results(office.submit(left)))
     assert set(saves().values()) == {1}

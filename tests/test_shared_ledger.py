@@ -47,7 +47,17 @@ def machines(user, new_user, database, schema):
 def test_the_ledgers_and_the_simulators_own_tests_pass_on_it(database, tmp_path):
     homes = {name: os.environ.get(name, str(Path.home() / folder)) for name, folder in RUST_HOMES.items()}
     env = {**os.environ, **homes, "HOME": str(tmp_path), "TEST_LEDGER_URL": database.url()}
-    tests = ["--test", "ledger", "--test", "attempts", "--test", "promises", "--", "--skip", "ten_thousand_seeds"]
+    tests = [
+        "--test",
+        "ledger",
+        "--test",
+        "attempts",
+        "--test",
+        "promises",
+        "--",
+        "--skip",
+        "ten_thousand_seeds",
+    ]
     subprocess.run([env.get("CARGO", "cargo"), "test", "--locked", *tests], env=env, cwd=CHECKOUT, check=True)
     assert int(database.sql("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'test_%'")[0]) > 300
 
@@ -103,7 +113,8 @@ def test_a_writer_that_freezes_with_the_lock_holds_up_nobody(machines, billing, 
     with serving(fleet.Wire(database.port, INTENT, fault)) as wire:
         frozen = billing.agent(
             f"saves.ledger = {database.url(schema, wire.port)!r}\n"
-            "guard = saves.begin(task, screen_text=SCREEN); guard.commit(); write(); print(guard.confirm().verdict)"
+            "guard = saves.begin(task, screen_text=SCREEN)\n"
+            "guard.commit(); write(); print(guard.confirm().verdict)"
         )
         assert wire.struck.wait(90)
         task = guarding.numbered(2, amount="7")
@@ -164,6 +175,21 @@ def test_a_run_outlasts_a_restart_and_notices_lost_writes(
     assert len(clinic.new_claims()) == 2
 
 
+def test_a_save_is_remembered_through_a_failover(machines, claim_task, clinic, relay):
+    with fleet.postgres() as primary:
+        primary.add_replica()
+        flags, save = ("--url", relay.url, "--ledger", primary.url()), relay.hold("POST /patients", "reply")
+        run = machines[0].run(claim_task, CLAIM, *flags, request_id="r-1")
+        save.wait()
+        primary.fail_over()
+        save.release()
+        run.ends("VERIFIED")
+        assert (
+            machines[1].run(claim_task, CLAIM, *flags, request_id="r-1").ends("VERIFIED")["idempotent_replay"]
+        )
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
 def test_a_missing_or_wrong_key_stops_and_saves_nothing_again(machines, claim_task, clinic, database, schema):
     one, other = machines
     one.env["OPENADAPT_BUNDLE_KEY"] = "the right key, which is long"
@@ -186,6 +212,9 @@ def test_a_ledger_that_cannot_keep_the_promise_is_refused(user, claim_task, clin
     assert "`schema` must be" in refusal(database.url('a";b'))
     assert "authentication failed" in refusal(database.url().replace("@", "x@"))
     assert "not known" in refusal(database.url(schema) + "&colour=red")
+    assert "postgresql:// URL" in refusal(f"host=127.0.0.1 port={database.port} password={PASSWORD}")
+    database.sql("CREATE DATABASE narrow TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'")
+    assert "UTF8" in refusal(database.url().removesuffix("postgres") + "narrow")
     user.call("reconcile", "r-1", "--ledger", database.url("newer"))
     database.sql("UPDATE newer.openadapt_ledger SET format = 2")
     assert "upgrade" in refusal(database.url("newer"))

@@ -1,26 +1,23 @@
-"""PostgreSQL and Temporal on loopback, and the machines that share them."""
+"""PostgreSQL and Temporal on loopback."""
 
 import glob
 import os
 import shutil
-import signal
 import socket
 import socketserver
 import subprocess
-import sys
 import tempfile
 import threading
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from .browser import free_port
 from .paths import CHECKOUT
 from .process import Process
-from .user import UNGATED
 from .waiting import wait_for
 
 PASSWORD = "Marker-pass-7f3a9c"
-QUEUE = "front-desk"
 
 
 class Postgres:
@@ -51,6 +48,23 @@ class Postgres:
         self.crash()
         self.start(options)
 
+    def add_replica(self):
+        """A synchronous one."""
+        replica = self.folder / "replica"
+        self.tool("pg_basebackup", "-d", self.url(), "-D", replica, "-R", "-c", "fast", "--no-sync")
+        options = f"-h '' -p {free_port()} -k {self.folder}"
+        self.tool("pg_ctl", "start", "-D", replica, "-l", self.folder / "replica.log", "-o", options)
+        self.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        self.sql("SELECT pg_reload_conf()")
+        wait_for(lambda: self.sql("SELECT sync_state FROM pg_stat_replication") == ["sync"], "the replica")
+
+    def fail_over(self):
+        """The replica takes the primary's address."""
+        self.crash()
+        self.data = self.folder / "replica"
+        self.tool("pg_ctl", "promote", "-D", self.data)
+        self.restart()
+
     def url(self, schema=None, port=None):
         return f"postgresql://clerk:{PASSWORD}@127.0.0.1:{port or self.port}/postgres" + (
             f"?schema={schema}" if schema else ""
@@ -71,11 +85,12 @@ def postgres():
         try:
             yield server
         finally:
-            server.crash()
+            for running in server.folder.glob("*/postmaster.pid"):
+                server.tool("pg_ctl", "stop", "-D", running.parent, "-m", "immediate")
 
 
 class Wire(socketserver.ThreadingTCPServer):
-    """In front of PostgreSQL. It spoils the first transaction that sends `mark`, in the way that `fault` names."""
+    """In front of PostgreSQL. `fault` says how it spoils the first transaction that sends `mark`."""
 
     daemon_threads = True
 
@@ -120,44 +135,29 @@ class _Line(socketserver.BaseRequestHandler):
             self.request.shutdown(socket.SHUT_RDWR)
 
 
+@dataclass
+class Temporal:
+    address: str
+    folder: Path
+    process: Process
+
+    def kept(self):
+        """Its database's files and its log."""
+        files = [path.read_bytes() for path in self.folder.iterdir()]
+        return b"".join(files) + "".join(self.process.streams()).encode()
+
+
 @contextmanager
-def temporal(*namespaces):
-    """Yields its address."""
+def temporal(folder, *namespaces):
     command, port = shutil.which("temporal") or CHECKOUT / ".cache/temporal/bin/temporal", free_port()
-    flags = ["--headless", "--ip", "127.0.0.1", "--port", str(port), "--log-level", "error"]
+    flags = ["--headless", "--ip", "127.0.0.1", "--port", str(port), "--db-filename", folder / "temporal.db"]
+    # With a write-ahead log, no file comes and goes while it is being read.
+    flags += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF"]
     flags += ["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]
     flags += [word for name in namespaces for word in ("--namespace", name)]
     server = Process([command, "server", "start-dev", *flags])
     try:
         server.expect("Server:")
-        yield f"127.0.0.1:{port}"
+        yield Temporal(f"127.0.0.1:{port}", folder, server)
     finally:
         server.kill()
-
-
-class Machine:
-    """A worker with a home, a working folder and a copy of the bundle of its own."""
-
-    def __init__(self, user, task, app_url, address, queue=QUEUE, namespace="default"):
-        self.user, self.flags = user, ("--address", address, "--queue", queue, "--namespace", namespace)
-        deploy = shutil.copytree(task.bundle, user.cwd / "bundles" / "claim") / "deploy.yaml"
-        taught = next(word.strip("\"'") for word in deploy.read_text().split() if "http://" in word)
-        deploy.write_text(deploy.read_text().replace(taught, app_url))
-        user.command = [sys.executable, "-m", "openadapt_flow.temporal"]
-        self.start()
-
-    def start(self):
-        self.process = self.user.start("worker", "--bundles", "bundles", *UNGATED, *self.flags)
-
-    def is_up(self):
-        wait_for(lambda: "Working on" in self.log() or self.process.child.poll() is not None, "a worker")
-        return "Working on" in self.log()
-
-    def log(self):
-        return "".join(text for process in self.user.started for text in process.streams())
-
-    def freeze(self):
-        self.process.child.send_signal(signal.SIGSTOP)
-
-    def wake(self):
-        self.process.child.send_signal(signal.SIGCONT)

@@ -19,8 +19,6 @@ use std::path::{Path, PathBuf};
 const JOB_FORMAT: u32 = 1;
 const MOST_BYTES: usize = 1 << 20;
 const REFUSED: &str = "REFUSED";
-/// How the engine begins the reason of a stop that the ledger caused.
-const LEDGER_STOP: &str = "the ledger could not be written";
 /// How long after a queue's last try its workers may begin to name the app or the store otherwise.
 const NAMING_LIFE_MS: u64 = 600_000;
 
@@ -35,6 +33,8 @@ struct Job {
     params: Option<Params>,
     turn: u64,
     ended: Option<Ended>,
+    /// Why a try had no outcome. It may quote the request, so it is kept here and not logged.
+    trouble: Option<String>,
 }
 
 /// What a job came to.
@@ -94,6 +94,7 @@ impl Jobs {
             params: None,
             turn: 0,
             ended: None,
+            trouble: None,
         };
         self.change(&reference, |kept| {
             let mut job = kept.unwrap_or_else(|| new.clone());
@@ -112,12 +113,14 @@ impl Jobs {
         Ok(reference)
     }
 
-    /// What the job last came to.
+    /// What the job came to. `None` while it waits, even if an earlier submission had an outcome.
     pub fn ended(&mut self, reference: &str) -> Result<Option<Ended>> {
-        Ok(self.read(reference)?.ended)
+        let job = self.read(reference)?;
+        Ok(job.ended.filter(|_| job.params.is_none()))
     }
 
-    /// Makes one try, and returns the job's outcome. An error means that the job is to be tried again.
+    /// Makes one try, and returns the job's outcome. An error means that the job is to be tried again, and
+    /// quotes nothing of the request.
     pub fn perform(
         &mut self,
         reference: &str,
@@ -127,8 +130,8 @@ impl Jobs {
         let job = self.take_turn(reference)?;
         let Some(params) = job.params.clone() else { return settled(job) };
         let runs = worker.options.run_dir.clone().unwrap_or_else(|| "runs".into());
-        let run_dir =
-            std::path::absolute(runs.join(format!("job-{reference:.16}-{}", job.turn))).map_err(invalid)?;
+        let run_dir = runs.join(format!("{}{}", folder_prefix(reference), job.turn));
+        let run_dir = std::path::absolute(run_dir).map_err(invalid)?;
         let options = RunOptions {
             bundle: worker.options.bundle.join(&job.bundle),
             params,
@@ -159,8 +162,8 @@ impl Jobs {
                 }
             }
             _ if is_over => return Err(unavailable("this try was cancelled")),
-            Ok(result) => Ended { run_dir: Some(run_dir), ..self.after_a_stop(&job, &result)? },
-            Err(why) => self.after_a_refusal(&job, why)?,
+            Ok(result) => self.after_a_stop(reference, &job, &result, run_dir)?,
+            Err(why) => self.after_a_refusal(reference, &job, why)?,
         };
         self.settle(reference, job.turn, ended)
     }
@@ -176,13 +179,11 @@ impl Jobs {
                 Outcome::ReconciliationRequired,
                 "no worker finished it, and a save may have left; submit it again to read the store",
             ),
-            false => (
-                Outcome::FailedPlatform,
-                "no worker finished it, and nothing was written; the workers' logs say why",
-            ),
+            false => (Outcome::FailedPlatform, "no worker finished it, and nothing was written"),
         };
-        let ended =
-            Ended { outcome: outcome.as_str().to_owned(), detail: detail.to_owned(), ..Ended::default() };
+        let detail =
+            job.trouble.map_or_else(|| detail.to_owned(), |why| format!("{detail}. A try said: {why}"));
+        let ended = Ended { outcome: outcome.as_str().to_owned(), detail, ..Ended::default() };
         self.settle(reference, job.turn, ended)
     }
 
@@ -198,34 +199,68 @@ impl Jobs {
         reopened.map_err(unavailable)
     }
 
-    fn after_a_stop(&mut self, job: &Job, result: &RunResult) -> Result<Ended> {
+    fn after_a_stop(
+        &mut self,
+        reference: &str,
+        job: &Job,
+        result: &RunResult,
+        run_dir: PathBuf,
+    ) -> Result<Ended> {
         let saves = self.revoke(job)?;
         let last = Standing::of(saves.last().map_or(&[], Vec::as_slice));
-        let is_for_the_ledger =
-            last.intent.is_none() && last.stop.is_some_and(|stop| stop.reason.contains(LEDGER_STOP));
+        let may_pass = last.intent.is_none() && last.stop.is_some_and(|stop| stop.kind == StopKind::Platform);
         // The next try will only read back, if there is an intent.
-        if is_for_the_ledger || last.awaits_read_back() {
-            return Err(unavailable("the ledger or the record source failed before there was a result"));
+        if may_pass || last.awaits_read_back() {
+            self.note_trouble(reference, job, result.summary());
+            return Err(unavailable(format!(
+                "the app, the browser, the record source or the ledger failed; see {}",
+                run_dir.display()
+            )));
         }
         let outcome = if may_have_left(&saves) { Outcome::ReconciliationRequired } else { result.outcome() };
         Ok(Ended {
             outcome: outcome.as_str().to_owned(),
             detail: result.summary().to_owned(),
+            run_dir: Some(run_dir),
             ..Ended::default()
         })
     }
 
-    fn after_a_refusal(&mut self, job: &Job, why: Error) -> Result<Ended> {
+    fn after_a_refusal(&mut self, reference: &str, job: &Job, why: Error) -> Result<Ended> {
         let is = |refusal: fn(String) -> Refusal| why == refused(refusal(job.request_id.clone()));
-        // `REFUSED` says that these values were not saved, which one worker's own trouble cannot show.
-        if !is(Refusal::OtherInputs)
-            && (why.kind() == ErrorKind::Unavailable
-                || is(Refusal::Busy)
-                || may_have_left(&self.revoke(job)?))
-        {
-            return Err(why);
-        }
-        Ok(Ended { outcome: REFUSED.to_owned(), detail: why.to_string(), ..Ended::default() })
+        let to_log = if why.kind() == ErrorKind::Unavailable {
+            why.clone()
+        } else if is(Refusal::Busy) {
+            unavailable("another process still has the request")
+        } else {
+            let mut saves = self.revoke(job)?;
+            // Our own save also looks like "other inputs" to a worker that has another version of the bundle.
+            if is(Refusal::OtherInputs) {
+                saves.retain(|history| Standing::of(history).run_dir.contains(&folder_prefix(reference)));
+            }
+            // `REFUSED` says that these values were not saved.
+            if !may_have_left(&saves) {
+                return Ok(Ended {
+                    outcome: REFUSED.to_owned(),
+                    detail: why.to_string(),
+                    ..Ended::default()
+                });
+            }
+            unavailable(
+                "a save may have left, and this worker cannot read it back; give every worker the same bundle and settings",
+            )
+        };
+        self.note_trouble(reference, job, &why.to_string());
+        Err(to_log)
+    }
+
+    /// The ledger may be what failed, and then the log says so.
+    fn note_trouble(&mut self, reference: &str, tried: &Job, why: &str) {
+        let trouble = Some(format!("{why} (on {})", ledger::machine()));
+        let _ = self.change(reference, |job| {
+            let job = job.filter(|job| job.turn == tried.turn).ok_or_else(unknown)?;
+            Ok(Job { trouble: trouble.clone(), ..job })
+        });
     }
 
     /// Ends an attempt that is still open and has no intent. Returns the entries of each save that has begun.
@@ -237,10 +272,8 @@ impl Jobs {
             match history.last() {
                 None => return Ok(saves),
                 Some(Logged { position, entry: Entry::Reserved { .. } }) => {
-                    let stop = Stop::new(
-                        StopKind::Platform,
-                        format!("{LEDGER_STOP} by the worker that had the request"),
-                    );
+                    let stop =
+                        Stop::new(StopKind::Platform, "the worker that had the request did not finish it");
                     let entry = Entry::Stopped { stop };
                     let position = self.ledger.append(&save, *position, &entry, None).map_err(unavailable)?;
                     history.push(Logged { position, entry });
@@ -278,7 +311,9 @@ impl Jobs {
     fn settle(&mut self, reference: &str, turn: u64, ended: Ended) -> Result<String> {
         let ended = Some(Ended { machine: ledger::machine(), ..ended });
         settled(self.change(reference, |job| match job {
-            Some(job) if job.turn == turn => Ok(Job { params: None, ended: ended.clone(), ..job }),
+            Some(job) if job.turn == turn => {
+                Ok(Job { params: None, ended: ended.clone(), trouble: None, ..job })
+            }
             _ => Err(unavailable("another try has taken the job over")),
         })?)
     }
@@ -307,6 +342,11 @@ fn settled(job: Job) -> Result<String> {
 fn parse(bytes: &[u8]) -> Result<Job> {
     let job = serde_json::from_slice::<Job>(bytes).ok().filter(|job| job.job_format == JOB_FORMAT);
     job.ok_or_else(|| unavailable("the job is from a newer release; upgrade openadapt-flow"))
+}
+
+/// How the name of each try's folder begins.
+fn folder_prefix(reference: &str) -> String {
+    format!("job-{reference:.16}-")
 }
 
 fn note_name(reference: &str) -> String {

@@ -11,10 +11,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
-from temporalio.service import RPCError
-
-from . import Fleet
-
 
 def _parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
@@ -51,6 +47,10 @@ def _params(given: Sequence[str]) -> dict[str, str]:
 
 
 async def _run(args: argparse.Namespace) -> int:
+    from temporalio.service import RPCError
+
+    from . import Fleet
+
     fleet = await Fleet.connect(
         args.address,
         ledger=args.ledger,
@@ -87,6 +87,13 @@ async def _run(args: argparse.Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
+    try:
+        from . import Fleet  # noqa: F401
+    except ModuleNotFoundError as missing:
+        print(f"{args.verb} REFUSED: {missing}", file=sys.stderr)
+        return 2
+    from temporalio.service import RPCError
+
     try:
         return asyncio.run(_run(args))
     except RPCError as error:

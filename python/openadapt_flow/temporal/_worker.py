@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import activity
@@ -20,6 +21,7 @@ log = logging.getLogger("openadapt_flow.temporal")
 _BEAT_S = 1
 # After a longer gap this process has been frozen, and its try may have been given to another.
 _STALL_S = 8
+_LONGEST_REST_S = 60
 
 
 class _Pulse:
@@ -36,10 +38,20 @@ class _Pulse:
         activity.heartbeat()
 
 
+async def _rest(seconds: int) -> None:
+    with suppress(asyncio.CancelledError):
+        for _ in range(seconds):
+            if activity.is_worker_shutdown():
+                return
+            activity.heartbeat()
+            await asyncio.sleep(1)
+
+
 async def serve(client: Client, queue: str, jobs: _native.Jobs, own: _native.JobWorker) -> None:
-    engine = ThreadPoolExecutor(1)
+    engine, rest_s = ThreadPoolExecutor(1), 0
 
     async def attend(reference: str, call: Callable[[_Pulse], str]) -> str:
+        nonlocal rest_s
         pulse = _Pulse()
         running = asyncio.wrap_future(engine.submit(call, pulse))
         while not running.done():
@@ -53,7 +65,12 @@ async def serve(client: Client, queue: str, jobs: _native.Jobs, own: _native.Job
             outcome = running.result()
         except (RuntimeError, ValueError) as error:
             log.warning("%.16s try %d has no outcome: %s", reference, activity.info().attempt, error)
+            if not pulse.is_canceled:
+                # A broken worker fails faster than the others work, and would use up the whole queue's tries.
+                await _rest(rest_s)
+                rest_s = min(2 * rest_s + 1, _LONGEST_REST_S)
             raise ApplicationError("no outcome", type="TryAgain") from None
+        rest_s = 0
         log.info("%.16s %s", reference, outcome)
         return outcome
 

@@ -14,9 +14,8 @@ from temporalio.exceptions import ActivityError
 NAME = "openadapt-flow"
 PERFORM, GIVE_UP = "perform", "give_up"
 
-_RETRIES = RetryPolicy(
-    initial_interval=timedelta(seconds=2), maximum_interval=timedelta(minutes=1), maximum_attempts=10
-)
+# Giving up needs the ledger, which may be what is down, so that is tried for a day.
+_MOST_TRIES = {PERFORM: 10, GIVE_UP: 24 * 60}
 _SILENCE = timedelta(seconds=20)
 # A run may wait for an approver.
 _LONGEST_TRY = timedelta(hours=25)
@@ -43,7 +42,11 @@ async def _activity(name: str, reference: str) -> str:
         result_type=str,
         start_to_close_timeout=_LONGEST_TRY,
         heartbeat_timeout=_SILENCE,
-        retry_policy=_RETRIES,
+        retry_policy=RetryPolicy(
+            initial_interval=timedelta(seconds=2),
+            maximum_interval=timedelta(minutes=1),
+            maximum_attempts=_MOST_TRIES[name],
+        ),
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     )
     return outcome
