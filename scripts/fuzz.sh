@@ -17,6 +17,9 @@ fi
 cp Cargo.lock fuzz/Cargo.lock
 python3 fuzz/seeds.py "$corpus"
 
+# A folder with no models, so that a scan is decoded and never read by OCR.
+export OPENADAPT_FLOW_OCR_MODELS=$corpus
+
 # A sanitizer needs nightly Rust.
 flags=(--sanitizer none --target-dir "$cache/fuzz-target")
 if [[ ${PROFILE:-release} == dev ]]; then flags+=(--dev); else flags+=(--release --debug-assertions); fi

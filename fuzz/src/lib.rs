@@ -2,12 +2,16 @@
 //!
 //! Nothing here opens a socket, and files are written only in a temporary folder.
 
+mod documents;
 mod mutate;
 mod programs;
+mod sealed;
 mod tables;
 
+pub use documents::{document, redact, scan};
 pub use mutate::mutate_json;
 pub use programs::{bundle, recording};
+pub use sealed::sealed;
 pub use tables::{export, worklist};
 
 use oaf_engine::guard::browser::NotASave;
@@ -15,6 +19,7 @@ use oaf_engine::inputs::Inputs;
 use oaf_engine::policy::Policy;
 use oaf_model::workflow::Workflow;
 use oaf_model::{guard, parse, verify};
+use oaf_outbound::allow::AllowList;
 use std::sync::LazyLock;
 
 /// The program that lists and policies are read for.
@@ -47,6 +52,14 @@ pub fn config(data: &[u8]) {
             let origin = oaf_engine::request::address(&config.app_url).origin;
             for listed in config.not_saves.iter().flatten() {
                 drop(NotASave::new(&listed.method, origin.clone(), &listed.path));
+            }
+        }
+        b'n' => {
+            let Ok(mut list) = AllowList::parse(bytes) else { return };
+            for entry in list.entries.clone() {
+                drop(entry.host.as_deref().map(|host| oaf_outbound::Policy::default().find(host)));
+                drop(list.remove(&entry.network));
+                list.add(entry);
             }
         }
         b'p' => drop(parse::file::<Policy>(bytes).map(|policy| policy.violations(&PROGRAM))),
