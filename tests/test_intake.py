@@ -161,7 +161,11 @@ def test_an_agent_sees_no_value_and_cannot_point_at_someone_elses(desk):
     request = desk.succeeds("intake", "bundle", "document", "--agent-request")
     shown = "\n".join(json.loads(request)["document"])
     assert "2: Date of birth: " in shown
-    assert not [it for it in ["Zoë", "Neill", "1980", "330712", "0172", "Knee", "1950", "Hope", "Baker", "Elm"] if it in shown]
+    assert not [
+        it
+        for it in ["Zoë", "Neill", "1980", "330712", "0172", "Knee", "1950", "Hope", "Baker", "Elm"]
+        if it in shown
+    ]
     labels = [line.split(":")[0] for line in text.splitlines()]
     fields = {
         name: {"line": at + 1, "label": labels[at], "confidence": 0.99} for at, name in enumerate(WANTED)

@@ -120,3 +120,11 @@ def test_a_misread_value_is_not_verified_even_if_it_was_approved(billing):
     result = guard.confirm()
     assert (result.outcome, result.write_is_right) == ("reconciliation_required", False)
     assert "source document" in result.detail
+
+
+def test_provenance_in_a_form_of_the_callers_own_waits_for_a_person(billing):
+    asked = []
+    task = replace(TASK, provenance={"from": "the fax of Monday"})
+    guard = billing.permitted(task, approval="problems_only", approver=lambda it: not asked.append(it))
+    billing.write()
+    assert (len(asked), guard.confirm().outcome) == (1, "verified")

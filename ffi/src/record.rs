@@ -97,6 +97,7 @@ pub unsafe extern "C" fn oaf_recorder_start(
                 (given.verify, given.params, given.secrets, given.headless);
             (options.browser_cdp_endpoint, options.browser_page_url) =
                 (given.browser_cdp_endpoint, given.browser_page_url);
+            options.encrypt = true;
             let mut recorder = Recorder::start(&options)?;
             let (hand, stop) = (recorder.hand(), Arc::new(AtomicBool::new(false)));
             let stopped = Arc::clone(&stop);

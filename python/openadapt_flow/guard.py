@@ -108,7 +108,7 @@ class GuardTask:
         return self.authorization_ref or self.task_id
 
     def _given(self) -> tuple[str, _native.Sources | None]:
-        if self.provenance is None:
+        if self.provenance is None or not self.documents:
             return self._json(), None
         from .provenance import _sources
 
@@ -130,11 +130,11 @@ class GuardTask:
 def load_task(path: str | Path) -> GuardTask:
     """Reads an `openadapt.guard-task/v1` file."""
     task = json.loads(_native.load_guard_task(path))
-    provenance, documents = None, {}
-    if task["provenance"] is not None:
+    provenance, documents = task["provenance"], {}
+    if isinstance(provenance, dict) and "params" in provenance:
         from .provenance import ProvenanceFile, read_sources
 
-        provenance = ProvenanceFile.model_validate(task["provenance"])
+        provenance = ProvenanceFile.model_validate(provenance)
         documents = read_sources(task["sources"] or [])
     return GuardTask(
         task["task_id"],

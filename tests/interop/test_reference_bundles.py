@@ -321,3 +321,33 @@ def test_from_a_scaffold_and_a_draft_deploy_file_to_a_verified_save(user, clinic
     assert Process(argv, env=user.env, cwd=user.cwd).finish().code == 0
     assert "backend.url" in user.run(task, CLAIM, "--config", "draft.yaml").is_refused()
     assert Process(argv, env=user.env, cwd=user.cwd).finish().code == 2
+
+
+SAVE_ENCRYPTED = """
+import shutil, sys
+from openadapt_flow.ir import Workflow
+Workflow.load(shutil.copytree(sys.argv[1], "sealed")).save("sealed", encrypt=True)
+"""
+
+
+@pytest.mark.parametrize("form", ["file set", "envelopes"])
+def test_the_references_encrypted_bundles_run(user, portal, made, reference, reference_python, form):
+    user.env["OPENADAPT_BUNDLE_KEY"] = "a long passphrase"
+    if form == "file set":
+        reference("seal", made / "plain/bundle", "-o", "sealed")
+    else:
+        argv = [reference_python, "-I", "-c", SAVE_ENCRYPTED, made / "plain/bundle"]
+        assert Process(argv, env=user.env, cwd=user.cwd).finish().code == 0
+    task = Task(None, user.cwd / "sealed")
+    assert (task.bundle / ".openadapt-sealed.json").exists() == (form == "file set")
+    assert not (task.bundle / "workflow.json").exists()
+    user.run(task, CLAIM, *portal.flags).ends("VERIFIED")
+    user.env["OPENADAPT_BUNDLE_KEY"] = "another passphrase"
+    assert "the key is wrong" in user.run(task, CLAIM, *portal.flags).is_refused()
+    assert portal.claims() == [row(CLAIM)]
+
+
+def test_the_reference_opens_its_bundle_once_we_have_sealed_it(user, made, reference):
+    user.env["OPENADAPT_BUNDLE_KEY"] = "a long passphrase"
+    user.succeeds("seal", made / "plain/bundle", "-o", "sealed")
+    assert "step_003" in reference("visualize", "sealed", "--format", "json")

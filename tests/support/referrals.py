@@ -33,8 +33,39 @@ LABELS = {
     "phone": ["Phone", "Patient phone", "Telephone", "Phone number"],
     "reason": ["Reason for referral", "Reason", "Referral reason"],
 }
-FIRST = ["Maria", "Ilse", "William", "Lily", "Noor", "Oskar", "Bill", "Chen", "Amara", "Inigo", "Sofia", "Liam", "Olivia", "José", "Zoë", "Ibrahim"]
-LAST = ["Okafor", "Illing", "O'Neill", "Burns", "Nguyen", "Smith-Lowell", "Lindqvist", "Barnes", "McAllister", "Sato", "Müller", "Hill", "Cornell"]
+FIRST = [
+    "Maria",
+    "Ilse",
+    "William",
+    "Lily",
+    "Noor",
+    "Oskar",
+    "Bill",
+    "Chen",
+    "Amara",
+    "Inigo",
+    "Sofia",
+    "Liam",
+    "Olivia",
+    "José",
+    "Zoë",
+    "Ibrahim",
+]
+LAST = [
+    "Okafor",
+    "Illing",
+    "O'Neill",
+    "Burns",
+    "Nguyen",
+    "Smith-Lowell",
+    "Lindqvist",
+    "Barnes",
+    "McAllister",
+    "Sato",
+    "Müller",
+    "Hill",
+    "Cornell",
+]
 REASONS = [
     "Chest pain on exertion",
     "Persistent cough",

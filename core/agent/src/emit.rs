@@ -147,7 +147,7 @@ fn copy_bundle(from: &Path, workflow: &Workflow, to: &Path) -> io::Result<()> {
 
 fn put(contents: &[(PathBuf, Vec<u8>)], to: &Path, encrypted: bool) -> io::Result<()> {
     files::create_dir(files::parent(to))?;
-    let staged = tempfile::tempdir_in(files::parent(to))?;
+    let staged = oaf_store::scratch_in(files::parent(to))?;
     bundle::write_files(&staged.path().join("copy"), contents, encrypted).map_err(io::Error::other)?;
     let mut aside = (1..).map(|number| PathBuf::from(format!("{}.previous-{number}", to.display())));
     if let Some(aside) = aside.find(|path| !path.exists()).filter(|_| to.exists()) {

@@ -123,7 +123,7 @@ impl Sandbox {
         let bundle = self.bundle(asked.headed)?;
         let case = asked.params.remove(CASE).unwrap_or_default();
         let query = triage::CASES.iter().find(|(name, _)| *name == case).and_then(|(_, query)| *query);
-        let (app, scratch) = (Triage::start(0)?, tempfile::tempdir()?);
+        let (app, scratch) = (Triage::start(0)?, oaf_store::scratch_in(&std::env::temp_dir())?);
         // Bound but not listening, so it refuses connections and no other program can take the port.
         let closed = tokio::net::TcpSocket::new_v4()?;
         closed.bind(([127, 0, 0, 1], 0).into())?;
@@ -154,7 +154,7 @@ impl Sandbox {
 }
 
 fn teach(headed: bool) -> Result<TempDir, Box<dyn Error>> {
-    let (app, folder) = (Triage::start(0)?, tempfile::tempdir()?);
+    let (app, folder) = (Triage::start(0)?, oaf_store::scratch_in(&std::env::temp_dir())?);
     let recording = folder.path().join("recording");
     TriageLesson::new(&app.url(), &recording, headed).record()?;
     Draft::compile(&CompileOptions::new(recording, bundle_in(folder.path()), triage::WORKFLOW_NAME))?

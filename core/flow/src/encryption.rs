@@ -1,8 +1,12 @@
 //! Encryption at rest. The key is in `OPENADAPT_BUNDLE_KEY`, and every call that reads a sealed folder opens it.
 
 use crate::error::{Result, invalid};
+use oaf_store::bundle;
 use oaf_store::vault::{self, Key};
 use std::path::Path;
+
+/// What the regulated profile holds a program to, unless another policy is named.
+pub(crate) const REGULATED_POLICY: &str = "clinical-write";
 
 /// What [`seal`] or [`unseal`] wrote.
 #[derive(Clone, Debug)]
@@ -43,9 +47,14 @@ fn copied(vault::Copied { kind, files, content_digest, set_digest }: vault::Copi
 }
 
 /// Why the regulated profile refuses this bundle, if it does.
-pub(crate) fn refusal(bundle: &Path) -> Option<String> {
+pub(crate) fn refusal(dir: &Path) -> Option<String> {
     let fix = "set OPENADAPT_BUNDLE_KEY, and run the copy that `openadapt-flow seal BUNDLE -o OUT` makes";
-    (!is_sealed(bundle)).then(|| format!("the regulated profile requires encrypted bundles; {fix}"))
+    // A process or a set of variants is one plain file that names other bundles.
+    let all_are_sealed = |read: bundle::Bundle| {
+        read.programs().iter().all(|it| it.manifest.as_ref().is_some_and(|manifest| manifest.encrypted))
+    };
+    (!is_sealed(dir) && !bundle::read(dir).is_ok_and(all_are_sealed))
+        .then(|| format!("the regulated profile requires encrypted bundles; {fix}"))
 }
 
 /// Has a run's folder encrypted, if what the run comes from is.

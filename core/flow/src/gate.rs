@@ -76,7 +76,8 @@ impl Admission {
         let other = self.digests.iter().find(|digest| *digest != workflow.digest());
         let other = other.map(|other| format!("this bundle's digest is {}, not {other}", workflow.digest()));
         let mut gates = vec![(Gate::Pin, other)];
-        if let Some(policy) = &self.policy {
+        let by_default = (self.profile == Profile::Regulated).then_some(crate::encryption::REGULATED_POLICY);
+        if let Some(policy) = self.policy.as_deref().or(by_default) {
             let admitted = Policy::load(policy).and_then(|policy| policy.admit(&workflow));
             gates.push((Gate::Certification, admitted.err().map(|why| why.to_string())));
         }

@@ -87,12 +87,7 @@ struct Scratch(tempfile::TempDir);
 
 impl Scratch {
     fn new() -> Result<Self> {
-        #[cfg_attr(not(unix), allow(unused_mut))]
-        let mut folder = tempfile::Builder::new();
-        #[cfg(unix)]
-        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        folder
-            .tempdir()
+        oaf_store::scratch_in(&std::env::temp_dir())
             .map(Self)
             .map_err(|why| unavailable(format!("cannot make a temporary folder: {why}")))
     }

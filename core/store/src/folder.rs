@@ -75,13 +75,19 @@ pub fn numbered(prefix: PathBuf) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-fn stage(dir: &Path, contents: &Contents<impl AsRef<Path>>, sealing: Sealing) -> Result<TempDir, StoreError> {
-    let parent = files::parent(dir);
-    files::create_dir(parent).map_err(cannot("create", parent))?;
+/// A temporary folder that is owner-only, whatever the umask.
+pub fn scratch_in(parent: &Path) -> std::io::Result<TempDir> {
+    #[cfg_attr(not(unix), allow(unused_mut))]
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let staged = builder.tempdir_in(parent).map_err(cannot("write", dir))?;
+    builder.tempdir_in(parent)
+}
+
+fn stage(dir: &Path, contents: &Contents<impl AsRef<Path>>, sealing: Sealing) -> Result<TempDir, StoreError> {
+    let parent = files::parent(dir);
+    files::create_dir(parent).map_err(cannot("create", parent))?;
+    let staged = scratch_in(parent).map_err(cannot("write", dir))?;
     fill(staged.path(), contents, sealing).map_err(cannot("write", dir))?;
     Ok(staged)
 }

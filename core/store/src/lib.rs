@@ -16,6 +16,8 @@ pub mod sanitized;
 pub mod vault;
 pub mod view;
 
+pub use folder::scratch_in;
+
 /// Says which file, what is wrong and what to do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

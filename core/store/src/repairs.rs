@@ -93,7 +93,7 @@ impl Shelf {
             return Ok(());
         }
         let put = || {
-            let staged = tempfile::tempdir_in(self.0.join(BUNDLES))?;
+            let staged = crate::scratch_in(&self.0.join(BUNDLES))?;
             let contents: Vec<_> = contents.iter().map(|(name, bytes)| (name, bytes.clone())).collect();
             bundle::write_files(&staged.path().join("copy"), &contents, encrypted)
                 .map_err(std::io::Error::other)?;

@@ -5,6 +5,7 @@
 
 mod copy;
 mod cover;
+mod downloads;
 mod key;
 mod live;
 mod older;
@@ -12,8 +13,9 @@ mod set;
 
 pub(crate) use copy::seal_in_place;
 pub use copy::{Copied, seal, unseal};
+pub use downloads::encrypt_downloads;
 pub use key::{BUNDLE_KEY, Key, RECORDING_KEY, is_encrypted, open};
-pub use live::{check_protect, encrypt_downloads, protect};
+pub use live::{check_protect, protect};
 pub(crate) use set::begin;
 
 use crate::StoreError;
@@ -73,7 +75,10 @@ impl Place {
         let marks = [(set::HEADER, Form::Set), (live::HEADER, Form::Live), (older::WORKFLOW, Form::Older)];
         real.ancestors().find_map(|root| {
             let (_, form) = marks.into_iter().find(|(mark, _)| root.join(mark).is_file())?;
-            Some(Self { form, root: root.to_owned(), name: slashed(real.strip_prefix(root).ok()?) })
+            let name = slashed(real.strip_prefix(root).ok()?);
+            // That form has no index, so it says nothing of the folders that lie beside its workflow.
+            let is_apart = form == Form::Older && name.contains('/') && !name.starts_with("templates/");
+            (!is_apart).then(|| Self { form, root: root.to_owned(), name })
         })
     }
 }
@@ -85,7 +90,14 @@ pub fn is_sealed(path: &Path) -> bool {
 
 /// Refuses a sealed folder that no key at hand opens, or in which a file was changed, added or removed.
 pub fn check(dir: &Path) -> Result<(), StoreError> {
-    let Some(Place { form, root, .. }) = Place::of(dir) else { return Ok(()) };
+    let Some(Place { form, root, .. }) = Place::of(dir) else {
+        let is_stripped = dir.join("meta.json.enc").is_file() && !dir.join("meta.json").exists();
+        return if is_stripped {
+            Err(cannot("open", dir)(altered(set::HEADER, "was removed")))
+        } else {
+            Ok(())
+        };
+    };
     let checked = match form {
         Form::Set => Set::open(&root).and_then(|set| set.check()),
         Form::Live => Live::open(&root).map(drop),
@@ -136,11 +148,15 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 /// False if a file is there and it is not to `replace` it.
 pub(crate) fn write(path: &Path, bytes: &[u8], replace: bool) -> io::Result<bool> {
     match Place::of(path) {
-        Some(Place { form: Form::Set, root, name }) => Set::open(&root)?.write(&name, bytes, replace),
+        Some(Place { form: Form::Set, root, name }) => set::write(&root, &name, bytes, replace),
         Some(Place { form: Form::Older, .. }) => Err(io::Error::other(
             "its bundle is encrypted in an older form; `seal` it into a new folder, and use that",
         )),
-        _ => files::put(path, &stored(path, bytes)?, replace),
+        Some(Place { form: Form::Live, root, name }) => {
+            let (name, stored) = Live::open(&root)?.thaw()?.stored(&name, bytes)?;
+            files::put(&root.join(name), &stored, replace)
+        }
+        None => files::put(path, bytes, replace),
     }
 }
 
@@ -148,7 +164,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8], replace: bool) -> io::Result<bool
 pub(crate) fn stored<'a>(path: &Path, bytes: &'a [u8]) -> io::Result<std::borrow::Cow<'a, [u8]>> {
     match Place::of(path) {
         Some(Place { form: Form::Live, root, name }) => {
-            Ok(Live::open(&root)?.thaw()?.stored(&name, bytes)?.into())
+            Ok(Live::open(&root)?.thaw()?.stored(&name, bytes)?.1.into())
         }
         _ => Ok(bytes.into()),
     }
@@ -162,12 +178,20 @@ pub(crate) fn holds(path: &Path) -> bool {
 }
 
 /// The names in a folder, as they were before it was sealed.
-pub(crate) fn names(dir: &Path) -> Result<Vec<String>, StoreError> {
+pub fn names(dir: &Path) -> Result<Vec<String>, StoreError> {
     let mut names = crate::folder::names(dir)?;
     let Some(place) = Place::of(dir) else { return Ok(names) };
     names.retain(|name| ![set::HEADER, live::HEADER].contains(&name.as_str()) && !is_litter(name));
     for name in names.iter_mut().filter(|name| place.form != Form::Live && dir.join(name).is_file()) {
         name.truncate(name.strip_suffix(SUFFIX).unwrap_or(name).len());
+    }
+    if place.form == Form::Live && dir.ends_with(downloads::FOLDER) {
+        let live = Live::open(&place.root).map_err(cannot("open", dir))?;
+        for name in names.iter_mut().filter(|name| downloads::is_hidden(name)) {
+            *name = downloads::name_of(&live, &place.name, name).map_err(cannot("open", dir))?;
+        }
+        names.sort();
+        names.dedup();
     }
     Ok(names)
 }

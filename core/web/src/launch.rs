@@ -121,7 +121,10 @@ pub(crate) fn launch(headed: bool) -> Result<(Process, Link), WebError> {
         command.args(["--headless", "--disable-gpu", "--hide-scrollbars", "--mute-audio"]);
     }
     for (name, _) in env::vars_os() {
-        if name.to_string_lossy().to_uppercase().starts_with("OPENADAPT_FLOW_SECRET_") {
+        let upper = name.to_string_lossy().to_uppercase();
+        if upper.starts_with("OPENADAPT_FLOW_SECRET_")
+            || (upper.starts_with("OPENADAPT_") && upper.ends_with("_KEY"))
+        {
             command.env_remove(name);
         }
     }

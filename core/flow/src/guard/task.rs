@@ -118,6 +118,11 @@ impl Task {
         }
         let mut task = Self::checked(parse::typed(value).map_err(invalid)?)?;
         let Some(provenance) = task.document.provenance.clone() else { return Ok(task) };
+        if provenance.get("params").or(provenance.get("schema_version")).is_none() {
+            // A note in the caller's own form, which only a person can check.
+            let unchecked = Sources::new(json!({"params": {}}), []).map_err(invalid)?;
+            return Ok(Self { sources: Some(unchecked), ..task });
+        }
         for file in task.document.sources.iter_mut().flatten() {
             *file = folder.join(&*file).to_string_lossy().into_owned();
         }

@@ -3,6 +3,7 @@
 use crate::error::{Result, invalid};
 use oaf_model::canon;
 use oaf_store::files::{self, cannot};
+use oaf_store::vault;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,12 +16,13 @@ pub type Tree = BTreeMap<String, Vec<u8>>;
 
 /// The files that are `wanted`, and the paths of the rest. A link is never followed.
 pub fn read(dir: &Path, wanted: fn(&str) -> bool) -> Result<(Tree, Vec<String>)> {
+    dir.read_dir().map_err(cannot("read", dir)).map_err(invalid)?;
+    let is_sealed = vault::check(dir).map(|()| vault::is_sealed(dir)).map_err(invalid)?;
     let (mut tree, mut others, mut room) = (Tree::new(), Vec::new(), MOST_BYTES);
     let (mut folders, mut count) = (vec![(dir.to_owned(), String::new())], 0);
     while let Some((folder, prefix)) = folders.pop() {
-        for entry in std::fs::read_dir(&folder).map_err(cannot("read", &folder)).map_err(invalid)? {
-            let entry = entry.map_err(cannot("read", &folder)).map_err(invalid)?;
-            let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        for name in vault::names(&folder).map_err(invalid)? {
+            let (path, name) = (folder.join(&name), format!("{prefix}{name}"));
             count += 1;
             if count > MOST_FILES || name.matches('/').count() > MOST_DEPTH {
                 let dir = dir.display();
@@ -28,10 +30,10 @@ pub fn read(dir: &Path, wanted: fn(&str) -> bool) -> Result<(Tree, Vec<String>)>
                     "{dir} has over {MOST_FILES} files or {MOST_DEPTH} levels of folders"
                 )));
             }
-            match entry.file_type() {
-                Ok(kind) if kind.is_dir() => folders.push((entry.path(), name + "/")),
-                Ok(kind) if kind.is_file() && wanted(&name) => {
-                    let path = entry.path();
+            match path.symlink_metadata() {
+                Ok(found) if found.is_dir() => folders.push((path, name + "/")),
+                // In a sealed folder it may be kept under another name.
+                found if found.as_ref().map_or(is_sealed, |it| it.is_file()) && wanted(&name) => {
                     let bytes = files::read(&path, room).map_err(cannot("read", &path)).map_err(invalid)?;
                     room = room.saturating_sub(bytes.len());
                     tree.insert(name, bytes);
@@ -53,7 +55,7 @@ pub fn digest(tree: &Tree) -> String {
 pub fn write(dir: &Path, tree: &Tree) -> Result<()> {
     let place = || -> std::io::Result<()> {
         files::create_dir(files::parent(dir))?;
-        let scratch = tempfile::tempdir_in(files::parent(dir))?;
+        let scratch = oaf_store::scratch_in(files::parent(dir))?;
         let (new, old) = (scratch.path().join("new"), scratch.path().join("old"));
         for (name, bytes) in tree {
             files::create_dir(files::parent(&new.join(name)))?;

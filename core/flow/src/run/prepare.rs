@@ -54,7 +54,12 @@ impl Run {
         };
         options.source.apply(&mut deployment.effects);
         crate::healed::check(options)?;
-        admit(options, workflow, &deployment)?;
+        let profile = if options.replay {
+            Profile::Demo
+        } else {
+            options.profile.or(deployment.runtime.profile).unwrap_or_default()
+        };
+        admit(options, workflow, &deployment, profile)?;
         oaf_engine::anchored::check_salt(workflow).map_err(invalid)?;
         let window = options.window.for_run(workflow, &deployment.backend)?;
         let url = match &window {
@@ -68,16 +73,6 @@ impl Run {
         };
         check_request_id(options)?;
         super::direct::check(options, workflow, &deployment, &url)?;
-        let profile = if options.replay {
-            Profile::Demo
-        } else {
-            options.profile.or(deployment.runtime.profile).unwrap_or_default()
-        };
-        if let Some(why) =
-            crate::encryption::refusal(&options.bundle).filter(|_| profile == Profile::Regulated)
-        {
-            return Err(invalid(why).at(Gate::Encryption));
-        }
         let mut params = if options.replay { workflow.params.clone() } else { Params::new() };
         params.extend(options.params.clone());
         let secret = |name: &str| {
@@ -145,12 +140,17 @@ impl Run {
     }
 }
 
-/// Holds the bundle to the digest that is pinned and the policy that is named.
-fn admit(options: &RunOptions, workflow: &Workflow, deployment: &Deployment) -> Result<()> {
+/// Holds the bundle to the digest that is pinned and the policy that is named, and to what the profile demands.
+fn admit(options: &RunOptions, workflow: &Workflow, deployment: &Deployment, profile: Profile) -> Result<()> {
     crate::first_run::refuse_unadmitted(options, workflow)?;
     check_pin(options, workflow, deployment.bundle_digest.as_ref())?;
     let of_deployment = deployment.policy.policy.as_ref().filter(|_| !options.replay);
-    if let Some(policy) = options.policy.as_ref().or(of_deployment) {
+    let is_regulated = profile == Profile::Regulated;
+    if let Some(why) = is_regulated.then(|| crate::encryption::refusal(&options.bundle)).flatten() {
+        return Err(invalid(why).at(Gate::Encryption));
+    }
+    let named = options.policy.as_ref().or(of_deployment).map(String::as_str);
+    if let Some(policy) = named.or(is_regulated.then_some(crate::encryption::REGULATED_POLICY)) {
         let admitted = crate::Policy::load(policy).and_then(|policy| policy.admit(workflow));
         admitted.map_err(|why| why.at(Gate::Certification))?;
     }

@@ -70,7 +70,7 @@ pub(crate) fn seal_in_place(dir: &Path) -> Result<(), StoreError> {
     }
     let (dir, key) = (&dir.canonicalize().map_err(cannot("seal", dir))?, Key::required()?);
     let contents = contents(dir, Kind::Bundle, true)?;
-    let aside = tempfile::tempdir_in(files::parent(dir)).map_err(cannot("seal", dir))?.keep();
+    let aside = folder::scratch_in(files::parent(dir)).map_err(cannot("seal", dir))?.keep();
     folder::swap(dir, &contents, Some((Kind::Bundle, &key)), &aside.join("plain"))
         .inspect_err(|_| drop(std::fs::remove_dir(&aside)))?;
     std::fs::remove_dir_all(&aside).map_err(cannot("remove the unencrypted copy", &aside))

@@ -1,7 +1,7 @@
 //! A sealed run folder. Its files keep their names, and each is encrypted by itself, bound to the folder and
 //! its name. A run, a console and an approver write here at once, so there is no index while it is in use.
 
-use super::{Form, Key, Place, altered, cover, put_in};
+use super::{Key, Place, altered, cover, downloads, put_in};
 use crate::files::{self, cannot};
 use crate::{StoreError, folder};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -24,9 +24,6 @@ const PLAIN: [&str; 8] = [
     "effect-receipt.json",
     "effect-receipt.json.seal.json",
 ];
-/// The browser writes here by itself.
-const DOWNLOADS: &str = "downloads";
-const MOST_DOWNLOAD_BYTES: usize = 1 << 30;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -78,25 +75,13 @@ pub fn protect(dir: &Path) -> Result<(), StoreError> {
     begin().map(drop).map_err(cannot("write to", dir))
 }
 
-/// Encrypts what the browser has put in a sealed run folder.
-pub fn encrypt_downloads(run_dir: &Path) -> Result<(), StoreError> {
-    let dir = run_dir.join(DOWNLOADS);
-    if !dir.is_dir() || Place::of(&dir).is_none_or(|place| place.form != Form::Live) {
-        return Ok(());
-    }
-    folder::names(&dir)?.into_iter().map(|name| dir.join(name)).try_for_each(|path| {
-        let plain = files::read(&path, MOST_DOWNLOAD_BYTES);
-        plain.and_then(|bytes| files::replace(&path, &bytes)).map_err(cannot("encrypt", &path))
-    })
-}
-
 pub(super) fn fill(dir: &Path, contents: &[(String, &[u8])], key: &Key) -> io::Result<()> {
     let mut live = Live::new(dir, key)?;
     for (name, bytes) in contents {
-        let stored = live.stored(name, bytes)?;
-        put_in(dir, name, &stored)?;
+        let (name, stored) = live.stored(name, bytes)?;
+        put_in(dir, &name, &stored)?;
         // An empty file is a lock or a mark, which comes and goes.
-        live.contents.files.extend((!stored.is_empty()).then(|| (name.clone(), canon::sha256(&stored))));
+        live.contents.files.extend((!stored.is_empty()).then(|| (name, canon::sha256(&stored))));
     }
     put_in(dir, HEADER, &live.header()?)
 }
@@ -141,16 +126,30 @@ impl Live {
     }
 
     pub fn read(&self, name: &str, limit: usize) -> io::Result<Vec<u8>> {
+        let is_hidden = downloads::is_hidden(split(name).1);
+        match self.hidden_name(name).map(|hidden| if is_hidden { name.to_owned() } else { hidden }) {
+            Some(hidden) if self.root.join(&hidden).exists() => {
+                downloads::unpack(&self.open_file(&hidden, limit)?).map(|(_, bytes)| bytes.to_vec())
+            }
+            // As the browser left it.
+            Some(_) => self.checked(name, limit),
+            None => self.open_file(name, limit),
+        }
+    }
+
+    fn checked(&self, name: &str, limit: usize) -> io::Result<Vec<u8>> {
         let stored = files::read_stored(&self.root.join(name), limit)?;
         match self.contents.files.get(name) {
-            Some(listed) if *listed != canon::sha256(&stored) => return Err(altered(name, "was changed")),
-            None if !self.contents.files.is_empty() && !stored.is_empty() => {
-                return Err(altered(name, "was added"));
-            }
-            _ => {}
+            Some(listed) if *listed != canon::sha256(&stored) => Err(altered(name, "was changed")),
+            None if !self.contents.files.is_empty() && !stored.is_empty() => Err(altered(name, "was added")),
+            _ => Ok(stored),
         }
-        let (folder, file) = split(name);
-        if stored.is_empty() || is_plain(name) || (folder == DOWNLOADS && !super::is_encrypted(&stored)) {
+    }
+
+    /// By the name that it has on disk.
+    pub fn open_file(&self, name: &str, limit: usize) -> io::Result<Vec<u8>> {
+        let (stored, (_, file)) = (self.checked(name, limit)?, split(name));
+        if stored.is_empty() || PLAIN.contains(&file) {
             return Ok(stored);
         }
         let opened = match cover::split(&stored).filter(|_| !super::is_encrypted(&stored)) {
@@ -160,14 +159,26 @@ impl Live {
         opened.map_err(|_| altered(name, "was changed or added"))
     }
 
-    pub fn stored(&self, name: &str, bytes: &[u8]) -> io::Result<Vec<u8>> {
-        if bytes.is_empty() || is_plain(name) {
-            return Ok(bytes.to_vec());
+    /// The name and the bytes that the file has on disk.
+    pub fn stored(&self, name: &str, bytes: &[u8]) -> io::Result<(String, Vec<u8>)> {
+        let (_, file) = split(name);
+        if let Some(hidden) = self.hidden_name(name) {
+            let blob = self.key.encrypt(&self.context(split(&hidden).1, b""), &downloads::pack(file, bytes));
+            return Ok((hidden, blob.map_err(io::Error::other)?));
         }
-        let (folder, file) = split(name);
-        let front = if folder == DOWNLOADS { Vec::new() } else { cover::front(file, bytes) };
+        if bytes.is_empty() || PLAIN.contains(&file) {
+            return Ok((name.to_owned(), bytes.to_vec()));
+        }
+        let front = cover::front(file, bytes);
         let blob = self.key.encrypt(&self.context(file, &front), bytes).map_err(io::Error::other)?;
-        Ok(if front.is_empty() { blob } else { cover::join(front, &blob) })
+        Ok((name.to_owned(), if front.is_empty() { blob } else { cover::join(front, &blob) }))
+    }
+
+    /// For a download. The folder's id is known only with the key, so a name cannot be guessed from it.
+    fn hidden_name(&self, name: &str) -> Option<String> {
+        let (folder, file) = split(name);
+        let above = name.strip_suffix(file).filter(|_| folder == downloads::FOLDER)?;
+        Some(format!("{above}{}", downloads::hide(&self.contents.id, file)))
     }
 
     /// Not the whole path, since a report moves to `earlier-N`.
@@ -181,11 +192,6 @@ impl Live {
         let header = Header { encrypted_folder_format: FORMAT, contents: BASE64_STANDARD.encode(blob) };
         files::pretty(&header).map_err(io::Error::other)
     }
-}
-
-fn is_plain(name: &str) -> bool {
-    let (folder, file) = split(name);
-    folder != DOWNLOADS && PLAIN.contains(&file)
 }
 
 /// The name of the folder that a file is in, and its own.

@@ -9,10 +9,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use oaf_model::{canon, parse};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
-use std::io;
+use std::fs::{File, TryLockError};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) const HEADER: &str = ".openadapt-sealed.json";
 const FORMAT: &str = "openadapt-flow-sealed-set";
@@ -21,6 +24,7 @@ pub(super) const MAGIC: &[u8] = b"OAFLOW-SEALED-1\n";
 /// It holds only digests, and lets a bundle be listed without its key.
 const PLAIN: &str = "manifest.json";
 const MOST_FILE_BYTES: usize = (1 << 30) + 1024;
+const WRITER_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,6 +58,10 @@ struct Listed {
 }
 
 impl Listed {
+    fn accepts(&self, sha256: &str) -> bool {
+        sha256 == self.sha256 || Some(sha256) == self.was.as_deref()
+    }
+
     fn stored_name(&self, name: &str) -> String {
         format!("{name}{}", if self.codec == "set" { SUFFIX } else { "" })
     }
@@ -134,7 +142,8 @@ impl Set {
             self.files.iter().map(|(name, it)| (it.stored_name(name), it)).collect();
         for name in super::copy::walk(&self.root, &|dir| crate::folder::names(dir))? {
             match listed.remove(&name) {
-                Some(it) => drop(self.checked(&name, it, MOST_FILE_BYTES)?),
+                Some(it) if it.accepts(&hash(&self.root.join(&name), MOST_FILE_BYTES)?) => {}
+                Some(_) => return Err(altered(&name, "was changed")),
                 None if name == HEADER || name.rsplit('/').next().is_some_and(is_litter) => {}
                 None => return Err(altered(&name, "was added")),
             }
@@ -158,7 +167,7 @@ impl Set {
     }
 
     /// The index accepts both the old file and the new in between, so a crash leaves a folder that opens.
-    pub fn write(mut self, name: &str, bytes: &[u8], replace: bool) -> io::Result<bool> {
+    fn write(mut self, name: &str, bytes: &[u8], replace: bool) -> io::Result<bool> {
         let (listed, stored) = self.encrypt(name, bytes)?;
         let stored_name = listed.stored_name(name);
         let was = match self.files.get(name).filter(|_| self.root.join(&stored_name).exists()) {
@@ -183,9 +192,11 @@ impl Set {
                 io::ErrorKind::NotFound => altered(stored_name, "was removed"),
                 _ => why,
             })?;
-        let found = canon::sha256(&stored);
-        let is_listed = found == listed.sha256 || Some(found) == listed.was;
-        if is_listed { Ok(stored) } else { Err(altered(stored_name, "was changed")) }
+        if listed.accepts(&canon::sha256(&stored)) {
+            Ok(stored)
+        } else {
+            Err(altered(stored_name, "was changed"))
+        }
     }
 
     fn encrypt(&self, name: &str, bytes: &[u8]) -> io::Result<(Listed, Vec<u8>)> {
@@ -209,6 +220,32 @@ impl Set {
     fn file_aad(&self, name: &str) -> String {
         format!("openadapt-flow/sealed-set/file/{}/{name}", self.header.kind)
     }
+}
+
+/// In pieces, since anything may have been put in a listed file's place.
+fn hash(path: &Path, limit: usize) -> io::Result<String> {
+    if !path.metadata().map(|found| found.is_file() && found.len() <= limit as u64)? {
+        return Ok("not a file that could be listed".to_owned());
+    }
+    let (mut file, mut hasher) = (BufReader::with_capacity(1 << 16, File::open(path)?), Sha256::new());
+    while let piece @ [_, ..] = file.fill_buf()? {
+        hasher.update(piece);
+        let length = piece.len();
+        file.consume(length);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}
+
+/// Of two writers at once, the later would drop the other's file from the index. The folder itself is locked,
+/// since the reference refuses a set with a lock file in it. Where that cannot be done, there is no lock.
+pub(super) fn write(root: &Path, name: &str, bytes: &[u8], replace: bool) -> io::Result<bool> {
+    let folder = File::open(root).ok();
+    let is_taken = |folder: &File| matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
+    files::poll(WRITER_WAIT, || Ok((!folder.as_ref().is_some_and(is_taken)).then_some(())))?
+        .ok_or_else(|| io::Error::other("another process keeps its folder locked"))?;
+    let written = Set::open(root).and_then(|set| set.write(name, bytes, replace));
+    folder.iter().for_each(|folder| drop(folder.unlock()));
+    written
 }
 
 fn index_aad(kind: &str) -> String {
