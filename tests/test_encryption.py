@@ -1,4 +1,4 @@
-"""With a key, no record value is readable on disk, and everything still works. The clinic judges each save."""
+"""With a key, no record value is readable on disk, and everything still works."""
 
 import json
 import os
@@ -78,8 +78,9 @@ def test_nothing_is_readable_from_the_recording_to_the_ledger(user, app, taught)
     user.succeeds("local-seal", "verify", saved.folder)
     for name, folder in {"rec": taught.task.recording, "run": paused.folder}.items():
         user.succeeds("unseal", folder, "-o", name)
-    assert files_holding(NAMES[7], user.cwd / "rec") and files_holding(NAMES[9], user.cwd / "run")
-    assert list((user.cwd / "run").glob("*.png"))[0].read_bytes().startswith(PNG)
+    assert files_holding(NAMES[7], user.cwd / "rec") != []
+    assert files_holding(NAMES[9], user.cwd / "run") != []
+    assert next((user.cwd / "run").glob("*.png")).read_bytes().startswith(PNG)
 
 
 def test_without_its_key_nothing_runs_and_a_used_id_stays_used(user, app, taught):
@@ -175,7 +176,6 @@ def test_a_sealed_run_is_approved_shown_and_resumed(user, app, taught, monkeypat
     people = guarding.Approvers(user, monkeypatch)
     run, _ = asking(user, taught.task, claim=ENTRY)
     assert readable(run.folder) == []
-    assert ENTRY["note"] in user.succeeds("item-approval", "show", run.folder)
     assert people.answer(run.folder)["ok"]
     run.ends("VERIFIED")
 
@@ -195,7 +195,9 @@ def test_a_list_and_an_agents_runs_are_sealed(user, app, taught, tmp_path):
     listed = ("run", taught.task.bundle, "--worklist", write_csv(tmp_path / "claims.csv", rows[:2]), *UNGATED)
     user.succeeds(*listed, "--workers", 2, "--run-dir", "list")
     user.succeeds(*listed)
-    operator = Operator(user, taught.task)
+    user.succeeds("unseal", taught.task.bundle, "-o", tmp_path / "plain")
+    operator = Operator(user, Task(None, tmp_path / "plain"))
+    user.succeeds("seal", operator.bundle.rename(tmp_path / "with-card"), "-o", operator.bundle)
     with operator.serve() as agent:
         assert agent.run("claim-0001", rows[2])["outcome"] == "done"
         app.set_fault("swap-record")

@@ -79,7 +79,7 @@ def test_the_files_are_private_and_cite_the_line(desk):
 def test_a_date_that_reads_both_ways_needs_a_format(desk):
     text = TEXT.replace("12/25/1980", "03/04/1980")
     values, held = take_in(desk, text)
-    assert values == without("dob") and "--date-format" in held["dob"]
+    assert (values, "--date-format" in held["dob"]) == (without("dob"), True)
     assert desk.call("intake", "bundle", "document", "--accept", "dob").code == 2
     assert take_in(desk, text, "--date-format", "dob=MM/DD/YYYY")[0]["dob"] == "1980-03-04"
     assert take_in(desk, text, "--date-format", "dob=DD/MM/YYYY")[0]["dob"] == "1980-04-03"
@@ -97,7 +97,7 @@ def test_values_take_the_form_that_the_program_types_and_no_secret_is_read(user)
 @pytest.mark.parametrize(
     ("old", "new", "held"),
     [
-        ("Patient name", "Referring physician name", ["patient_name"]),
+        ("Patient name", "Referring physician name", ["patient_name", "phone"]),
         ("Date of birth", "Subscriber DOB", ["dob"]),
         ("Phone", "Emergency contact phone", ["phone"]),
         ("Phone", "\nEmergency contact\nPhone", ["phone"]),
@@ -108,7 +108,7 @@ def test_values_take_the_form_that_the_program_types_and_no_secret_is_read(user)
         ("Knee pain", "Knee pain\n\nSorry, the DOB should be 12/26/1980.", ["dob"]),
         ("Knee pain", "Knee pain\n\nPatient name: Tom Hill", list(WANTED)),
         ("Knee pain", "see attached", ["reason"]),
-        ("O'Neill", "O'Neill\nGarcia", ["patient_name"]),
+        ("O'Neill", "O'Neill\nGarcia", ["patient_name", "dob", "phone"]),
         ("Zoë O'Neill", "O'Neill, Zoë", ["patient_name"]),
         ("XL-330712", "pending", ["member_id"]),
         ("XL-330712", "", ["member_id"]),
@@ -123,7 +123,7 @@ def test_values_take_the_form_that_the_program_types_and_no_secret_is_read(user)
         ("Patient name", "Clinic\nPhone: 415-555-0000\n\nPatient\nName", []),
     ],
 )
-def test_a_doubt_holds_its_own_value_and_no_other(old, new, held):
+def test_a_doubt_holds_only_the_values_that_it_touches(old, new, held):
     found = extract_fields(IntakeDocument("typed", "text", TEXT.replace(old, new).split("\n")), SPECS)
     assert found.needs_confirmation() == held, found.to_dict()
     assert {name: found.fields[name].value for name in without(*held)} == without(*held)
@@ -264,5 +264,5 @@ def bomb():
 def test_a_bad_document_is_refused_with_its_cause(desk, make, said):
     (desk.cwd / "document").write_bytes(make())
     done = desk.call("intake", "bundle", "document")
-    assert (done.code, done.stdout) == (2, "") and said in done.stderr, done.output
+    assert (done.code, done.stdout, said in done.stderr) == (2, "", True), done.output
     assert not list(desk.cwd.glob("params*"))

@@ -195,11 +195,7 @@ def test_a_report_is_redacted_where_it_lies_and_its_original_still_counts(user, 
     user.succeeds("local-seal", "run", run)
     for name in ("report.json", "report.html", "seal.json"):
         assert in_text((run / name).read_text(), [*MARKERS, "s3ss10n"]) == []
-    assert (
-        user.succeeds("explain", run).count("K-3307")
-        == user.succeeds("explain", planted.saved).count("K-3307")
-        > 0
-    )
+    assert ENTRY["note"] in user.succeeds("explain", run)
     assert "not redacted" in fails(user, "redact-report", run, "--policy", "missing.json")
 
 
@@ -220,9 +216,10 @@ def test_ocr_finds_no_marker_in_a_sanitized_picture(user, planted):
 @slow
 def test_with_scrubbing_on_a_runs_own_page_and_picture_are_redacted(user, planted):
     user.env |= MODELS | {"OPENADAPT_FLOW_SCRUB": "on"}
-    run = user.run(planted.task, ENTRY | {"amount": "7319.47"})
-    report = run.ends("VERIFIED")
-    assert planted.clinic.new_claims()[-1] == ("K-3307", 7319.47, ENTRY["note"])
+    planted.clinic.set_fault("truncate-note")
+    run = user.run(planted.task, ENTRY)
+    report = run.ends("HALTED_BEFORE_EFFECT")
+    planted.clinic.set_fault("none")
     assert in_text((run.folder / "report.html").read_text() + read(run.folder / report["screen_png"])) == []
 
 

@@ -8,7 +8,8 @@ def forms(secret):
     raw = secret.encode()
     # Base64 has three spellings, by alignment. The ends depend on the neighbours, so they are cut.
     encoded = [base64.b64encode(b"." * shift + raw)[4:-4] for shift in range(3)]
-    return [raw, secret.encode("utf-16-le"), raw.hex().encode(), *encoded]
+    # What is left of a short secret would match by chance.
+    return [raw, secret.encode("utf-16-le"), raw.hex().encode(), *(it for it in encoded if len(it) > 5)]
 
 
 def files_holding(secret, root):

@@ -1,4 +1,4 @@
-"""Made-up referrals with known values, as a PDF (reportlab), a fax (Pillow) or a mail. One seed gives one referral."""
+"""Made-up referrals with known values, as a PDF, a fax or a mail. One seed gives one referral."""
 
 import io
 import json
@@ -92,7 +92,7 @@ def write_bundle(folder, recorded=RECORDED, **more):
 
 @dataclass
 class Referral:
-    """`truth` has None for a value that the document lacks or leaves open, so that any value for it is wrong."""
+    """`truth` has None where the document lacks a value or leaves it open, so that any is wrong."""
 
     rng: random.Random
     layout: str
@@ -227,7 +227,7 @@ def as_page(it, dpi=200):
 
 
 def faxed(page, rng):
-    """Up to 3 degrees askew, blurred, in black and white, with up to 0.4% of its dots flipped and some blots."""
+    """Up to 3 degrees askew, blurred, black and white, with blots and up to 0.4% of its dots flipped."""
     page = page.rotate(rng.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=255)
     level = rng.randrange(140, 190)
     page = page.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.8))).point(
@@ -293,7 +293,7 @@ def accepted(done, out):
     """The values that `intake` would let through, and why it holds each of the others."""
     if done.code == 0:
         return json.loads(out.read_text()), {}
-    assert (done.code, out.exists()) == (2, False) and done.stdout, done.output
+    assert (done.code, out.exists(), bool(done.stdout)) == (2, False, True), done.output
     report = json.loads(done.stdout)
     held = {it["name"]: it["error"] for it in report["fields"] if it["name"] in report["needs_confirmation"]}
     return {it["name"]: it["value"] for it in report["fields"] if it["name"] not in held}, held

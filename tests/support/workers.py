@@ -125,7 +125,7 @@ class Office:
         assert any(reference.encode() in kept for reference in references.values())
 
         def found(texts, place):
-            return [text for text in texts if any(len(it) > 5 and it in place for it in forms(text))]
+            return [text for text in texts if any(it in place for it in forms(text))]
 
         values = ["Marker-", PASSWORD, *planted]
         local = [str(self.machines[0].user.root.parent), self.app_url, "site-packages", "bundles/claim"]

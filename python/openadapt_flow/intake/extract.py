@@ -59,7 +59,7 @@ class IntakeResult:
         return [name for name in self.specs if name in held]
 
     def confirm(self, name: str, value: str | None = None) -> ExtractedField:
-        """Takes the proposed value, or `value` in its place. `ValueError` if that is not of the right type."""
+        """Takes the proposed value, or `value` in its place. `ValueError` if its type is wrong."""
         self._found.confirm(name, value)
         return self.fields[name]
 
