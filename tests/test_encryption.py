@@ -182,7 +182,8 @@ def test_a_sealed_run_is_approved_shown_and_resumed(user, app, taught, monkeypat
     second = ENTRY | {"amount": "2"}
     paused = stopped(user, app, taught.task, second)
     console = Console(user, "--runs", user.cwd)
-    assert paused.item()["id"] in json.dumps(console.api("GET", "queue"))
+    queue = json.dumps(console.api("GET", "queue"))
+    assert ("Open the report" in queue, "encrypted" in queue) == (True, False)
     console.stop()
     user.succeeds("approve", paused.folder, "--approver-key", people.key)
     assert (paused.resume().code, paused.outcome()) == (0, "VERIFIED")
