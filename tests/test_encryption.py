@@ -145,6 +145,17 @@ def test_sealing_keeps_the_digest_and_so_the_request_ids(user, clinic, claim_tas
     assert clinic.new_claims() == [row(ENTRY)]
 
 
+def test_after_a_change_of_key_the_old_one_only_reads(user, app, taught):
+    user.run(taught.task, ENTRY, request_id="claim-0001").ends("VERIFIED")
+    user.env |= {"OPENADAPT_BUNDLE_KEY": "the new passphrase", "OPENADAPT_OLD_KEY": PASSPHRASE}
+    user.succeeds("seal", taught.task.bundle, "-o", "anew")
+    again = user.run(Task(None, user.cwd / "anew"), ENTRY, request_id="claim-0001")
+    assert (again.ends("VERIFIED")["idempotent_replay"], app.new_claims()) == (True, [row(ENTRY)])
+    del user.env["OPENADAPT_OLD_KEY"]
+    user.succeeds("explain", again.folder)
+    user.succeeds("lint", "anew")
+
+
 def test_python_keeps_an_edited_bundle_sealed(user, taught, monkeypatch):
     guarding.move_in(user, monkeypatch)
     with pytest.raises(ValueError, match="OPENADAPT_BUNDLE_KEY"):

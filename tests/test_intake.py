@@ -108,6 +108,13 @@ def test_values_take_the_form_that_the_program_types_and_no_secret_is_read(user)
         ("Knee pain", "Knee pain\n\nSorry, the DOB should be 12/26/1980.", ["dob"]),
         ("Knee pain", "Knee pain\n\nPatient name: Tom Hill", list(WANTED)),
         ("Knee pain", "see attached", ["reason"]),
+        ("Knee pain", "[enter reason]", ["reason"]),
+        ("Knee pain", "Evaluate for suspected\nType 2 diabetes", ["reason"]),
+        ("Knee pain", "Please rule out\nMI. History: stent in 2019", ["reason"]),
+        ("Reason for referral", "\nAllergies\nDrug: Penicillin\nReason", ["reason"]),
+        ("Phone", "Referred to: Cardiology\nPhone", ["phone"]),
+        ("415-555-0172", "000-000-0000", ["phone"]),
+        ("Patient name", "Salem Orthopedics\nPhone: 415-555-0000\n\nName", []),
         ("O'Neill", "O'Neill\nGarcia", ["patient_name", "dob", "phone"]),
         ("Zoë O'Neill", "O'Neill, Zoë", ["patient_name"]),
         ("XL-330712", "pending", ["member_id"]),
@@ -133,7 +140,9 @@ def test_a_doubt_holds_only_the_values_that_it_touches(old, new, held):
 
 
 def test_a_person_settles_what_is_held(desk):
-    (desk.cwd / "document").write_text(TEXT.replace("12/25", "03/04").replace("Patient name", "Name"))
+    (desk.cwd / "document").write_text(
+        TEXT.replace("12/25", "03/04").replace("Patient name", "Preferred name")
+    )
     asking = desk.start("intake", "bundle", "document", terminal=True)
     for prompt, answer in [
         ("dob [03/04/1980]", "soon"),

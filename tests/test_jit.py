@@ -13,7 +13,9 @@ from openadapt_flow.jit import Op, TaskSignature, UnsupportedAction, authority, 
 from openadapt_flow.runtime.effects import RestRecordVerifier
 from support import first_run, guarding, scripting
 from support.clinic import CLAIM, SHOWN, open_patient, row
+from support.leaks import files_holding
 from support.relay import serving
+from support.user import Task
 from support.waiting import DEADLINE_S
 
 TASK = TaskSignature("clinic.claim", first_run.CLAIM_PROMPT, {"member": str, "amount": str, "note": str})
@@ -190,6 +192,25 @@ def test_two_callers_miss_together_and_a_person_takes_the_draft_on(user, clinic,
     assert task.admitted
     user.succeeds("jit", "reject", task.task_dir, "--principal", "dana")
     assert task.state() is None
+
+
+@pytest.mark.privacy
+def test_with_a_key_an_agents_program_is_sealed(user, clinic, cached, monkeypatch):
+    monkeypatch.setenv("OPENADAPT_BUNDLE_KEY", user.env.setdefault("OPENADAPT_BUNDLE_KEY", "a passphrase"))
+    task = cached(Agent("generic", by_selector))
+    assert task.run(**SHOWN).status == "needs_human_admit"
+    key = authority.load_encrypted_key(first_run.registered(user, "admitter_key", "ci"))
+    ci = authority.principal_from_key(key, user.home / ".openadapt/jit")
+    task.confirm_params(principal_id=ci, accept_params=list(SHOWN))
+    assert task.canary(principal_id=ci, **CANARY).verified
+    assert (task.admit_with_key(ci)["outcome"], task.admitted) == ("admitted", True)
+    assert task.run(request_id="claim-0001", **CLAIM).verified
+    assert (task.bundle_dir / "workflow.json.enc").exists()
+    assert files_holding(CLAIM["note"], user.root) == files_holding("Okafor", user.root) == []
+    user.succeeds("jit", "reject", task.task_dir, "--principal", "dana")
+    (rejected,) = user.cwd.rglob("rejected-*/bundle")
+    user.run(Task(None, rejected), CLAIM).is_refused()
+    assert clinic.new_claims() == [row(SHOWN), row(CANARY), row(CLAIM)]
 
 
 def test_a_first_run_that_stops(clinic, cached):

@@ -132,7 +132,11 @@ def test_what_cannot_be_checked_is_left_out_and_a_person_can_hide_more(user, pla
     (source / "broken.png").write_bytes(b"Fairweather")
     (source / "link.txt").symlink_to(source / "meta.json")
     (source / "notes.txt").write_text("FAIRWEATHER%2C+ottoline, born 17 June 1949, is a beekeeper")
+    (source / "chidi.nowak.csv").write_text("name;remark\r\nMark Page;prefers mornings\r\n")
     copy = sanitize(user, source, "recording")
+    assert [path.read_text() for path in copy.glob("redacted-?.csv")] == [
+        "name;remark\n[REDACTED];[REDACTED]\n"
+    ]
     assert (in_bytes(copy), len(json.loads((copy / MANIFEST).read_text())["left_out"])) == ({}, 3)
     assert (copy / "notes.txt").read_text() == "[REDACTED], born [DATE], is a beekeeper"
 

@@ -89,6 +89,7 @@ def test_a_list_a_server_and_a_track_record_use_it(
     assert clinic.new_claims() == [row(CLAIM), row(second)]
     assert files_holding(PASSWORD, other.root) == []
 
+    guarding.move_in(one, monkeypatch)
     guarding.Approvers(one, monkeypatch)
     third = CLAIM | {"note": "Third visit"}
     one.run(claim_task, third, "--approval-mode", "problems_only", gated=True).ends("VERIFIED")
@@ -114,7 +115,7 @@ def test_a_writer_that_freezes_with_the_lock_holds_up_nobody(machines, billing, 
         frozen = billing.agent(
             f"saves.ledger = {database.url(schema, wire.port)!r}\n"
             "guard = saves.begin(task, screen_text=SCREEN)\n"
-            "guard.commit(); write(); print(guard.confirm().verdict)"
+            "guard.commit(); write(); print(guard.confirm().verdict.value)"
         )
         assert wire.struck.wait(90)
         task = guarding.numbered(2, amount="7")
@@ -128,6 +129,7 @@ def test_a_writer_that_freezes_with_the_lock_holds_up_nobody(machines, billing, 
 
 def test_a_frozen_owner_is_never_taken_for_gone(machines, claim_task, clinic, relay, database, monkeypatch):
     owner, other = machines
+    guarding.move_in(other, monkeypatch)
     key = guarding.Approvers(other, monkeypatch).key
 
     def not_saved():

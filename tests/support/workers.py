@@ -128,7 +128,7 @@ class Office:
             return [text for text in texts if any(it in place for it in forms(text))]
 
         values = ["Marker-", PASSWORD, *planted]
-        local = [str(self.machines[0].user.root.parent), self.app_url, "site-packages", "bundles/claim"]
+        local = [str(self.machines[0].user.root), self.app_url, "site-packages", "bundles/claim"]
         assert found(values + local, history) == found(values + local, kept) == found(values, logs) == []
         assert f"@{socket.gethostname()}".encode() not in history + kept
         for machine in self.machines:

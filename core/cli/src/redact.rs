@@ -155,6 +155,12 @@ fn report(run_dir: &Path, options: &ReportOptions, json: bool) -> Outcome {
                 }
             }
             say!("The original is in {}. Share the report, not its folder.", kept.display());
+            if openadapt_flow::encryption::is_sealed(run_dir) {
+                say!(
+                    "It is still encrypted. To share it: openadapt-flow unseal {} -o FILE",
+                    word(&run_dir.join("report.html"))
+                );
+            }
             if !done.moved_seals.is_empty() {
                 say!(
                     "Its seal went with it. To seal this one: openadapt-flow local-seal run {}",

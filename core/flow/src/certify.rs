@@ -25,7 +25,7 @@ impl Policy {
             return Ok(Self(policy));
         }
         let path = Path::new(name_or_path);
-        if !path.exists() {
+        if !oaf_store::files::exists(path) {
             return Err(invalid(format!(
                 "there is no policy {name_or_path:?}; use permissive, clinical-write or the path of a policy file"
             )));

@@ -253,7 +253,8 @@ impl Hand {
 pub(crate) fn store_log(verify: &str) -> Result<StoreLog> {
     let (source, effects) = match oaf_records::shorthand(verify) {
         Some(source) => (source.map_err(invalid)?, Vec::new()),
-        None if !Path::new(verify).is_file()
+        None if Path::new(verify).is_dir()
+            || !oaf_store::files::exists(verify.as_ref())
             || [".db", ".sqlite", ".sqlite3"].iter().any(|end| verify.ends_with(end)) =>
         {
             return Err(invalid(format!(

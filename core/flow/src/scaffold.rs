@@ -107,6 +107,12 @@ pub fn scaffold_verifier(options: &ScaffoldOptions) -> Result<Scaffolded> {
         left_to_do.extend(problems.into_iter().flatten().map(|why| format!("In {BINDING_FILE}, {why}.")));
     }
     let out = options.out.clone().unwrap_or_else(|| options.source.clone());
+    if oaf_store::vault::is_sealed(&out) {
+        return Err(invalid(format!(
+            "{} is sealed, where the drafts could not be edited; name a folder with --out",
+            out.display()
+        )));
+    }
     let documents = [(VERIFY_FILE, Some(&verify)), (BINDING_FILE, binding.as_ref())];
     let texts = documents
         .into_iter()

@@ -55,7 +55,8 @@ pub(crate) enum Unread {
 /// The date at the start of `text`, if an age or a full stop is all that follows.
 pub(crate) fn alone(text: &str) -> &str {
     static AGE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?i)(\.|,? +\(?(age:? ?[0-9]{1,3}|[0-9]{1,3} ?(y|yo|y/o|yrs?|years?( old)?))\)?)$").ok()
+        Regex::new(r"(?i)(\.|,? +\(?(age:? ?[0-9]{1,3}|[0-9]{1,3} ?(y|y\.?o\.?|y/o|yrs?|years?( old)?))\)?)$")
+            .ok()
     });
     AGE.as_ref().and_then(|age| age.find(text)).map_or(text, |age| &text[..age.start()])
 }

@@ -145,9 +145,15 @@ impl Search<'_> {
         // "Member: Ada Marsh" does not dispute "Member ID: K-2041", nor a heading what stands under it.
         let is_idle = |pair: &Pair| {
             let is_misfit = pair.places.iter().all(|place| self.read(spec, place).is_err());
-            is_misfit
-                && (!pair.has_colon && !pair.is_loose
-                    || spec.shape() == Shape::Code && !pair.label.asks("id"))
+            let is_misplaced =
+                !pair.has_colon && !pair.is_loose || spec.shape() == Shape::Code && !pair.label.asks("id");
+            // "Subject: New patient: referral"
+            let is_prose = self.layout.cells[pair.cell].text.starts_with("Subject: ")
+                && pair
+                    .places
+                    .iter()
+                    .all(|it| self.layout.text(it).chars().all(|c| c.is_lowercase() || c == ' '));
+            is_prose || (is_misfit && is_misplaced)
         };
         if hits.iter().any(|(fit, pair)| *fit < Fit::Weak && !is_idle(pair)) {
             hits.retain(|(_, pair)| !is_idle(pair));

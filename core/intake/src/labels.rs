@@ -21,7 +21,7 @@ const SPELLINGS: &str = "dob dateofbirth birthdate birthday born d0b
     npi npinumber npi#
     dos dateofservice servicedate
     diagnosis dx
-    reason reasonforreferral referralreason
+    reason reasonforreferral referralreason reasonforvisit reasonforconsult reasonforconsultation
     note notes
     comment comments
     account acct
@@ -30,6 +30,7 @@ const SPELLINGS: &str = "dob dateofbirth birthdate birthday born d0b
     appointment appt
     provider physician doctor dr clinician practitioner physicians providers doctors
     referring referrer referredby ref'g
+    referredto referto referringto
     pcp primarycareprovider primarycarephysician
     subscriber insured policyholder subscribers insureds
     emergency emergencycontact
@@ -41,7 +42,7 @@ const SPELLINGS: &str = "dob dateofbirth birthdate birthday born d0b
 const FILLERS: &str = "of for the s required optional print please mm dd yy yyyy";
 /// These three name anyone but the patient. Professionals have no date of birth on a form.
 const PROFESSIONALS: &str = "provider referring pcp ordering attending specialist surgeon nurse facility pharmacy \
-    employer sender recipient vendor supplier attorney lab gp";
+    employer sender recipient vendor supplier attorney lab gp referredto";
 const RELATIVES: &str = "spouse partner wife husband parent mother father guardian sibling brother sister child \
     son daughter dependent";
 const OTHERS: &str = "subscriber guarantor emergency kin caregiver representative interpreter insurance";

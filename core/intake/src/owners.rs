@@ -110,7 +110,36 @@ impl<'a> Owners<'a> {
             }));
         }
         markers.sort_by_key(|marker| marker.cell);
-        Self { layout, markers }
+        let mut owners = Self { layout, markers };
+        owners.mark_an_unnamed_patient();
+        owners
+    }
+
+    /// Where nothing says "patient", the first name that is in parts or has a date of birth is the patient's.
+    fn mark_an_unnamed_patient(&mut self) {
+        let (pairs, markers) = (&self.layout.pairs, &self.markers);
+        let before = |pair: &Pair| markers.partition_point(|marker| marker.cell <= pair.cell);
+        let is = |pair: &Pair, what: &str| pair.label.is_bare() && pair.label.asks_only(what);
+        let is_the_patients = |(at, pair): &(usize, &Pair)| {
+            let mut near = pairs[*at..].iter().take(5).take_while(|next| before(next) == before(pair));
+            is(pair, "firstname")
+                || is(pair, "lastname")
+                || (is(pair, "name") && near.any(|it| is(it, "dob")))
+        };
+        let Some((_, pair)) = pairs.iter().enumerate().find(is_the_patients) else { return };
+        let follows_a_letterhead = markers[..before(pair)].last().is_none_or(|marker| match &marker.owner {
+            Owner::Perhaps(who) => {
+                who.iter().all(|word| ["facility", "sender", "recipient"].contains(&&**word))
+            }
+            _ => false,
+        });
+        let is_the_only_one = pairs.iter().filter(|other| other.label == pair.label).count() == 1;
+        let is_named_elsewhere = markers.iter().any(|it| it.owner == Owner::Patient && !it.is_a_heading);
+        if follows_a_letterhead && is_the_only_one && !is_named_elsewhere {
+            let (at, written) = (before(pair), pair.written.clone());
+            let marker = Marker { cell: pair.cell, owner: Owner::Patient, is_a_heading: false, written };
+            self.markers.insert(at, marker);
+        }
     }
 
     pub fn names_a_patient(&self) -> bool {

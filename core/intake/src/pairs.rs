@@ -118,9 +118,15 @@ impl<'a> Layout<'a> {
             (has_another_size && self.cells[next].scan.is_none()) || is_a_closing(&self.cells[next].text);
         // A word that could be a label, with no colon and no value, may as well be the value's last.
         let mut labels = self.pairs.iter().skip(self.pairs.partition_point(|pair| pair.cell < next));
-        let is_a_word = labels
-            .next()
-            .is_some_and(|it| it.cell == next && !it.has_colon && it.written.starts_with(char::is_lowercase));
+        let is_a_word = labels.next().filter(|it| it.cell == next).is_some_and(|it| match it.has_colon {
+            // As in "Type 2 diabetes".
+            false if it.is_loose => {
+                !(it.label.is_personal() || it.label.asks("mrn") || it.label.asks("date"))
+            }
+            false => it.written.starts_with(char::is_lowercase),
+            // The end of a sentence, and then a label.
+            true => !it.is_known && it.written.rsplit_once(". ").is_some_and(|(end, _)| end.len() > 1),
+        });
         (is_near && (self.is_free(next) || is_a_word) && !is_a_row && !is_apart).then_some(next)
     }
 
@@ -136,8 +142,12 @@ impl<'a> Layout<'a> {
             .filter(|under| is_open && self.is_free(*under) && !is_a_closing(&self.cells[*under].text));
         let before = at.checked_sub(1).filter(|before| self.beside(*before).is_some());
         let row_above = near(self.over(at)).filter(|over| self.beside(*over).is_some());
-        let follows_a_label =
-            |cell: usize| self.beside(cell - 1).is_some() && self.cells[cell - 1].text.ends_with(':');
+        // A title may stand over a table's value.
+        let follows_a_label = |cell: usize| {
+            let is_one =
+                self.cells[cell - 1].text.ends_with(':') || (self.is_labelled[cell - 1] && before.is_none());
+            self.beside(cell - 1).is_some() && is_one
+        };
         let found = match (beside, under) {
             (Some(_), _) if pair.has_colon => [beside, None],
             (Some(_), Some(_)) if is_a_label(before) => [None, under],

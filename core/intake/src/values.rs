@@ -15,7 +15,9 @@ const BLANKS: &str = "na tbd tba tbc unknown unk pending same self illegible unr
     notknown notrecorded notonfile blank missing";
 /// Beside a name, these are no part of it.
 const NO_NAMES: [&str; 9] = ["mr", "mrs", "ms", "miss", "mx", "male", "female", "dob", "aka"];
-const POINTERS: [&str; 5] = ["see attach", "see above", "see below", "see page", "same as"];
+/// How a pointer to elsewhere begins, or the prompt of a form that was not filled.
+const POINTERS: &str =
+    "see attach,see above,see below,see page,same as,click or tap,click here,choose an item";
 const PARTICLES: [&str; 14] =
     ["de", "del", "der", "den", "la", "le", "van", "von", "da", "di", "dos", "bin", "al", "y"];
 const CREDENTIALS: [&str; 9] = ["MD", "DO", "NP", "PA", "RN", "PhD", "Jr", "Sr", "III"];
@@ -106,6 +108,10 @@ impl Spec {
         match self.shape() {
             Shape::Date => dates::alone(text),
             Shape::Name | Shape::Text => text,
+            Shape::Phone if text.ends_with(')') => [" (cell)", " (mobile)", " (home)"]
+                .iter()
+                .find_map(|it| text.strip_suffix(it))
+                .unwrap_or(text),
             _ => text.strip_suffix(['.', ',']).unwrap_or(text),
         }
     }
@@ -194,7 +200,9 @@ impl Spec {
             _ if self.kind == Kind::Disputed => "cannot be written to suit every program of the bundle",
             _ if bare.is_empty()
                 || BLANKS.split(' ').any(|it| it == bare)
-                || POINTERS.iter().any(|it| lower.starts_with(it)) =>
+                || POINTERS.split(',').any(|it| lower.starts_with(it))
+                || (text.starts_with(['[', '<', '{']) && text.ends_with([']', '>', '}']))
+                || (shape == Shape::Phone && bare.chars().all(|digit| bare.starts_with(digit))) =>
             {
                 "is no value"
             }

@@ -55,6 +55,8 @@ fn role_of(key: &str, owner: &Map<String, Value>) -> Role {
             Role::Data
         }
         "path" if has("method") => Role::Shown,
+        "id" | "class" | "test_id" | "frame" if has("tag") => Role::Shown,
+        "selector" | "container" if value.is_string() => Role::Shown,
         "field_label" => Role::Label,
         "label" if has("kind") && !is_listed("radio checkbox", said("kind")) => Role::Label,
         "name" if is_listed("button textbox combobox", said("role")) && !has("row") => Role::Label,

@@ -333,7 +333,9 @@ class Workflow(Model):
         """
         folder, text = Path(bundle_dir), self._json()
         _validate(text)
-        encrypt, key = encrypt or key is not None, key or self._key
+        # A copy of a sealed workflow does not know its folder.
+        is_a_sealed_copy = self._folder is None and bool(self.manifest and self.manifest.encrypted)
+        encrypt, key = encrypt or key is not None or is_a_sealed_copy, key or self._key
         save = partial(_native.save_workflow, folder, self._folder, text, seal_manifest, encrypt)
         manifest = json.loads(_native.with_key(key, save))
         self.manifest = manifest and BundleManifest.model_validate(manifest)

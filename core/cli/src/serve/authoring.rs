@@ -73,7 +73,7 @@ impl Authoring {
         } else if run.url.is_some() || self.session.is_some() || self.browser_cdp_endpoint.is_some() {
             return Err("a desktop app has no address, session or browser; name its window with --window");
         }
-        record.window = window;
+        (record.window, record.encrypt) = (window, true);
         (record.verify, record.session, record.params) = (self.verify, self.session, self.param);
         (record.browser_cdp_endpoint, record.browser_page_url) =
             (self.browser_cdp_endpoint, self.browser_page_url);

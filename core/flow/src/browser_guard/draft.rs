@@ -39,6 +39,7 @@ impl Lesson {
         let mut options = RecordOptions::new(&config.app_url, out.join("recording"));
         options.params = params.iter().map(|(name, value)| format!("{name}={value}")).collect();
         options.secrets.clone_from(&guard.secrets);
+        options.encrypt = true;
         options.verify = Some(config.verify_path.display().to_string());
         (options.browser_cdp_endpoint, options.browser_page_url) =
             (Some(guard.cdp.clone()), guard.page_url.clone());

@@ -94,6 +94,7 @@ impl Compiler {
         options.params = params.iter().map(|(name, value)| format!("{name}={value}")).collect();
         (options.verify, options.headless) = (Some(self.task.verify.clone()), self.task.headless);
         options.window.clone_from(&self.task.window);
+        options.encrypt = true;
         let (driver, recorder) = app::open(&options, None)?;
         task.on_screen.iter().try_for_each(|text| driver.expect(text)).map_err(unavailable)?;
         let question = GateRequest {

@@ -4,7 +4,7 @@ use super::tree::{self, Tree};
 use oaf_model::parse;
 use oaf_redact::Redactor;
 use oaf_store::sanitized;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// They let someone act on a run, vouch for its original, or are code with the program's values in it.
 const NEVER_COPIED: [&str; 7] = [
@@ -65,7 +65,8 @@ impl Contents {
                 serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>().ok()?
             }
             Format::Yaml => vec![parse::document(bytes).ok()?],
-            Format::Table | Format::Prose if text.len() <= parse::MAX_BYTES => vec![Value::from(&*text)],
+            Format::Table if text.len() <= parse::MAX_BYTES => vec![read_table(&text)?],
+            Format::Prose if text.len() <= parse::MAX_BYTES => vec![Value::from(&*text)],
             _ => return None,
         };
         Some(Self { format, documents })
@@ -83,7 +84,6 @@ impl Contents {
     pub fn redact(&mut self, redactor: &Redactor) -> bool {
         let redact = |document: &mut Value| {
             let text = match (self.format, document.as_str()) {
-                (Format::Table, Some(text)) => redactor.screen_text(text),
                 (Format::Prose, Some(text)) => redactor.message(text),
                 _ => return !redactor.document(document).is_empty(),
             };
@@ -112,7 +112,8 @@ impl Contents {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let written = |document: &Value| match self.format {
-            Format::Table | Format::Prose => document.as_str().unwrap_or_default().to_owned(),
+            Format::Table => write_table(document).unwrap_or_default(),
+            Format::Prose => document.as_str().unwrap_or_default().to_owned(),
             Format::JsonLines => format!("{document}\n"),
             Format::Yaml => {
                 let is_faithful =
@@ -126,6 +127,31 @@ impl Contents {
         };
         self.documents.iter().map(written).collect::<String>().into_bytes()
     }
+}
+
+/// In the shape in which a redactor takes the first row for a screen's text, and every other cell for a value.
+fn read_table(text: &str) -> Option<Value> {
+    let first = text.lines().next().unwrap_or_default();
+    let separator =
+        [b'\t', b';', b','].into_iter().max_by_key(|it| first.matches(char::from(*it)).count())?;
+    let mut reader = csv::ReaderBuilder::new();
+    let reader = reader.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let rows = reader.into_records().map(|row| row.ok().map(|row| Value::from_iter(&row)));
+    let mut rows = rows.collect::<Option<Vec<_>>>()?.into_iter();
+    let head = rows.next().unwrap_or_else(|| json!([]));
+    let rows = Vec::from_iter(rows.map(|cells| json!({"cells": cells})));
+    Some(json!({"separator": separator, "title": head, "rows": rows}))
+}
+
+fn write_table(table: &Value) -> Option<String> {
+    let mut writer = csv::WriterBuilder::new();
+    let separator = u8::try_from(table["separator"].as_u64()?).ok()?;
+    let mut writer = writer.delimiter(separator).flexible(true).from_writer(Vec::new());
+    for row in [&table["title"]].into_iter().chain(table["rows"].as_array()?.iter().map(|row| &row["cells"]))
+    {
+        writer.write_record(row.as_array()?.iter().filter_map(Value::as_str)).ok()?;
+    }
+    String::from_utf8(writer.into_inner().ok()?).ok()
 }
 
 /// `redactor`, knowing every value and label that the files show.

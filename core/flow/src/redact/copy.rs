@@ -227,6 +227,9 @@ fn check_target(options: &SanitizeOptions) -> Result<()> {
     Err(invalid(format!("{} {problem}", options.out.display())))
 }
 
+/// Whatever else follows a dot may be a name.
+const EXTENSIONS: &str = "json jsonl yaml yml csv tsv txt md log png jpg html pdf py db zip xlsx";
+
 /// A file or a folder may be named after a person.
 #[derive(Default)]
 struct Names(BTreeMap<String, usize>);
@@ -234,7 +237,8 @@ struct Names(BTreeMap<String, usize>);
 impl Names {
     fn of(&mut self, path: &str, redactor: &Redactor) -> String {
         let rename = |name: &str| {
-            let is_an_extension = |(_, end): &(&str, &str)| end.len() <= 5 && !redactor.knows(end);
+            let is_an_extension =
+                |(_, end): &(&str, &str)| EXTENSIONS.split(' ').any(|it| end.eq_ignore_ascii_case(it));
             let stem = name.rsplit_once('.').filter(is_an_extension).map_or(name, |(stem, _)| stem);
             let words = stem.replace(|digit: char| digit.is_ascii_digit(), " ");
             let is_plain = redactor.find(stem).is_empty() && redactor.find_on_screen(&words).is_empty();

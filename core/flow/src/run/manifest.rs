@@ -104,7 +104,7 @@ impl Manifest {
             replay: options.replay,
             config: options.config.as_ref().map(absolute),
             url: options.url.clone(),
-            policy: options.policy.clone().map(|it| if Path::new(&it).is_file() { absolute(it) } else { it }),
+            policy: options.policy.clone().map(|it| if is_a_file(&it) { absolute(it) } else { it }),
             effects_kind: options.source.kind.clone(),
             effects_base_url: plain(&options.source.base_url),
             effects_root: options.source.root.as_ref().map(absolute),
@@ -217,4 +217,9 @@ impl Manifest {
     fn mark(&self, run_dir: &Path) -> PathBuf {
         run_dir.join(format!(".live-{}", self.run_id))
     }
+}
+
+/// It may lie in a sealed bundle.
+fn is_a_file(path: &str) -> bool {
+    oaf_store::files::exists(path.as_ref()) && !Path::new(path).is_dir()
 }

@@ -2,7 +2,7 @@
 
 use super::{Field, Fit, Search};
 use crate::dates::DateOrder;
-use crate::labels::{Label, names_a_doctor, words};
+use crate::labels::{Label, is_a_relative, names_a_doctor, words};
 use crate::pairs::{Pair, Place};
 use crate::values::{Shape, Spec, pattern};
 use oaf_engine::text::{has_digit, tidy};
@@ -26,6 +26,7 @@ const CORRECTIONS: [&str; 16] = [
     "amended",
     "revised",
 ];
+const ASIDES: [&str; 6] = ["allergies", "allergy", "medications", "history", "past", "previous"];
 const LOOSE_ENDS: [&str; 14] =
     ["…", "...", ",", "-", "/", "&", " and", " or", " with", " of", " to", " for", " the", " in"];
 
@@ -113,6 +114,29 @@ impl Search<'_> {
         Some(format!("line {} may correct it", cell.line + 1))
     }
 
+    /// A "Reason" under "Allergies" is not the referral's, nor a "Provider" under "Insurance" a doctor.
+    fn is_in_an_aside(&self, spec: &Spec, pair: &Pair, value: &str) -> bool {
+        let layout = self.layout;
+        let block = std::iter::successors(Some(pair.cell), |at| {
+            layout.over(*at).filter(|(_, by)| *by < 2.8).map(|(over, _)| over)
+        });
+        let is_a_heading = |at: &usize| {
+            let text = &layout.cells[*at].text;
+            !text.contains(':') && text.split(' ').count() <= 4 && layout.beside(*at).is_none()
+        };
+        let Some(heading) = block.skip(1).take(12).find(is_a_heading) else { return false };
+        let (heading, own) = (Label::of(&layout.cells[heading].text), Label::of(&spec.name));
+        if pair.label.owner.contains("provider") && pair.label.owner.len() == 1 {
+            return heading.owner.contains("insurance") && !names_a_doctor(value);
+        }
+        let is_another_subject =
+            ASIDES.iter().any(|word| heading.asks(word) && !own.asks(word)) && !heading.asks("clinical");
+        pair.label.is_bare()
+            && own.owner.is_empty()
+            && (own.asks("reason") || own.asks("diagnosis") || own.asks("date"))
+            && (is_another_subject || is_a_relative(&heading.owner))
+    }
+
     /// Notes why the value may be more, or other, than what stands at `place`.
     pub(super) fn check_layout(&self, spec: &Spec, pair: &Pair, place: &Place, field: &mut Field) {
         let (layout, shape) = (self.layout, spec.shape());
@@ -163,7 +187,7 @@ impl Search<'_> {
                 let is_first = over == 0 || layout.beside(over - 1).is_none();
                 by < 1.6
                     && is_first
-                    && layout.is_free(over)
+                    && !layout.is_taken[over]
                     && (layout.cells[over].left - cell.left).abs() < cell.size / 2.0
             });
         let label_goes_on = is_beside
@@ -207,11 +231,15 @@ impl Search<'_> {
             Some(why) => why,
             None if is_last && next.is_some() => {
                 if let (Some(next), false) = (next, shape.is_one_word()) {
-                    field.value = Some(tidy(&format!("{text} {}", layout.cells[next].text)));
+                    let rest = std::iter::successors(Some(next), |at| layout.next_line(pair, *at)).take(40);
+                    let rest = Vec::from_iter(rest.map(|at| layout.cells[at].text.as_str())).join(" ");
+                    field.value = Some(tidy(&format!("{text} {rest}")));
                 }
                 "it may go on in the next line, or that may hold another"
             }
             None if LOOSE_ENDS.iter().any(|end| spec.cut(text).ends_with(end)) => "it seems to be cut short",
+            None if is_last && shape == Shape::Text && cell.text.ends_with(';') => "it seems to be cut short",
+            None if self.is_in_an_aside(spec, pair, text) => "its heading gives the label another meaning",
             None if is_last && runs_on => "more stands beside it",
             None if is_a_caption => "its value may stand over the label",
             None if begins_above => "it may begin in the line above",

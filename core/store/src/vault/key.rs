@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub const BUNDLE_KEY: &str = "OPENADAPT_BUNDLE_KEY";
 pub const RECORDING_KEY: &str = "OPENADAPT_RECORDING_KEY";
+/// After a change of key. It opens what it sealed, and begins nothing new.
+const OLD_KEY: &str = "OPENADAPT_OLD_KEY";
 
 /// A blob is this, a version byte, the salt, the nonce, and the ciphertext with its tag.
 const MAGIC: &[u8] = b"OAFLOW-ENCRYPTED-";
@@ -96,7 +98,7 @@ impl Key {
         let mut failure = StoreError(format!(
             "it is encrypted; set {BUNDLE_KEY} (or, for a recording, {RECORDING_KEY}) to the key that it was sealed with"
         ));
-        for key in Self::all([BUNDLE_KEY, RECORDING_KEY]) {
+        for key in Self::all([BUNDLE_KEY, RECORDING_KEY, OLD_KEY]) {
             match attempt(&key) {
                 Ok(opened) => return Ok(opened),
                 Err(why) => failure = why,
@@ -105,7 +107,7 @@ impl Key {
         Err(failure)
     }
 
-    fn all(variables: [&str; 2]) -> Vec<Self> {
+    fn all<const N: usize>(variables: [&str; N]) -> Vec<Self> {
         let set = |name| Self::new(std::env::var_os(name)?.as_encoded_bytes());
         Self::given().map_or_else(|| variables.into_iter().filter_map(set).collect(), |key| vec![key])
     }

@@ -179,12 +179,16 @@ impl Draft {
         let note = json!({"schema": SCHEMA, "state": "REJECTED", "rejected_by": name, "reason": reason, "rejected_at": crate::clock::now()});
         std::fs::rename(&program, &aside).map_err(cannot("move", &program)).map_err(invalid)?;
         // Without its admission it runs nowhere.
-        let _ = std::fs::remove_file(aside.join("bundle/admission.json"));
+        let admission = aside.join("bundle/admission.json");
+        if std::fs::remove_file(&admission).is_err() && oaf_store::files::exists(&admission) {
+            // A sealed bundle keeps every file of its index.
+            write(&admission, "{}\n".to_owned())?;
+        }
         write(&aside.join("rejection.json"), format!("{note:#}\n")).map(|()| aside)
     }
 
     pub(super) fn claims_admission(&self) -> bool {
-        self.0.bundle.join("admission.json").exists()
+        oaf_store::files::exists(&self.0.bundle.join("admission.json"))
     }
 
     pub(super) fn record_check(workflow: &Workflow) -> String {
