@@ -109,6 +109,7 @@ def test_values_take_the_form_that_the_program_types_and_no_secret_is_read(user)
         ("Knee pain", "Knee pain\n\nPatient name: Tom Hill", list(WANTED)),
         ("Knee pain", "see attached", ["reason"]),
         ("Knee pain", "[enter reason]", ["reason"]),
+        ("Knee pain", "Chest pain in this\npatient 3 weeks after a stent", ["patient_name", "reason"]),
         ("Knee pain", "Evaluate for suspected\nType 2 diabetes", ["reason"]),
         ("Knee pain", "Please rule out\nMI. History: stent in 2019", ["reason"]),
         ("Reason for referral", "\nAllergies\nDrug: Penicillin\nReason", ["reason"]),

@@ -119,11 +119,12 @@ impl<'a> Layout<'a> {
         // A word that could be a label, with no colon and no value, may as well be the value's last.
         let mut labels = self.pairs.iter().skip(self.pairs.partition_point(|pair| pair.cell < next));
         let is_a_word = labels.next().filter(|it| it.cell == next).is_some_and(|it| match it.has_colon {
+            false if it.written.starts_with(char::is_lowercase) => true,
             // As in "Type 2 diabetes".
             false if it.is_loose => {
                 !(it.label.is_personal() || it.label.asks("mrn") || it.label.asks("date"))
             }
-            false => it.written.starts_with(char::is_lowercase),
+            false => false,
             // The end of a sentence, and then a label.
             true => !it.is_known && it.written.rsplit_once(". ").is_some_and(|(end, _)| end.len() > 1),
         });
