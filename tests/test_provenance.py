@@ -122,9 +122,11 @@ def test_a_misread_value_is_not_verified_even_if_it_was_approved(billing):
     assert "source document" in result.detail
 
 
-def test_provenance_in_a_form_of_the_callers_own_waits_for_a_person(billing):
-    asked = []
-    task = replace(TASK, provenance={"from": "the fax of Monday"})
+@pytest.mark.parametrize("form", ["a note", "a note with params", "no document"])
+def test_provenance_that_cannot_be_checked_waits_for_a_person(billing, form):
+    asked, cited = [], provenance_of(TASK.params, billing.verify)
+    given = {"a note": {"from": "the fax"}, "a note with params": {"params": {"amount": "page 2"}}}
+    task = replace(TASK, provenance=given.get(form, cited))
     guard = billing.permitted(task, approval="problems_only", approver=lambda it: not asked.append(it))
     billing.write()
     assert (len(asked), guard.confirm().outcome) == (1, "verified")

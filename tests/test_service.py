@@ -208,7 +208,7 @@ def test_a_document_is_entered_once_and_an_unclear_one_is_held(site, clinic):
     rules = site.root / "bundles" / "claim.intake.yaml"
     rules.write_text("aliases: {member: [Policy no]}\n")
     site.put("claim/1.txt", REFERRAL.format(**CLAIM).replace("Member", "Policy no"))
-    site.put("claim/2.txt", "Sent again\n" + REFERRAL.format(**CLAIM))
+    site.put("claim/2.txt", "Sent again\n" + REFERRAL.format(**CLAIM).upper().replace("19.95", "19.950"))
     site.put("claim/3.txt", REFERRAL.format(**CLAIM) + "Amount: 91.95\n")
     site.cycle()
     assert clinic.new_claims() == [row(CLAIM)]
@@ -230,3 +230,37 @@ def test_with_a_key_nothing_of_a_job_stays_readable(site, clinic, claim_task):
     assert site.count("done") == 2
     assert [path for claim in claims for path in files_holding(claim["note"], site.user.root)] == []
     assert list(site.user.root.rglob("*Qzmarker*")) == []
+
+
+@pytest.mark.privacy
+def test_a_job_waits_until_its_app_is_in_the_roots_allow_file(user, clinic, claim_task):
+    site = Site(user, claim_task.bundle, clinic.url.replace("127.0.0.1", "emr.example"))
+    user.env["OPENADAPT_NO_OUTBOUND"] = "1"
+    site.submit("a", CLAIM)
+    site.cycle()
+    assert (site.outcomes("processing"), site.health()["blocked_outbound"]) == ({"a.json": "REFUSED"}, "warn")
+    allowed = ("--file", site.root / "no-outbound-allow.json", "add", "127.0.0.1", "--host", "emr.example")
+    user.succeeds("no-outbound", "allow", *allowed)
+    site.cycle()
+    assert (site.outcomes("done"), clinic.new_claims()) == ({"a.json": "VERIFIED"}, [row(CLAIM)])
+
+
+@pytest.mark.privacy
+def test_a_job_that_was_cut_off_is_never_called_refused(relayed, relay, clinic):
+    hold = relay.hold(SAVE, "reply")
+    relayed.submit("a", CLAIM)
+    service = relayed.start()
+    hold.wait()
+    service.kill()
+    hold.drop()
+    shutil.rmtree(relayed.root / "bundles/claim")
+    relayed.cycle()
+    assert relayed.outcomes("failed") == {"a.json": "RECONCILIATION_REQUIRED"}
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
+def test_a_strange_folder_among_the_jobs_fails_the_health_and_is_kept(site):
+    (stray := site.root / "jobs/processing/mine").mkdir(parents=True)
+    (stray / "notes.txt").touch()
+    site.cycle()
+    assert (site.health()["last_cycle"], (stray / "notes.txt").exists()) == ("fail", True)

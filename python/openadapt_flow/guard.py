@@ -9,6 +9,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -131,11 +132,15 @@ def load_task(path: str | Path) -> GuardTask:
     """Reads an `openadapt.guard-task/v1` file."""
     task = json.loads(_native.load_guard_task(path))
     provenance, documents = task["provenance"], {}
-    if isinstance(provenance, dict) and "params" in provenance:
+    if provenance is not None:
+        from pydantic import ValidationError
+
         from .provenance import ProvenanceFile, read_sources
 
-        provenance = ProvenanceFile.model_validate(provenance)
-        documents = read_sources(task["sources"] or [])
+        # A note in the caller's own form stays as it is.
+        with suppress(ValidationError):
+            provenance = ProvenanceFile.model_validate(provenance)
+            documents = read_sources(task["sources"] or [])
     return GuardTask(
         task["task_id"],
         task["expected_record"],

@@ -154,6 +154,9 @@ def _install() -> None:
 
 
 def _on_import() -> None:
+    if sys.argv[1:3] == ["service", "run"]:
+        # It brings an allow list of its own, which must be the first to be read.
+        return _install()
     try:
         enforce_from_env()
     except ValueError:

@@ -130,7 +130,7 @@ class Office:
         values = ["Marker-", PASSWORD, *planted]
         local = [str(self.machines[0].user.root), self.app_url, "site-packages", "bundles/claim"]
         assert found(values + local, history) == found(values + local, kept) == found(values, logs) == []
-        assert f"@{socket.gethostname()}".encode() not in history + kept
+        assert f"@{socket.gethostname()}" not in "".join(map(str, events))
         for machine in self.machines:
             assert files_holding(PASSWORD, machine.user.root) == []
 

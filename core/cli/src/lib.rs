@@ -192,7 +192,8 @@ pub fn main(args: Vec<OsString>) -> u8 {
     };
     // Scripts written for the reference look for a run's refusal on standard output.
     let is_a_run = matches!(verb, Verb::Run(_) | Verb::Replay(_));
-    let mode = openadapt_flow::no_outbound::check();
+    // The first look fixes the allow list, and the service has one of its own.
+    let mode = if matches!(verb, Verb::Service(_)) { Ok(()) } else { openadapt_flow::no_outbound::check() };
     let outcome = match verb {
         // It comes first, since it may be needed to make the allow file.
         Verb::NoOutbound(command) => no_outbound::main(command),

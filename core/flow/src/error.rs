@@ -24,6 +24,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     gate: Option<Gate>,
+    is_in_the_set_up: bool,
 }
 
 impl Error {
@@ -40,17 +41,28 @@ impl Error {
         Self { message: format!("in {child}, {}", self.message), ..self }
     }
 
+    /// For a fault that is not the request's own, so that it may be tried again once that is mended.
+    pub(crate) fn in_the_set_up(self) -> Self {
+        Self { is_in_the_set_up: true, ..self }
+    }
+
+    pub(crate) fn may_pass(&self) -> bool {
+        self.is_in_the_set_up
+            || self.gate.is_some()
+            || matches!(self.kind, ErrorKind::Unavailable | ErrorKind::Canceled)
+    }
+
     pub(crate) fn at(self, gate: Gate) -> Self {
         Self { gate: Some(gate), ..self }
     }
 }
 
 pub(crate) fn invalid(cause: impl ToString) -> Error {
-    Error { kind: ErrorKind::Invalid, message: cause.to_string(), gate: None }
+    Error { kind: ErrorKind::Invalid, message: cause.to_string(), gate: None, is_in_the_set_up: false }
 }
 
 pub(crate) fn unavailable(cause: impl ToString) -> Error {
-    Error { kind: ErrorKind::Unavailable, message: cause.to_string(), gate: None }
+    Error { kind: ErrorKind::Unavailable, message: cause.to_string(), gate: None, is_in_the_set_up: false }
 }
 
 pub(crate) fn canceled() -> Error {
@@ -58,12 +70,18 @@ pub(crate) fn canceled() -> Error {
         kind: ErrorKind::Canceled,
         message: "interrupted before there was a result".to_owned(),
         gate: None,
+        is_in_the_set_up: false,
     }
 }
 
 pub(crate) fn refused(refusal: oaf_engine::save::Refusal) -> Error {
     match refusal {
         oaf_engine::save::Refusal::Ledger(_) => unavailable(refusal),
-        _ => Error { kind: ErrorKind::Refused, message: refusal.to_string(), gate: None },
+        _ => Error {
+            kind: ErrorKind::Refused,
+            message: refusal.to_string(),
+            gate: None,
+            is_in_the_set_up: false,
+        },
     }
 }

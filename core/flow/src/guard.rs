@@ -225,7 +225,7 @@ impl GuardedSave {
         let source = self.source.clone().map(|source| Box::new(source) as Box<dyn RecordSource>);
         let mut verifier =
             Verifier::new(&self.config, source).and_then(Verifier::opened).map_err(handle::unreadable)?;
-        verifier.compare_with(task.sources.clone());
+        verifier.compare_with(task.documents());
         let check = verifier.check(&task.params(), Some(&notes.agent_id)).map_err(task::invalid)?;
         let execution =
             notes.execution.clone().ok_or_else(|| ledger_refusal("the guard's notes are damaged"))?;

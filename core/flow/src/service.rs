@@ -86,10 +86,10 @@ impl Service {
             return Err(invalid(format!("there is no queue script at {}", script.display())));
         }
         if self.allow_outbound {
-            return Ok(());
+            return crate::no_outbound::check();
         }
-        if files::env(oaf_outbound::MODE).is_some_and(|mode| !mode.trim().is_empty())
-            && !oaf_outbound::is_on()
+        if let Some(mode) = files::env(oaf_outbound::MODE).filter(|mode| !mode.trim().is_empty())
+            && !oaf_outbound::switch(oaf_outbound::MODE, &mode).map_err(invalid)?
         {
             return Err(invalid(format!(
                 "{} turns no-outbound mode off; unset it, or give --allow-outbound",

@@ -233,6 +233,10 @@ impl Reread {
         self.provenance.params.is_empty()
     }
 
+    pub fn has_a_reading(&self) -> bool {
+        !self.readings.is_empty()
+    }
+
     fn compare(&self, name: &str, origin: &Origin, value: &str) -> &'static str {
         match self.readings.get(name).map(|reading| origin.agrees(value, reading.as_ref()?)) {
             None => "no_document",

@@ -109,7 +109,17 @@ impl Task {
     }
 
     pub(super) fn unconfirmed(&self) -> Vec<&str> {
-        self.sources.as_ref().map(Sources::unconfirmed).unwrap_or_default()
+        match self.sources.as_ref().map(Sources::unconfirmed).unwrap_or_default() {
+            names if names.is_empty() && self.is_unconfirmed() => {
+                self.values.keys().map(String::as_str).collect()
+            }
+            names => names,
+        }
+    }
+
+    /// With no document at hand, the person who approves is the only check.
+    pub(super) fn documents(&self) -> Option<Sources> {
+        self.sources.clone().filter(|sources| sources.0.has_a_reading())
     }
 
     fn from_value(value: Value, folder: &Path) -> Result<Self> {
@@ -118,7 +128,7 @@ impl Task {
         }
         let mut task = Self::checked(parse::typed(value).map_err(invalid)?)?;
         let Some(provenance) = task.document.provenance.clone() else { return Ok(task) };
-        if provenance.get("params").or(provenance.get("schema_version")).is_none() {
+        if provenance.get("schema_version").is_none() && Sources::new(provenance.clone(), []).is_err() {
             // A note in the caller's own form, which only a person can check.
             let unchecked = Sources::new(json!({"params": {}}), []).map_err(invalid)?;
             return Ok(Self { sources: Some(unchecked), ..task });

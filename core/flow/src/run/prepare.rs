@@ -50,7 +50,7 @@ impl Run {
             {
                 Default::default()
             }
-            None => files::read(&config, parse::deployment)?,
+            None => files::read(&config, parse::deployment).map_err(crate::Error::in_the_set_up)?,
         };
         options.source.apply(&mut deployment.effects);
         crate::healed::check(options)?;
@@ -69,7 +69,9 @@ impl Run {
                 ));
             }
             Some(window) => window.address(),
-            None => app_url(options, &deployment, &config, host.is_some())?,
+            None => {
+                app_url(options, &deployment, &config, host.is_some()).map_err(crate::Error::in_the_set_up)?
+            }
         };
         check_request_id(options)?;
         super::direct::check(options, workflow, &deployment, &url)?;
@@ -79,7 +81,9 @@ impl Run {
             let given = host.and_then(|host| host.secrets.get(name).cloned());
             given.or_else(|| files::env(&oaf_engine::inputs::secret_variable(name)))
         };
-        let mut inputs = inputs(workflow, params, &deployment, &secret)?;
+        let lacks_a_secret = || workflow.secret_params.iter().any(|name| secret(name).is_none());
+        let mut inputs = inputs(workflow, params, &deployment, &secret)
+            .map_err(|why| if lacks_a_secret() { why.in_the_set_up() } else { why })?;
         let source = if options.replay && options.source == Default::default() {
             None
         } else {
@@ -91,7 +95,8 @@ impl Run {
         if window.is_none() {
             // A host's own screen is opened by the host.
             let is_ours_to_open = host.is_none() || browser.is_attached();
-            crate::no_outbound::admit(is_ours_to_open.then_some(url.as_str()), &browser)?;
+            crate::no_outbound::admit(is_ours_to_open.then_some(url.as_str()), &browser)
+                .map_err(crate::Error::in_the_set_up)?;
         }
         let path = |given: &Option<PathBuf>, deployed: &Option<String>| {
             given.clone().or(deployed.clone().map(PathBuf::from))

@@ -7,7 +7,7 @@ use crate::intake::{Document, Intake, IntakeOptions};
 use crate::{Gate, Run, RunOptions, files};
 use oaf_engine::ports::Ledger;
 use oaf_engine::save::Standing;
-use oaf_model::{Params, parse};
+use oaf_model::{Params, canon, parse};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -70,6 +70,8 @@ impl Order {
             bundle: root.bundles().join(&self.bundle),
             run_dir: Some(root.runs().join(&job.id)),
             request_id: job.status.request_id.clone(),
+            // An earlier document may have spelt the same values otherwise, and stopped.
+            may_correct: job.status.is_document,
             ..shared.clone()
         };
         options.params =
@@ -78,10 +80,10 @@ impl Order {
                 Err(held) => return Ok(Err(held)),
             };
         if options.request_id.is_none() {
-            let (id, is_used) = id_by_values(&Run::prepare(&options)?)?;
+            let (id, is_used) = id_by_values(&Run::prepare(&options)?, &self.bundle, &options.params)?;
             if is_used {
                 return Ok(Err(Held(format!(
-                    "an earlier document had the same values (request {id}); if this one is a new entry, send them as a job file"
+                    "an earlier document had the same values (request {id}), and `reconcile` tells what became of it; only if this one is a new entry, send them as a job file"
                 ))));
             }
             // Kept before the run, since after a crash the document might be read differently.
@@ -116,9 +118,16 @@ impl Order {
 }
 
 /// A fax that is sent again has other bytes and the same values. Also says whether a save has left under the id.
-fn id_by_values(run: &Run) -> Result<(String, bool)> {
+fn id_by_values(run: &Run, bundle: &str, params: &Params) -> Result<(String, bool)> {
+    let plain = |value: &str| {
+        let value = oaf_engine::text::tidy(value).to_lowercase();
+        let has_decimals = value.contains(['.', ',']) && !value.contains(char::is_alphabetic);
+        if has_decimals { value.trim_end_matches('0').trim_end_matches(['.', ',']).to_owned() } else { value }
+    };
+    let values = Params::from_iter(params.iter().map(|(name, value)| (name.clone(), plain(value))));
+    let entry = canon::utf8(&serde_json::json!([bundle, values]));
     let mut ledger = oaf_store::ledger::SqlLedger::open(&run.ledger_path()?).map_err(unavailable)?;
-    let id = format!("document-{:.32}", ledger.fingerprint(&run.claimed_inputs()));
+    let id = format!("document-{:.32}", ledger.fingerprint(entry.as_bytes()));
     let history = ledger.history(&id).map_err(unavailable)?;
     let standing = Standing::of(&history);
     Ok((id, standing.intent.is_some() || standing.finished))

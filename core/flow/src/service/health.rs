@@ -53,7 +53,13 @@ pub fn health(root: impl AsRef<Path>, max_age: Duration, stuck_after: Duration) 
                 if beat.no_outbound { "on" } else { "off" }.to_owned(),
             );
             let cycle = beat.last_cycle;
-            check("last_cycle", cycle.errors.is_empty(), "warn", cycle.errors.join("; "));
+            let is_blocked = cycle.errors.iter().any(|error| error.starts_with("cannot work on"));
+            check(
+                "last_cycle",
+                cycle.errors.is_empty(),
+                if is_blocked { "fail" } else { "warn" },
+                cycle.errors.join("; "),
+            );
             check("waiting_jobs", cycle.waiting == 0, "warn", format!("{} to be tried again", cycle.waiting));
         }
         Ok(_) => {

@@ -28,6 +28,8 @@ pub(super) struct Status {
     pub bundle: Option<String>,
     pub request_id: Option<String>,
     pub tries: u32,
+    /// A try has begun, and no result has said that it saved nothing.
+    pub may_have_saved: bool,
     /// A run's outcome, `HELD` or `REFUSED`.
     pub outcome: Option<String>,
     pub message: String,
@@ -67,7 +69,9 @@ impl Job {
     /// None for a folder whose file never left the inbox, which is cleared away.
     pub fn open(folder: &Path) -> io::Result<Option<Self>> {
         if inbox::entries(folder)?.iter().all(|file| file.ends_with(STATUS)) {
-            return fs::remove_dir_all(folder).map(|()| None);
+            let _ = fs::remove_file(folder.join(STATUS));
+            let _ = fs::remove_dir(folder);
+            return Ok(None);
         }
         let status: Status =
             parse::file(&files::read(&folder.join(STATUS), parse::MAX_BYTES)?).map_err(io::Error::other)?;

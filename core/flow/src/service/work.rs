@@ -3,8 +3,8 @@
 use super::heartbeat::Cycle;
 use super::job::Job;
 use super::{Log, Root, Service, entry, inbox, rest};
-use crate::error::Result;
-use crate::{ErrorKind, Hooks, Outcome, Progress, RunResult, WarmBrowser};
+use crate::error::{Result, unavailable};
+use crate::{Hooks, Outcome, Progress, RunResult, WarmBrowser};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -46,7 +46,10 @@ impl<'a> Worker<'a> {
         self.behind.clear();
         // After a fault in our own folders, to go on could change the order of jobs.
         if let Err(why) = self.jobs_in_hand(log) {
-            self.cycle.failed_to("work on the jobs in processing/ (is the key set?)", &why);
+            self.cycle.failed_to(
+                "work on the jobs in processing/ (is each folder a job's, and is the key set?)",
+                &why,
+            );
         } else if let Err(why) = self.new_jobs(log) {
             self.cycle.failed_to("work on the inbox", &why);
         }
@@ -141,13 +144,19 @@ impl<'a> Worker<'a> {
                     Outcome::Canceled if (self.stop)() => Next::Again,
                     _ => Next::Failed,
                 };
-                (next, result.outcome().as_str(), format!("{} {}", result.summary(), result.next_step()))
+                job.status.may_have_saved = next == Next::Done || result.outcome() == Outcome::ReconciliationRequired;
+                let advice = if result.is_success() { String::new() } else { format!(" {}", result.next_step()) };
+                (next, result.outcome().as_str(), format!("{}{advice}", result.summary()))
             }
             Some(Ok(Err(entry::Held(why)))) => (Next::Failed, "HELD", why),
             Some(Err(why)) => {
-                let is_passing = why.gate().is_some() || matches!(why.kind(), ErrorKind::Unavailable | ErrorKind::Canceled);
-                let earlier = if run_dir.exists() { ". An earlier try began, and may have saved: see its run folder" } else { "" };
-                (if is_passing { Next::Again } else { Next::Failed }, "REFUSED", format!("{why}{earlier}"))
+                let next = if why.may_pass() { Next::Again } else { Next::Failed };
+                if job.status.may_have_saved {
+                    let why = format!("{why}. An earlier try was cut off, and may have saved: see its run folder");
+                    (next, Outcome::ReconciliationRequired.as_str(), why)
+                } else {
+                    (next, "REFUSED", why.to_string())
+                }
             }
             None => (
                 Next::Failed,
@@ -172,12 +181,17 @@ impl<'a> Worker<'a> {
             Ok(run) => run,
             Err(held) => return Ok(Err(held)),
         };
+        let was_in_doubt = std::mem::replace(&mut job.status.may_have_saved, true);
+        job.write_status().map_err(unavailable)?;
         let mut progress = |progress: Progress<'_>| {
             if matches!(progress, Progress::AwaitingAnswer) {
                 log.write("awaiting_approval", json!({ "job": job.id }));
             }
         };
         let hooks = Hooks::default().browser(&mut self.browser).canceled(self.stop).progress(&mut progress);
-        run.execute(hooks).map(Ok)
+        let ran = run.execute(hooks);
+        // An error means that this try did not begin.
+        job.status.may_have_saved = was_in_doubt || ran.is_ok();
+        ran.map(Ok)
     }
 }
