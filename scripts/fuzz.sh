@@ -22,7 +22,7 @@ export OPENADAPT_FLOW_OCR_MODELS=$corpus
 
 # A sanitizer needs nightly Rust.
 flags=(--sanitizer none --target-dir "$cache/fuzz-target")
-if [[ ${PROFILE:-release} == dev ]]; then flags+=(--dev); else flags+=(--release --debug-assertions); fi
+if [[ ${PROFILE:-release} == dev ]]; then flags+=(--dev); else flags+=(--release --debug-assertions --codegen-units 16); fi
 failed=()
 for target in ${*:-$(cargo fuzz list)}; do
     cargo fuzz run "${flags[@]}" "$target" "$corpus/$target" -- -max_total_time="$seconds" \

@@ -208,7 +208,7 @@ def test_a_document_is_entered_once_and_an_unclear_one_is_held(site, clinic):
     rules = site.root / "bundles" / "claim.intake.yaml"
     rules.write_text("aliases: {member: [Policy no]}\n")
     site.put("claim/1.txt", REFERRAL.format(**CLAIM).replace("Member", "Policy no"))
-    site.put("claim/2.txt", "Sent again\n" + REFERRAL.format(**CLAIM).upper().replace("19.95", "19.950"))
+    site.put("claim/2.txt", "Sent again\n" + REFERRAL.format(**CLAIM).upper().replace("19.95", "19.9500"))
     site.put("claim/3.txt", REFERRAL.format(**CLAIM) + "Amount: 91.95\n")
     site.cycle()
     assert clinic.new_claims() == [row(CLAIM)]
