@@ -182,7 +182,7 @@ impl Draft {
         let admission = aside.join("bundle/admission.json");
         if std::fs::remove_file(&admission).is_err() && oaf_store::files::exists(&admission) {
             // A sealed bundle keeps every file of its index.
-            write(&admission, "{}\n".to_owned())?;
+            write(&admission, "{}\n")?;
         }
         write(&aside.join("rejection.json"), format!("{note:#}\n")).map(|()| aside)
     }
