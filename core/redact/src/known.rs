@@ -62,6 +62,12 @@ impl Known {
                 self.insert(&word.chars().take(LONGEST).collect::<Vec<_>>());
             }
         }
+        // `O'Brien` is one name, however it is written.
+        for parts in value.split_whitespace().filter(|name| name.contains(['\'', '’'])).map(words_of) {
+            if parts.iter().any(|part| part.len() >= SHORTEST && !is_common(part)) {
+                self.insert(&parts.concat().chars().take(LONGEST).collect::<Vec<_>>());
+            }
+        }
     }
 
     fn insert(&mut self, key: &[char]) {
