@@ -97,7 +97,7 @@ class Office:
         from temporalio.client import Client
 
         async def each():
-            client = await Client.connect(self.address)
+            client = await Client.connect(self.address, identity="an operator")
             return [
                 await work(client.get_workflow_handle(f"openadapt-flow-{it}")) for it in references.values()
             ]
