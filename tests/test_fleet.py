@@ -4,6 +4,7 @@ import collections
 import itertools
 import json
 import os
+import shutil
 import sys
 import time
 from contextlib import ExitStack
@@ -98,6 +99,46 @@ def test_a_worker_that_names_the_app_otherwise_takes_nothing(office, clinic, mon
     assert not any(form in dump for form in forms(CLAIM["note"]))
     assert office.cancel(waiting)["r-2"].outcome == "FAILED_PLATFORM"
     assert clinic.new_claims() == [row(CLAIM)]
+
+
+@pytest.mark.parametrize("fault", ["no run folder", "no bundle"])
+def test_a_broken_worker_leaves_its_requests_to_the_others(office, clinic, fault):
+    broken = office.machine()
+    assert office.run("r-1", CLAIM).outcome == "VERIFIED"
+    folder = broken.user.cwd / ("runs" if fault == "no run folder" else "bundles/claim")
+    shutil.rmtree(folder)
+    folder.touch()
+    waiting = office.submit({"Marker-id": MARKED})
+    wait_for(lambda: "has no outcome" in broken.log(), "its refusal")
+    office.machine()
+    assert office.results(waiting)["Marker-id"].outcome == "VERIFIED"
+    assert clinic.new_claims() == [row(CLAIM), row(MARKED)]
+    office.keeps_private(waiting, CLAIM["member"])
+
+
+def test_a_request_on_a_mistyped_queue_can_be_moved(office, clinic):
+    office.machine()
+    waiting = office.submit({"r-1": CLAIM}, queue="frnot-desk")
+    with pytest.raises(ValueError, match="frnot-desk"):
+        office.submit({"r-1": CLAIM})
+    office.on_workflows(waiting, lambda handle: handle.terminate())
+    assert office.run("r-1", CLAIM).outcome == "VERIFIED"
+    assert clinic.new_claims() == [row(CLAIM)]
+
+
+def test_a_request_that_is_submitted_again_before_its_workflow_has_closed_runs_again(office, clinic, relay):
+    machine, page = office.machine(), relay.hold("GET /", "reply")
+    waiting = office.submit({"r-1": CLAIM | {"member": "K-0000"}})
+    page.wait()
+    # It ends the try that it has, and leaves the workflow open.
+    machine.process.child.terminate()
+    time.sleep(1)
+    page.release()
+    assert (machine.process.finish().code, "REJECTED_POLICY" in machine.log()) == (0, True)
+    office.submit({"r-1": CLAIM | {"member": "K-0000"}})
+    later = office.machine()
+    assert office.results(waiting)["r-1"].outcome == "REJECTED_POLICY"
+    assert (len(list(later.user.cwd.glob("runs/job-*"))), clinic.new_claims()) == (1, [])
 
 
 def test_a_request_waits_for_an_app_that_is_down(office, clinic):

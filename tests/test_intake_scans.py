@@ -25,6 +25,11 @@ def test_no_wrong_value_is_taken_from_skewed_and_noisy_faxes(desk):
     assert counts["held"] < counts["right"] / 2
 
 
+def test_a_blot_is_not_taken_for_an_accent_or_a_mark(desk):
+    """Every reading of these two has `after à fall` and `loss; right`."""
+    assert tally(desk, "fax", [1015, 1019], print)["wrong"] == 0
+
+
 def scanned_pdf(page):
     """With a hidden text layer that is wrong, as a scanner's own OCR may be."""
     out = io.BytesIO()

@@ -43,3 +43,10 @@ def test_a_broken_setting_stops_start_up(user, name, value):
         assert (done.code, done.stdout, value in done.stderr) == (2, "", True), done.output
     user.command = [sys.executable, "-c", "import openadapt_flow"]
     assert user.call().stderr.splitlines()[-1].startswith("ValueError")
+
+
+def test_a_browser_that_cannot_be_confined_is_not_launched(user):
+    user.env[MODE] = "1"
+    script = "from openadapt_flow.backends.playwright_backend import PlaywrightBackend"
+    user.command = [sys.executable, "-c", f"{script}; PlaywrightBackend.launch('about:blank')"]
+    assert "OutboundBlocked" in user.call().stderr.splitlines()[-1]

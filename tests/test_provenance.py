@@ -122,11 +122,20 @@ def test_a_misread_value_is_not_verified_even_if_it_was_approved(billing):
     assert "source document" in result.detail
 
 
-@pytest.mark.parametrize("form", ["a note", "a note with params", "no document"])
+@pytest.mark.parametrize("form", ["a note", "a note with params", "another schema", "no document"])
 def test_provenance_that_cannot_be_checked_waits_for_a_person(billing, form):
     asked, cited = [], provenance_of(TASK.params, billing.verify)
     given = {"a note": {"from": "the fax"}, "a note with params": {"params": {"amount": "page 2"}}}
+    given["another schema"] = {"schema_version": "acme.note/v1", "from": "the fax"}
     task = replace(TASK, provenance=given.get(form, cited))
     guard = billing.permitted(task, approval="problems_only", approver=lambda it: not asked.append(it))
     billing.write()
     assert (len(asked), guard.confirm().outcome) == (1, "verified")
+
+
+def test_a_task_whose_document_has_been_filed_away_waits_for_a_person(billing):
+    sourced(billing, "20.50")
+    (billing.user.cwd / "slip.txt").unlink()
+    [path] = [it for it in billing.user.cwd.rglob("*.json") if "slip.txt" in it.read_text()]
+    guard = billing.saves().begin(load_task(path), screen_text=SCREEN)
+    assert not guard.commit(screenshot_png=PICTURE)

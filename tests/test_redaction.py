@@ -187,6 +187,12 @@ def test_a_report_is_redacted_where_it_lies_and_its_original_still_counts(user, 
     user.env |= NO_MODELS
     run = shutil.copytree(planted.saved, user.cwd / "run")
     report = json.loads((run / "report.json").read_text())
+    ordinary = user.cwd / "ordinary"
+    shutil.copytree(run, ordinary, ignore=shutil.ignore_patterns("seal.json"))
+    (ordinary / "report.json").write_text(
+        json.dumps(report | {"execution_entry_url": "http://emr/?state=NY"})
+    )
+    user.succeeds("local-seal", "run", ordinary)
     report["execution_entry_url"] += "?token_main=s3ss10n"
     (run / "report.json").write_text(json.dumps(report))
     assert "unredacted" in fails(user, "local-seal", "run", run)

@@ -69,8 +69,7 @@ pub unsafe extern "C" fn oaf_engine_new(
                     )
                 })
             };
-            let is_url = |name: &PathBuf| name.to_string_lossy().contains("://");
-            let ledger = if given.ledger.as_ref().is_some_and(is_url) {
+            let ledger = if given.ledger.as_deref().is_some_and(oaf_store::ledger::is_url) {
                 given.ledger
             } else {
                 absolute(given.ledger)?

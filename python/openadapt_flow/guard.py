@@ -140,7 +140,10 @@ def load_task(path: str | Path) -> GuardTask:
         # A note in the caller's own form stays as it is.
         with suppress(ValidationError):
             provenance = ProvenanceFile.model_validate(provenance)
-            documents = read_sources(task["sources"] or [])
+            for source in task["sources"] or []:
+                # As in the core, a person checks the values of one that cannot be read.
+                with suppress(OSError, ValueError, RuntimeError):
+                    documents |= read_sources([source])
     return GuardTask(
         task["task_id"],
         task["expected_record"],

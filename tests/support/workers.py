@@ -73,12 +73,12 @@ class Office:
 
         return asyncio.run(connected())
 
-    def submit(self, claims, **options):
+    def submit(self, claims, queue=None, **options):
         """`claims` is by request id, and so are the references."""
 
         async def each(client):
             return {
-                id: await client.submit("claim", claim, request_id=id, queue=self.queue)
+                id: await client.submit("claim", claim, request_id=id, queue=queue or self.queue)
                 for id, claim in claims.items()
             }
 

@@ -216,7 +216,11 @@ fn phone_address(named: &str) -> Result<(Url, SocketAddr), String> {
     if Host::parse(named).is_ok() {
         let _ = url.set_port(Some(PHONE_PORT));
     }
-    let found = url.socket_addrs(|| None).map_err(|_| refuse("is a name that cannot be found"))?;
+    let found = match url.domain() {
+        Some(name) => oaf_outbound::addresses(name, url.port_or_known_default().unwrap_or_default()),
+        None => url.socket_addrs(|| None),
+    };
+    let found = found.map_err(|why| refuse(&format!("is a name that cannot be found ({why})")))?;
     let address =
         found.into_iter().filter(|found| !found.ip().is_unspecified()).min_by_key(SocketAddr::is_ipv6);
     Ok((url, address.ok_or_else(|| refuse("is no address that a phone could open"))?))

@@ -46,6 +46,10 @@ impl Error {
         Self { is_in_the_set_up: true, ..self }
     }
 
+    pub(crate) fn is_in_the_set_up(&self) -> bool {
+        self.is_in_the_set_up
+    }
+
     pub(crate) fn may_pass(&self) -> bool {
         self.is_in_the_set_up
             || self.gate.is_some()

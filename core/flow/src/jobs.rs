@@ -4,12 +4,13 @@
 //! takes the job's next turn, and a try whose turn has passed is cancelled before it can save.
 
 use crate::error::{Error, ErrorKind, Result, invalid, refused, unavailable};
-use crate::{Hooks, Outcome, Params, Run, RunOptions, RunResult, WarmBrowser, clock};
+use crate::{Gate, Hooks, Outcome, Params, Run, RunOptions, RunResult, WarmBrowser, clock};
 use oaf_engine::ports::{Clock, Ledger};
 use oaf_engine::save::{Attempt, Refusal, Standing, save_id};
 use oaf_model::canon;
 use oaf_model::ledger::{Entry, Logged};
 use oaf_model::report::{Stop, StopKind};
+use oaf_redact::Redactor;
 use oaf_store::ledger::{self, SqlLedger};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -163,6 +164,9 @@ impl Jobs {
             }
             _ if is_over => return Err(unavailable("this try was cancelled")),
             Ok(result) => self.after_a_stop(reference, &job, &result, run_dir)?,
+            Err(why) if why.gate() == Some(Gate::Bundle) && self.has_run(&worker.queue, &job.bundle)? => {
+                self.after_a_refusal(reference, &job, why.in_the_set_up())?
+            }
             Err(why) => self.after_a_refusal(reference, &job, why)?,
         };
         self.settle(reference, job.turn, ended)
@@ -230,6 +234,10 @@ impl Jobs {
         let is = |refusal: fn(String) -> Refusal| why == refused(refusal(job.request_id.clone()));
         let to_log = if why.kind() == ErrorKind::Unavailable {
             why.clone()
+        } else if why.is_in_the_set_up() {
+            // Another worker may do it. To settle it here would let one broken worker refuse the whole queue.
+            let values = job.params.iter().flat_map(Params::values).chain([&job.request_id]);
+            unavailable(Redactor::new().knowing(values.map(String::as_str)).text(&why.to_string()))
         } else if is(Refusal::Busy) {
             unavailable("another process still has the request")
         } else {
@@ -287,8 +295,7 @@ impl Jobs {
     /// Workers that name one store differently would not see each other's saves, and could claim the same row.
     fn check_naming(&mut self, queue: &str, bundle: &str, run: &Run) -> Result<()> {
         let (ours, now) = (run.homes(), clock::SystemClock::new().unix_ms());
-        let name = format!("naming {}", canon::sha256(format!("{queue}\n{bundle}")));
-        let other = self.ledger.change_note(&name, |kept| {
+        let other = self.ledger.change_note(&naming_note(queue, bundle), |kept| {
             match kept.and_then(|bytes| serde_json::from_slice::<(Vec<(String, String)>, u64)>(bytes).ok()) {
                 Some((theirs, at)) if theirs != ours && now < at.saturating_add(NAMING_LIFE_MS) => {
                     (None, Some(theirs))
@@ -302,6 +309,11 @@ impl Jobs {
                  give both the same addresses, or use two queues"
             )))
         })
+    }
+
+    /// Tells a bundle that only this worker lacks from a mistyped name.
+    fn has_run(&mut self, queue: &str, bundle: &str) -> Result<bool> {
+        Ok(self.ledger.note(&naming_note(queue, bundle)).map_err(unavailable)?.is_some())
     }
 
     fn take_turn(&mut self, reference: &str) -> Result<Job> {
@@ -351,6 +363,10 @@ fn folder_prefix(reference: &str) -> String {
 
 fn note_name(reference: &str) -> String {
     format!("job {reference}")
+}
+
+fn naming_note(queue: &str, bundle: &str) -> String {
+    format!("naming {}", canon::sha256(format!("{queue}\n{bundle}")))
 }
 
 fn unknown() -> Error {

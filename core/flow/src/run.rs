@@ -157,6 +157,7 @@ impl Run {
             .and_then(|()| RunFolder::create(&run_dir))
             .map_err(invalid)
             .and_then(|folder| Ok((folder, manifest.begin(&run_dir)?)))
+            .map_err(crate::Error::in_the_set_up)
             .inspect_err(|why| attempt.stop(&mut ledger, Stop::new(StopKind::Platform, why.to_string())))?;
 
         let (run_id, steps, withheld, warnings) = (manifest.run_id.clone(), None, None, Vec::new());

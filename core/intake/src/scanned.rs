@@ -68,7 +68,7 @@ impl Scan {
     pub fn doubt(&self, span: Range<usize>, spec: &Spec) -> Option<String> {
         let text = &self.first.text;
         let (before, value, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
-        if let Some(why) = unsettled(value, spec) {
+        if let Some(why) = unsettled(value, spec).or_else(|| blotted(value, spec)) {
             return Some(why);
         }
         let read_again = || self.phrase.other_readings(&mut Ocr::new(None)).ok();
@@ -127,4 +127,29 @@ fn unsettled(value: &str, spec: &Spec) -> Option<String> {
             word.map(|word| format!("it is scanned, and {word:?} has look-alikes"))
         }
     }
+}
+
+/// One blot makes `à` of `a` and `;` of `,`, in every reading alike. Other shapes have no room for such a mark.
+fn blotted(value: &str, spec: &Spec) -> Option<String> {
+    if !matches!(spec.shape(), Shape::Name | Shape::Text | Shape::Email) {
+        return None;
+    }
+    let is_usual = |(at, mark): &(usize, char)| {
+        let (before, after) = (&value[..*at], &value[at + mark.len_utf8()..]);
+        let ends_a_word = before.ends_with(|c: char| c.is_alphanumeric() || ")%".contains(c));
+        let joins = |is_part: fn(char) -> bool| before.ends_with(is_part) && after.starts_with(is_part);
+        match mark {
+            '.' | '_' if spec.shape() == Shape::Email => joins(char::is_alphanumeric),
+            '.' | ',' | ':' if joins(char::is_numeric) => true,
+            '.' if after.is_empty() => ends_a_word && spec.example.ends_with('.'),
+            '.' => {
+                ends_a_word && after.strip_prefix(' ').is_some_and(|it| it.starts_with(char::is_uppercase))
+            }
+            ',' => ends_a_word && after.starts_with(' '),
+            '-' | '\'' => joins(char::is_alphanumeric),
+            _ => mark.is_ascii_alphanumeric() || " /()&%+#@$?<>".contains(*mark),
+        }
+    };
+    let (_, mark) = value.char_indices().find(|it| !is_usual(it))?;
+    Some(format!("it is scanned, and a blot may have made {mark:?}"))
 }

@@ -64,6 +64,13 @@ pub struct Redaction {
     pub reason: String,
 }
 
+impl Redaction {
+    /// `state=NY` and `code=99213` are taken out to be safe.
+    pub fn is_surely_a_secret(&self) -> bool {
+        !self.reason.strip_prefix("url_param:").is_some_and(|name| is_listed(KEEPABLE, name))
+    }
+}
+
 impl Secrets {
     pub fn from_policy(policy: Value) -> Result<Self, String> {
         if !policy.is_object() {

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
-from .. import _keywords, _native
+from .. import _keywords, _native, no_outbound
 
 if TYPE_CHECKING:
     from playwright.sync_api import Page
@@ -59,6 +59,12 @@ class PlaywrightBackend:
         before_goto: Callable[[Any], None] | None = None,
     ) -> tuple["PlaywrightBackend", Callable[[], None]]:
         """Opens `url` in a new browser. Returns the backend, and the function that closes the browser."""
+        attach = f"{no_outbound.ENV_MODE}_ATTACH"
+        if _native.outbound_is_on() and not _native.outbound_switch(os.environ.get(attach, "")):
+            raise no_outbound.OutboundBlocked(
+                "no-outbound mode cannot confine Playwright's browser; let the run launch its own, "
+                f"or set {attach}=1"
+            )
         try:
             from playwright.sync_api import sync_playwright
         except ImportError:

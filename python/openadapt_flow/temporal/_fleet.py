@@ -82,13 +82,19 @@ class Fleet:
         """
         _check_queue(queue)
         reference = await asyncio.to_thread(self._jobs.submit, bundle, request_id, dict(params))
-        await self._client.start_workflow(
+        handle = await self._client.start_workflow(
             _workflow.Request.run,
             reference,
             id=_workflow.id_of(reference),
             task_queue=queue,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            start_signal=_workflow.SUBMITTED,
         )
+        if (earlier := (await handle.describe()).task_queue) != queue:
+            raise ValueError(
+                f"this request already waits on the queue {earlier!r}; to move it, terminate the "
+                f"workflow {handle.id} in Temporal, and submit it again"
+            )
         return reference
 
     async def result(self, reference: str) -> Result:

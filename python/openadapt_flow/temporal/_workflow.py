@@ -12,7 +12,7 @@ from temporalio.exceptions import ActivityError
 
 #: Also every client's identity, which would otherwise be its host's name.
 NAME = "openadapt-flow"
-PERFORM, GIVE_UP = "perform", "give_up"
+PERFORM, GIVE_UP, SUBMITTED = "perform", "give_up", "submitted"
 
 # Giving up needs the ledger, which may be what is down, so that is tried for a day.
 _MOST_TRIES = {PERFORM: 10, GIVE_UP: 24 * 60}
@@ -27,12 +27,23 @@ def id_of(reference: str) -> str:
 
 @workflow.defn(name="openadapt-flow.request.v1", sandboxed=False)
 class Request:
+    _is_submitted_again = False
+
+    @workflow.signal(name=SUBMITTED)
+    def submitted(self) -> None:
+        self._is_submitted_again = True
+
     @workflow.run
     async def run(self, reference: str) -> str:
-        try:
-            return await _activity(PERFORM, reference)
-        except (ActivityError, asyncio.CancelledError):
-            return await _activity(GIVE_UP, reference)
+        # It may be submitted again after the ledger has its outcome, and before Temporal has.
+        while True:
+            self._is_submitted_again = False
+            try:
+                outcome = await _activity(PERFORM, reference)
+            except (ActivityError, asyncio.CancelledError):
+                outcome = await _activity(GIVE_UP, reference)
+            if not self._is_submitted_again:
+                return outcome
 
 
 async def _activity(name: str, reference: str) -> str:

@@ -1,7 +1,7 @@
 //! One write that someone wants to make.
 
 use super::{Refusal, Result};
-use crate::intake::Sources;
+use crate::intake::{self, Sources};
 use oaf_model::{Params, canon, parse, verify};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 const SCHEMA: &str = "openadapt.guard-task/v1";
+const PROVENANCE: &str = "openadapt.param-provenance/";
 /// From here on a float no longer holds every whole number.
 const LARGEST_EXACT: f64 = 9_007_199_254_740_992.0;
 
@@ -128,7 +129,8 @@ impl Task {
         }
         let mut task = Self::checked(parse::typed(value).map_err(invalid)?)?;
         let Some(provenance) = task.document.provenance.clone() else { return Ok(task) };
-        if provenance.get("schema_version").is_none() && Sources::new(provenance.clone(), []).is_err() {
+        let is_ours = provenance["schema_version"].as_str().is_some_and(|it| it.starts_with(PROVENANCE));
+        if !is_ours && Sources::new(provenance.clone(), []).is_err() {
             // A note in the caller's own form, which only a person can check.
             let unchecked = Sources::new(json!({"params": {}}), []).map_err(invalid)?;
             return Ok(Self { sources: Some(unchecked), ..task });
@@ -136,7 +138,10 @@ impl Task {
         for file in task.document.sources.iter_mut().flatten() {
             *file = folder.join(&*file).to_string_lossy().into_owned();
         }
-        let sources = Sources::read(provenance, task.document.sources.as_deref().unwrap_or_default());
+        // A document that has been filed away, or that we cannot read, leaves its values to a person.
+        let files = task.document.sources.iter().flatten();
+        let documents = Vec::from_iter(files.filter_map(|file| intake::Document::read(file).ok()));
+        let sources = Sources::new(provenance, documents.iter().map(|it| (it.sha256(), it)));
         task.with_sources(sources.map_err(invalid)?)
     }
 

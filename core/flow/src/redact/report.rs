@@ -46,7 +46,8 @@ pub struct RedactedReport {
 pub fn secrets_in_report(run_dir: &Path) -> Result<Vec<String>> {
     let mut report = crate::read_document(run_dir.join(REPORT_JSON))?;
     report.as_object_mut().and_then(|members| members.remove(LISTED));
-    Ok(secrets(None)?.redact(&mut report).into_iter().map(|found| found.pointer).collect())
+    let found = secrets(None)?.redact(&mut report).into_iter();
+    Ok(found.filter(|found| found.is_surely_a_secret()).map(|found| found.pointer).collect())
 }
 
 /// Redacts `report.json`, its page and its picture. Every command on this computer goes on reading the original.
