@@ -1,6 +1,6 @@
 """How many values `intake` gets right, wrong or holds, on made-up referrals.
 
-After `make test-privacy`: .venv/bin/python benches/intake.py --first-seed 1000
+After `make test-privacy`: .venv/bin/python benches/intake.py --first-seed 2000 --count 150
 """
 
 import argparse
