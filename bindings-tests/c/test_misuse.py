@@ -165,11 +165,11 @@ def test_bad_options(oaf, good, name):
     ]
 
 
-def test_a_connection_string_is_not_taken_for_a_ledgers_file(oaf, good, shown_bundle):
+def test_a_connection_string_is_not_taken_for_a_ledgers_file(oaf, shown_bundle):
     engine = oaf.make("oaf_engine_new", {"ledger": "host=127.0.0.1 password=s3cret"})
     options = {"bundle": str(shown_bundle), "params": CLAIM, "approval_mode": "not_gated"}
     run = oaf.make("oaf_run_new", engine, options, None)
-    assert call_with(oaf, good, "oaf_run_execute", run=run) != "ok"
+    assert oaf.call("oaf_run_execute", run, byref(c_void_p())) != "ok"
     assert ("postgresql:// URL" in oaf.message, "s3cret" in oaf.message) == (True, False)
     assert [name for name in os.listdir() if "s3cret" in name] == []
 

@@ -350,4 +350,6 @@ def test_the_references_encrypted_bundles_run(user, portal, made, reference, ref
 def test_the_reference_opens_its_bundle_once_we_have_sealed_it(user, made, reference):
     user.env["OPENADAPT_BUNDLE_KEY"] = "a long passphrase"
     user.succeeds("seal", made / "plain/bundle", "-o", "sealed")
-    assert "step_003" in reference("visualize", "sealed", "--format", "json")
+    # Its policy wants a review that this bundle has not had, which it can only say once it has read it.
+    verdict = reference("certify", "sealed", "--policy", "permissive", code=2)
+    assert "workflow 'task' vs policy 'permissive' (10 steps)" in verdict
