@@ -347,9 +347,9 @@ def test_the_references_encrypted_bundles_run(user, portal, made, reference, ref
     assert portal.claims() == [row(CLAIM)]
 
 
-def test_the_reference_opens_its_bundle_once_we_have_sealed_it(user, made, reference):
+def test_the_reference_opens_its_bundle_once_we_have_sealed_it(user, made, reference_python):
     user.env["OPENADAPT_BUNDLE_KEY"] = "a long passphrase"
     user.succeeds("seal", made / "plain/bundle", "-o", "sealed")
-    # Its policy wants a review that this bundle has not had, which it can only say once it has read it.
-    verdict = reference("certify", "sealed", "--policy", "permissive", code=2)
-    assert "workflow 'task' vs policy 'permissive' (10 steps)" in verdict
+    load = "import openadapt_flow as flow; print(flow.Workflow.load('sealed').steps[3].id)"
+    done = Process([reference_python, "-I", "-c", load], env=user.env, cwd=user.cwd).finish()
+    assert (done.code, done.stdout) == (0, "step_003\n"), done.output
