@@ -131,7 +131,8 @@ class GuardTask:
 def load_task(path: str | Path) -> GuardTask:
     """Reads an `openadapt.guard-task/v1` file."""
     task = json.loads(_native.load_guard_task(path))
-    provenance, documents = task["provenance"], {}
+    provenance = task["provenance"]
+    documents: dict[str, Any] = {}
     if provenance is not None:
         from pydantic import ValidationError
 
